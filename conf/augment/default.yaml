@@ -1,0 +1,19 @@
+# Starting shapes
+rotation: 0.15    # deviation, in radians
+scale: 0.06       # deviation of the logarithm
+shift: 0.04       # deviation, in box sizes
+loose: 0.3        # the share of boxes as other detectors draw them: wider, or with the forehead
+rolled: 0.15      # the share turned by up to 50 degrees more
+borrowed: 0.6     # from stage 2, the share that borrow part of another sample's error
+starts: 2         # starts in each drawn scene
+# Geometry
+stretch: 0.07     # deviation of aspect and shear
+bend: 0.012       # deviation of a smooth random field, in box sizes
+turned: 0.4       # 68-point faces: the share turned out of the plane
+yaw: 25           # by up to this many degrees
+pitch: 12
+hidden_points: outline  # points that turn out of sight stay on the outline, or are projected
+# Looks
+occluded: 0.35    # the share with a pasted patch
+blurred: 0.3
+noise: 8          # the largest deviation, in grey levels

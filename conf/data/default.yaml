@@ -1,0 +1,17 @@
+train: null       # a label file or folder, or a list of them
+test: null        # scored once, at the end
+format: null      # by default, from the suffix
+images: null      # the photos' folder, if it is not the label file's
+y_up: false       # CSV: y counts from the bottom of the photo
+label: null       # CVAT, COCO, DeepLabCut: the label, category or individual to read
+unlabelled_hidden: true  # COCO: in a file with v=2 and no v=1, v=0 also means hidden
+scheme: null      # by default recognised: ibug68, wflw98, cofw29, aflw21, aflw19 or custom
+mirror: auto      # auto: the scheme's. none. names: pair left and right. Or a list, from 0
+groups: null      # such as {tip:[0,1,2]}
+points: null      # train on some groups, names or numbers, such as eyes
+boxes: auto       # labels, points (tight round them) or photo (all of it)
+specimen: null    # a regular expression: photos whose names give one match are one specimen
+validation: null  # the share held out; by default 5 to 10 %
+folds: 0          # also cross-validate, with this many folds
+yaw: null         # use only faces with a yaw in this range, such as [-30,30]
+memory_gb: 1.0    # the cap on stored training samples

@@ -1,0 +1,40 @@
+# The compact greedy neural forest. The other presets change this one.
+kind: gnf
+# zoom: canvas pixels to a box size. outputs: shape parameters, or principal components.
+# width multiplies units and trees; effort multiplies steps.
+stages:
+  - {zoom: 26, outputs: 16, parametric: true, width: 0.67, effort: 0.7}
+  - {zoom: 42, outputs: 32, parametric: true}
+  - {zoom: 64, outputs: 48}
+  - {zoom: 88, outputs: 80}
+  - {zoom: 112, outputs: 96}
+judge: {zoom: 48, outputs: 24, width: 0.5, effort: 0.5, cells: 3}  # confidence, error, visibility
+
+descriptor: orientations
+cells: 4
+units: 192
+activation: silu
+sparsity: 0.915         # the share of the projection that truncated gradient zeroes
+truncation: blocks      # a landmark's weights to one unit go together; or single weights
+shape_context: 24       # components of the current shape that the units also see
+
+regressor: forest       # or perceptron, for comparison
+trees: 64
+depth: 3
+leaves: learned         # or constant
+linear: true            # a linear path beside the forest
+anneal: true            # sharpen the splits during training, and end on hard ones
+
+loss: distance          # or squared, wing
+steps: 4000             # for each stage
+batch: 256
+reuse: 6                # times that each drawn sample is seen
+learning_rate: 0.004
+weight_decay: 0.05
+tree_dropout: 0.1
+landmark_dropout: 0.1
+teacher: null           # a model file whose points are blended into the labels
+adapt: true             # fit steps, sparsity, zooms and augmentation to the data
+
+mirrored: false         # at run time, average with a fit of the mirrored photo
+retry_below: 0.5        # at run time, try further starts under this confidence

@@ -1,0 +1,1 @@
+"""The `nforest` command. Each module here is one subcommand."""

@@ -1,0 +1,31 @@
+"""Run a function under Hydra, with one-line errors."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..extras import require_extra
+from .failure import plainly
+
+
+def run(task: Callable[[Any], Any], config_name: str) -> None:
+    with plainly():
+        require_extra("train", "torch", "lightning", "hydra", "qpth")
+        import hydra
+        from hydra.errors import HydraException
+        from omegaconf.errors import OmegaConfBaseException
+
+        os.environ["HYDRA_FULL_ERROR"] = "1"  # raise, so that the message is ours to word
+        try:
+            hydra.main("pkg://nforest.conf", config_name, version_base="1.3")(task)()
+        except (HydraException, OmegaConfBaseException) as error:
+            raise ValueError(_one_line(str(error))) from None
+
+
+def _one_line(message: str) -> str:
+    if unknown := re.match(r"Could not override '(.*?)'\.", message):
+        return f"unknown setting {unknown[1]}: --help lists the settings"
+    if "https://hydra.cc" in message:
+        return f"{message.splitlines()[0]}: write key=value, and quote odd paths: \"key='a (1).csv'\""
+    return " ".join(message.split("Config search path")[0].split())

@@ -1,0 +1,39 @@
+"""`nforest train` and `train.py`."""
+
+import logging
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+from . import hydra_app
+
+
+def main() -> None:
+    hydra_app.run(train, "train")
+
+
+def train(config: Any) -> float:
+    """Returns the validation error, for sweepers."""
+    from ..training.configuration import training_settings
+    from ..training.run import Run
+
+    for library in ("lightning.pytorch", "lightning.fabric", "lightning"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="lightning")
+    settings = training_settings(config)
+    return Run(settings, _output(settings)).train()
+
+
+def _output(settings: Any) -> Path:
+    from hydra.core.hydra_config import HydraConfig
+    from hydra.types import RunMode
+
+    hydra, many = HydraConfig.get(), settings.trainer.devices * settings.trainer.num_nodes > 1
+    if hydra.mode == RunMode.MULTIRUN:
+        if many:
+            raise ValueError("a sweep (-m) cannot use several devices: set trainer.devices=1")
+        return Path(settings.output or hydra.sweep.dir) / str(hydra.job.num)
+    if many and not settings.output:
+        raise ValueError("several devices need one folder to share: pass output=RUN")
+    return Path(settings.output or time.strftime("runs/%Y-%m-%d_%H-%M-%S"))

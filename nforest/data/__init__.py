@@ -1,0 +1,1 @@
+"""Labels and photos: data sets, file formats, landmark schemes."""

@@ -1,0 +1,56 @@
+"""Image files."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ..runtime import limits
+from ..runtime.atomic import StrPath, replacing
+from ..runtime.records import Array
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".webp")
+_ORIENTATION = 0x0112
+
+
+@contextlib.contextmanager
+def _opened(path: StrPath) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except FileNotFoundError:
+        raise FileNotFoundError(f"the image {path} is missing: restore it or fix its path") from None
+    except Image.DecompressionBombError:
+        raise ValueError(f"the image {path} has over {limits.IMAGE_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        cause = "not a known format" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise OSError(f"the image {path} is unreadable ({cause}): replace it") from None
+
+
+def read_image(path: StrPath) -> Array:
+    """RGB (H, W, 3) or grey (H, W), upright as viewers show it. 16-bit grey stays 16-bit."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        deep = image.mode in ("I", "F") or image.mode.startswith("I;16")
+        return np.array(image if deep or image.mode in ("L", "RGB") else image.convert("RGB"))
+
+
+def image_size(path: StrPath) -> tuple[int, int]:
+    """The upright height and width, from the header alone."""
+    with _opened(path) as image:
+        turned = image.format != "TIFF" and image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+        return (image.width, image.height) if turned else (image.height, image.width)
+
+
+def write_image(path: StrPath, pixels: Any) -> None:
+    with replacing(path) as draft:
+        Image.fromarray(pixels).save(draft, quality=92)
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The images in and below a folder, without hidden files."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    return sorted(path for path in found if not path.name.startswith("."))

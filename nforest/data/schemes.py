@@ -1,0 +1,183 @@
+"""The landmark schemes that nforest knows, and how it recognises them."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..runtime.frames import as_complex
+from ..runtime.records import Array
+from ..runtime.scheme import Scheme
+
+
+def _span(first: int, last: int) -> list[int]:
+    step = 1 if last >= first else -1
+    return list(range(first, last + step, step))
+
+
+def _mirror(*runs: tuple[int, int]) -> tuple[int, ...]:
+    return tuple(point for run in runs for point in _span(*run))
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
+
+
+def _face(
+    name: str,
+    names: Sequence[str],
+    mirror: Sequence[int],
+    corners: tuple[int, int] | None,
+    pupils: tuple[list[int], list[int]] | None,
+    **groups: list[int],
+) -> Scheme:
+    groups["eyes"] = groups["right_eye"] + groups["left_eye"]
+    groups["brows"] = groups["right_brow"] + groups["left_brow"]
+    normalisers = {"inter-ocular": [[corners[0]], [corners[1]]]} if corners else {}
+    normalisers |= {"inter-pupil": list(pupils)} if pupils else {}
+    return Scheme(name, tuple(names), tuple(mirror), groups, normalisers, face=True)
+
+
+# In groups, left and right are the subject's own: the left eye is on the image's right.
+IBUG68 = _face(
+    "ibug68",
+    numbered(68),
+    _mirror((16, 0), (26, 17), (27, 30), (35, 31), (45, 42), (47, 46), (39, 36), (41, 40))
+    + _mirror((54, 48), (59, 55), (64, 60), (67, 65)),
+    (36, 45),
+    (_span(36, 41), _span(42, 47)),
+    jaw=_span(0, 16),
+    right_brow=_span(17, 21),
+    left_brow=_span(22, 26),
+    nose=_span(27, 35),
+    right_eye=_span(36, 41),
+    left_eye=_span(42, 47),
+    mouth=_span(48, 67),
+    outer_lips=_span(48, 59),
+    inner_lips=_span(60, 67),
+    inner=_span(17, 67),
+)
+WFLW98 = _face(
+    "wflw98",
+    numbered(98),
+    _mirror((32, 0), (46, 42), (50, 47), (37, 33), (41, 38), (51, 54), (59, 55), (72, 68))
+    + _mirror((75, 73), (64, 60), (67, 65), (82, 76), (87, 83), (92, 88), (95, 93), (97, 96)),
+    (60, 72),
+    ([96], [97]),
+    jaw=_span(0, 32),
+    right_brow=_span(33, 41),
+    left_brow=_span(42, 50),
+    nose=_span(51, 59),
+    right_eye=[*_span(60, 67), 96],
+    left_eye=[*_span(68, 75), 97],
+    mouth=_span(76, 95),
+)
+COFW29 = _face(
+    "cofw29",
+    numbered(29),
+    (1, 0, 3, 2, 6, 7, 4, 5, 9, 8, 11, 10, 14, 15, 12, 13, 17, 16, 19, 18, 20, 21, 23, 22)
+    + _mirror((24, 28)),
+    (8, 9),
+    ([16], [17]),
+    right_brow=[0, 4, 2, 5],
+    left_brow=[1, 6, 3, 7],
+    right_eye=[8, 12, 10, 13, 16],
+    left_eye=[9, 14, 11, 15, 17],
+    nose=_span(18, 21),
+    mouth=_span(22, 27),
+)
+_ACROSS = "left_{0}_outer left_{0}_centre left_{0}_inner right_{0}_inner right_{0}_centre "
+_AFLW_NAMES = "".join((_ACROSS + "right_{0}_outer ").format(part) for part in ("brow", "eye")) + (
+    "left_ear nose_left nose_tip nose_right right_ear mouth_left mouth_centre mouth_right chin"
+)
+_AFLW_TOP = {
+    "right_brow": _span(0, 2),
+    "left_brow": _span(3, 5),
+    "right_eye": _span(6, 8),
+    "left_eye": _span(9, 11),
+}
+# In profile the eyes nearly coincide, so AFLW's errors are shares of the box alone.
+AFLW21 = _face(
+    "aflw21",
+    _AFLW_NAMES.split(),
+    _mirror((5, 0), (11, 6), (16, 12), (19, 17), (20, 20)),
+    None,
+    None,
+    **_AFLW_TOP,
+    nose=_span(13, 15),
+    mouth=_span(17, 19),
+)
+AFLW19 = _face(
+    "aflw19",
+    [name for name in AFLW21.names if not name.endswith("_ear")],
+    _mirror((5, 0), (11, 6), (14, 12), (17, 15), (18, 18)),
+    None,
+    None,
+    **_AFLW_TOP,
+    nose=_span(12, 14),
+    mouth=_span(15, 17),
+)
+SCHEMES = {scheme.name: scheme for scheme in (IBUG68, WFLW98, COFW29, AFLW21, AFLW19)}
+
+# Where each group's centre lies on an upright face whose eyes are 1 apart.
+_LAYOUT = {
+    "right_brow": -0.55 - 0.3j,
+    "left_brow": 0.55 - 0.3j,
+    "right_eye": -0.5,
+    "left_eye": 0.5,
+    "nose": 0.55j,
+    "mouth": 1.1j,
+}
+
+
+def recognise(names: Sequence[str] | None, points: Array) -> Scheme:
+    """A known scheme, by its names or by the layout of `points` (N, L, 2); else a custom one."""
+    count = points.shape[1]
+    named = names is not None and not all(name.isdigit() for name in names)
+    for scheme in SCHEMES.values():
+        if len(scheme) != count:
+            continue
+        if named and tuple(names or ()) == scheme.names:
+            return scheme
+        if _looks_like(scheme, as_complex(points[:: len(points) // 500 + 1])):
+            return dataclasses.replace(scheme, names=tuple(names or ())) if named else scheme
+    return Scheme("custom", tuple(names or numbered(count)))
+
+
+def _looks_like(scheme: Scheme, shapes: Array) -> bool:
+    """Whether, in the better half of the shapes, groups lie as on a face and each holds together."""
+    groups = [np.ma.masked_invalid(shapes[:, scheme.groups[name]]) for name in _LAYOUT]
+    centres = np.ma.stack([group.mean(1) for group in groups], axis=1).filled(np.nan)
+    layout = np.array(list(_LAYOUT.values()))
+    layout -= layout.mean()
+    with np.errstate(all="ignore"):
+        centred = centres - centres.mean(1, keepdims=True)
+        axis = centred @ layout.conj() / (abs(layout) ** 2).sum()
+        misfit = abs(centred / axis[:, None] - layout).mean(1)
+        spread = np.mean([abs(g - g.mean(1)[:, None]).mean(1).filled(np.nan) for g in groups], 0)
+        score = np.maximum(misfit / 0.25, spread / abs(axis) / 0.33)
+    score = score[np.isfinite(score)]
+    return len(score) > 0 and bool(np.quantile(score, 0.3) < 1)
+
+
+def choose(name: str, found: Scheme) -> Scheme:
+    """The scheme that the user asked for in place of the one found; "custom" assumes nothing."""
+    if name == "custom":
+        return Scheme("custom", found.names)
+    if name not in SCHEMES:
+        raise ValueError(f"unknown scheme {name!r}: use custom, {', '.join(SCHEMES)}")
+    if len(SCHEMES[name]) != len(found):
+        raise ValueError(f"{name} has {len(SCHEMES[name])} points, but the labels have {len(found)}")
+    return SCHEMES[name]
+
+
+def mirror_from_names(names: Sequence[str]) -> tuple[int, ...]:
+    """Pair names that differ only in "left" and "right". The others mirror onto themselves."""
+    folded = [name.lower() for name in names]
+    swap = {"left": "right", "right": "left"}
+    partners = [re.sub("left|right", lambda word: swap[word[0]], name) for name in folded]
+    lone = [name for name, partner in zip(names, partners, strict=True) if partner not in folded]
+    if lone or partners == folded:
+        raise ValueError(f"cannot pair left and right in {lone or list(names)}: list the mirror map")
+    return tuple(map(folded.index, partners))

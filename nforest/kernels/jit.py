@@ -1,0 +1,52 @@
+"""How kernels are compiled and cached."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+# No fastmath: reordered or fused arithmetic would differ from one processor to the next.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A function that Python calls. It releases the GIL, and is cached on disk if possible."""
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
+        dispatcher._cache = _Cache(function)
+    compile_for = dispatcher.compile
+
+    def announced(signature: Any) -> Any:
+        with numba.core.event.install_listener("numba:compile", _Notice()):
+            return compile_for(signature)
+
+    dispatcher.compile = announced
+    return dispatcher
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A full disk costs the next start some time; it does not fail this prediction."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+
+class _Notice(numba.core.event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not _Notice.given:
+            _Notice.given = True
+            print("nforest: compiling kernels for this processor (once)...", file=sys.stderr)
+
+    def on_end(self, event: Any) -> None:
+        pass

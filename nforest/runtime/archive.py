@@ -1,0 +1,87 @@
+"""The model file: an .npz of fixed-width arrays, one of which is a JSON header."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Callable
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+
+from . import limits
+from .atomic import StrPath, replacing
+from .records import Array, flatten, rebuild, require
+
+FORMAT = 1
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, TokenError, SyntaxError)
+
+
+def write(path: StrPath, kind: str, record: Any) -> None:
+    arrays: dict[str, Any] = {}
+    header = {"format": FORMAT, "kind": kind, "model": flatten(record, arrays, "model")}
+    arrays["header"] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    with replacing(path) as draft, open(draft, "wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def read(path: StrPath, record_type: Callable[[str], type]) -> Any:
+    """Read and check a file. `record_type` maps its kind to the dataclass that it holds."""
+    if str(path).lower().endswith((".dat", ".dat.bz2")):
+        raise ValueError(
+            f"{path} looks like a dlib model, which nforest cannot load: give no path to use the "
+            "shipped 68-point model, or retrain with `nforest train data.train=LABELS.xml`"
+        )
+    with open(path, "rb") as file:
+        try:
+            arrays = _arrays(file)
+            header = _header(arrays)
+            record = rebuild(record_type(header["kind"]), header.get("model"), arrays, "model")
+            require(not arrays, f"it has arrays that nothing uses: {', '.join(arrays)[:200]}")
+            return record
+        except _DAMAGE as error:
+            cause = f"it is truncated, damaged or not an nforest model ({error})"
+        except (ValueError, TypeError) as error:
+            cause = str(error)
+    raise ValueError(f"cannot load {path}: {cause}")
+
+
+def _header(arrays: dict[str, Array]) -> dict[str, Any]:
+    require("header" in arrays, "it is not an nforest model (no header)")
+    text = arrays.pop("header")
+    require(text.nbytes <= limits.HEADER_BYTES, f"its header is over {limits.HEADER_BYTES} bytes")
+    header: dict[str, Any] = json.loads(text.tobytes())
+    version = header.get("format") if isinstance(header, dict) else None
+    if type(version) is not int or version < 1:
+        raise ValueError("its header gives no format version")
+    require(
+        version <= FORMAT,
+        f"it has format version {version}, and this release reads up to {FORMAT}: upgrade nforest",
+    )
+    require(isinstance(header.get("kind"), str), "its header gives no kind")
+    return header
+
+
+def _arrays(file: IO[bytes]) -> dict[str, Array]:
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        require(len(members) <= limits.MODEL_ARRAYS, f"it has over {limits.MODEL_ARRAYS} arrays")
+        size = sum(member.file_size for member in members)
+        require(size <= limits.MODEL_BYTES, f"it unpacks to over {limits.MODEL_BYTES:,} bytes")
+        return {m.filename.removesuffix(".npy"): _array(archive, m) for m in members}
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    """Read one array, first checking its declared size: numpy would allocate it on trust."""
+    name = member.filename
+    plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    require(plain and name.endswith(".npy"), f"it is not an nforest model (it holds {name})")
+    with archive.open(member) as stream:
+        require(np.lib.format.read_magic(stream) == (1, 0), f"{name} is not in .npy format 1.0")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        require(dtype.kind in "iuf", f"it is not an nforest model ({name} holds {dtype})")
+        declared = math.prod(shape) * dtype.itemsize + stream.tell()
+        require(declared == member.file_size, f"{name} is not of the size that it declares")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

@@ -1,0 +1,60 @@
+"""All that a model file holds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from . import orientations  # noqa: F401  (a descriptor registers itself when imported)
+from .cascade import Cascade
+from .records import Array, expect, require
+from .scheme import Scheme
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Turns a judge's verdict into probabilities and distances that held on unseen photos."""
+
+    slope: float
+    intercept: float
+    error_gain: Array  # (L,)
+    visibility: bool  # whether the labels taught it
+
+    def __post_init__(self) -> None:
+        expect("error_gain", self.error_gain, "float32", None)
+        require(self.slope > 0 and (self.error_gain > 0).all(), "its gains must be positive")
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    cascade: Cascade
+    scheme: Scheme
+    calibration: Calibration
+    offset: Array  # (2,) from a box's centre to the mean shape's, in box sizes
+    whole_photo: bool = False  # the box is the photo, unless the caller gives one
+    mirrored: bool = False  # also fit the mirrored photo, and average
+    retry_below: float = 0.0  # a fit with less confidence than this gets further starts
+    info: dict[str, Any] = field(default_factory=dict)  # training settings and measured errors
+
+    def __post_init__(self) -> None:
+        count = len(self.cascade.mean)
+        expect("offset", self.offset, "float64", 2)
+        require(np.abs(self.offset).max() < 100, "the offset is huge")
+        require(self.cascade.judge and self.cascade.stages, "the cascade is unfinished")
+        fits = len(self.scheme) == len(self.calibration.error_gain) == count
+        require(fits, f"the scheme or the calibration does not fit {count} landmarks")
+        require(self.scheme.mirror or not self.mirrored, "mirroring needs a mirror map")
+        require(0 <= self.retry_below < 1, "retry_below is not a probability")
+
+
+def place(mean: Array, offset: complex, boxes: Any) -> Array:
+    """The mean shape in each x0, y0, x1, y1 box: (N, L) complex."""
+    frames = [
+        (complex(x0 + x1, y0 + y1) / 2, ((x1 - x0) * (y1 - y0)) ** 0.5) for x0, y0, x1, y1 in boxes
+    ]
+    array = np.array(frames, complex).reshape(-1, 2)
+    return array[:, :1] + array[:, 1:] * (mean + offset)
+
+
+def whole_photo_box(height: int, width: int) -> list[float]:
+    return [-0.5, -0.5, width - 0.5, height - 0.5]

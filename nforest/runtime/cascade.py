@@ -1,0 +1,107 @@
+"""What every kind of model shares: a mean shape, stages that improve on it, and a judge."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import limits
+from .descriptor import Descriptor
+from .frames import as_complex, fit_frame
+from .patch import Pyramid, Window
+from .records import Array, expect, require, variant
+from .stage import POSE, Stage, describe, moved
+
+_BATCH = 32  # faces whose pyramids are held at once
+
+
+class Fit(NamedTuple):
+    shapes: Array  # (N, L) complex
+    verdicts: Array  # (N, 1 + 2L) from the judge, or (N, 0) while there is none
+    composition: Array  # (N, K), or (N, 0) for a model with no domains
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """The base of each kind. It is also the numpy engine: see `run` and `describe`.
+
+    The judge is a stage that looks at the finished shape. Its verdict holds the logit of a good
+    fit, then each landmark's log error in box sizes, then each landmark's logit of being visible.
+    """
+
+    mean_points: Array  # (L, 2) in box sizes, centred on zero
+    reach: float  # how many box sizes the patch extends to each side
+    zoom: float  # the patch keeps this many pixels per box size, where the image has them
+    judge: Stage | None
+    stages: tuple[Any, ...]
+
+    def __post_init__(self) -> None:
+        expect("mean_points", self.mean_points, "float64", None, 2)
+        count = len(self.mean_points)
+        require(2 <= count <= limits.LANDMARKS, f"it needs 2 to {limits.LANDMARKS} landmarks")
+        require(1e-3 < np.abs(self.mean).max() < 100, "the mean shape is collapsed or huge")
+        require(abs(self.mean.mean()) < 1e-6, "the mean shape is not centred")
+        sized = self.reach > 0 and self.zoom >= 4 and self.reach * self.zoom <= limits.PATCH_RADIUS
+        require(sized, f"reach times zoom must be positive and at most {limits.PATCH_RADIUS}")
+        require(len(self.stages) <= limits.STAGES, f"it has over {limits.STAGES} stages")
+        if self.judge:
+            self.judge.expect_sizes(count, 1 + 2 * count)
+
+    @functools.cached_property
+    def mean(self) -> Array:
+        return as_complex(self.mean_points)
+
+    @property
+    def domains(self) -> int:
+        """The length of a composition; 0 for a kind that has none."""
+        return 0
+
+    def window(self, start: Array) -> Window:
+        centre, axis = fit_frame(self.mean, start)
+        return Window.around(centre[0], abs(axis[0]), self.reach, self.zoom)
+
+    def align(self, pyramids: list[Pyramid], shapes: Array) -> tuple[Array, Array]:
+        """Run the stages. Returns shapes (N, L) and compositions (N, domains)."""
+        raise NotImplementedError
+
+    def run(self, images: Sequence[Array], starts: Array) -> Fit:
+        """Fit start n (complex, in pixels) to image n, an (H, W, C) array."""
+        fits = []
+        for first in range(0, len(starts), _BATCH):
+            batch = slice(first, first + _BATCH)
+            pyramids = self.pyramids(images[batch], starts[batch])
+            shapes, composition = self.align(pyramids, starts[batch])
+            verdicts = np.empty((len(shapes), 0), np.float32)
+            if self.judge:
+                verdicts = self.judge(pyramids, self.mean, shapes)
+            fits.append((shapes, verdicts, composition))
+        return Fit(*map(np.concatenate, zip(*fits, strict=True)))
+
+    def describe(
+        self, images: Sequence[Array], starts: Array, shapes: Array, descriptor: Descriptor
+    ) -> Array:
+        """The (N, L, length) descriptors that a stage would see at `shapes`."""
+        return describe(descriptor, self.pyramids(images, starts), self.mean, shapes)
+
+    def pyramids(self, images: Sequence[Array], starts: Array) -> list[Pyramid]:
+        return [Pyramid(i, self.window(start)) for i, start in zip(images, starts, strict=True)]
+
+
+@variant("gnf")
+@dataclass(frozen=True, eq=False)
+class GnfCascade(Cascade):
+    """Greedy neural forests, one after another (GNF, Eq. 1)."""
+
+    stages: tuple[Stage, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for stage in self.stages:
+            stage.expect_sizes(len(self.mean), POSE + 2 * len(self.mean))
+
+    def align(self, pyramids: list[Pyramid], shapes: Array) -> tuple[Array, Array]:
+        for stage in self.stages:
+            shapes = moved(self.mean, shapes, stage(pyramids, self.mean, shapes))
+        return shapes, np.empty((len(shapes), 0), np.float32)

@@ -1,0 +1,27 @@
+"""What a stage needs of a descriptor."""
+
+from dataclasses import dataclass
+
+from .patch import Pyramid
+from .records import Array, require
+
+FARTHEST = 4096.0  # landmarks are read no further than this many canvas pixels from the centre
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptor:
+    """Turns the pixels round each landmark into bytes. One box size spans `zoom` canvas pixels."""
+
+    zoom: float
+
+    def __post_init__(self) -> None:
+        require(4 <= self.zoom <= 2048, f"zoom is {self.zoom}, not between 4 and 2048")
+
+    @property
+    def length(self) -> int:
+        """Bytes per landmark."""
+        raise NotImplementedError
+
+    def __call__(self, pyramid: Pyramid, centre: complex, axis: complex, local: Array) -> Array:
+        """(L, length) uint8, for the landmarks at `centre + axis * local` in the image."""
+        raise NotImplementedError

@@ -1,0 +1,107 @@
+"""The greedy forest: each tree evaluates one path (GNF, section 2.2.1)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import limits
+from .records import Array, expect, require
+
+_CHUNK = 1 << 21  # values gathered at a time, which bounds memory for any batch
+
+
+@dataclass(frozen=True, eq=False)
+class GreedyForest:
+    """Oblique trees in heap order: node n goes to 2n + 2 if `splits[n] @ x > thresholds[n]`,
+    and to 2n + 1 otherwise. The output is `scale * (sum of the leaves reached) + bias`.
+
+    Leaves hold all O outputs, or a single value: then tree t adds to output t % O.
+    """
+
+    splits: Array  # (T, nodes, F)
+    thresholds: Array  # (T, nodes)
+    leaves: Array  # (T, nodes + 1, O or 1)
+    scale: Array  # (O,)
+    bias: Array  # (O,)
+
+    def __post_init__(self) -> None:
+        expect("splits", self.splits, "int8 float32", None, None, None)
+        trees, nodes, _ = self.splits.shape
+        expect("thresholds", self.thresholds, "float32", trees, nodes)
+        expect("leaves", self.leaves, "int8 float32", trees, nodes + 1, None)
+        expect("scale", self.scale, "float32", None)
+        expect("bias", self.bias, "float32", len(self.scale))
+        require(self.splits.size and self.scale.size, "the forest is empty")
+        require(nodes + 1 == 1 << self.depth, f"{nodes} nodes do not make a full tree")
+        require(self.depth <= limits.TREE_DEPTH, f"trees are deeper than {limits.TREE_DEPTH}")
+        single = self.leaves.shape[2] == 1 and trees % self.out_features == 0
+        require(single or self.leaves.shape[2] == self.out_features, "leaves do not fit outputs")
+
+    @property
+    def depth(self) -> int:
+        return int(self.splits.shape[1]).bit_length()
+
+    @property
+    def in_features(self) -> int:
+        return int(self.splits.shape[2])
+
+    @property
+    def out_features(self) -> int:
+        return len(self.scale)
+
+    def apply(self, inputs: Array) -> Array:
+        """The leaf that each tree reaches: (..., F) to (..., T)."""
+        rows = self._rows(inputs)
+        paths = [self._descend(chunk) for chunk in self._chunks(rows)]
+        return np.concatenate(paths).reshape(*np.shape(inputs)[:-1], len(self.splits))
+
+    def __call__(self, inputs: Array) -> Array:
+        """(..., F) to (..., O) float32."""
+        sums = [self._gather(self._descend(chunk)) for chunk in self._chunks(self._rows(inputs))]
+        outputs = np.concatenate(sums) * self.scale + self.bias
+        return outputs.reshape(*np.shape(inputs)[:-1], self.out_features)
+
+    def quantised(self, leaves: bool = True) -> "GreedyForest":
+        """The same forest with int8 splits and, if asked, int8 leaves."""
+        splits, step = to_int8(self.splits, axis=2)
+        thresholds = self.thresholds / step[..., 0]
+        if not leaves:
+            return GreedyForest(splits, thresholds, self.leaves, self.scale, self.bias)
+        by_output = self.leaves.transpose(1, 0, 2).reshape(-1, self.out_features)
+        values, leaf_step = to_int8(by_output, axis=0)
+        values = values.reshape(self.leaves.shape[1], len(splits), -1).transpose(1, 0, 2).copy()
+        return GreedyForest(splits, thresholds, values, self.scale * leaf_step[0], self.bias)
+
+    def _rows(self, inputs: Array) -> Array:
+        rows = np.asarray(inputs, np.float32)
+        if rows.shape[-1:] != (self.in_features,):
+            raise ValueError(f"the forest takes (..., {self.in_features}), not {rows.shape}")
+        require(np.isfinite(rows).all(), "the forest's input has NaN or infinite values")
+        return rows.reshape(-1, self.in_features)
+
+    def _chunks(self, rows: Array) -> list[Array]:
+        size = max(1, _CHUNK // (len(self.splits) * max(self.in_features, self.leaves.shape[2])))
+        return [rows[start : start + size] for start in range(0, max(len(rows), 1), size)]
+
+    def _descend(self, rows: Array) -> Array:
+        trees, nodes, features = self.splits.shape
+        splits, roots = self.splits.reshape(-1, features), np.arange(trees) * nodes
+        node = np.zeros((len(rows), trees), np.intp)
+        for _ in range(self.depth):
+            index = roots + node
+            scores = splits.take(index, 0).astype(np.float32, copy=False) @ rows[:, :, None]
+            node = 2 * node + 1 + (scores[..., 0] > self.thresholds.take(index))
+        return node - nodes
+
+    def _gather(self, reached: Array) -> Array:
+        trees, count, width = self.leaves.shape
+        values = self.leaves.reshape(-1, width).take(reached + np.arange(trees) * count, 0)
+        shape = (len(reached), trees * width // self.out_features, self.out_features)
+        return values.reshape(shape).sum(1, dtype=np.float32)
+
+
+def to_int8(values: Array, axis: int) -> tuple[Array, Array]:
+    """int8 values and the float32 step of each slice along `axis`, which keeps that axis."""
+    largest = np.abs(values).max(axis, keepdims=True)
+    step = np.where(largest > 1e-9, largest / 127, 1).astype(np.float32)
+    return np.rint(values / step).astype(np.int8), step

@@ -1,0 +1,31 @@
+"""Similarity frames. Inside the runtime a point is the complex number x + iy.
+
+A shape's *local* frame is the one in which the mean shape fits it best:
+`image = centre + axis * local`, where `axis` holds both scale and rotation.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .records import Array
+
+
+def as_complex(points: Any) -> Array:
+    """(..., 2) real to (...) complex128."""
+    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
+
+
+def as_points(shapes: Array) -> Array:
+    """(...) complex to (..., 2) float64."""
+    return np.ascontiguousarray(shapes, np.complex128)[..., None].view(np.float64)
+
+
+def fit_frame(mean: Any, shapes: Any) -> tuple[Any, Any]:
+    """Least-squares centre and axis, each (..., 1), of shapes (..., L), in numpy or torch.
+
+    `mean` is centred on zero. A collapsed shape gets a tiny axis, so that dividing is safe.
+    """
+    centre = shapes.mean(-1)[..., None]
+    axis = ((shapes - centre) * mean.conj()).sum(-1)[..., None] / (abs(mean) ** 2).sum()
+    return centre, axis + 1e-6 * (abs(axis) < 1e-7)

@@ -1,0 +1,16 @@
+"""The largest inputs that nforest accepts. Past one, it refuses before it does any work."""
+
+IMAGE_PIXELS = 500_000_000
+LANDMARKS = 2_000
+BOXES = 100_000
+COORDINATE = 10_000_000
+LABEL_BYTES = 1 << 30
+NESTING = 64
+MODEL_BYTES = 2 << 30
+MODEL_ARRAYS = 4_096
+HEADER_BYTES = 4 << 20
+STAGES = 64
+TREE_DEPTH = 16
+UNITS = 4_096
+DOMAINS = 64
+PATCH_RADIUS = 1_536

@@ -1,0 +1,127 @@
+"""A loaded model: check the input, fit, and turn the judge's verdicts into a result."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import archive
+from .atomic import StrPath
+from .blueprint import Blueprint, place, whole_photo_box
+from .cascade import Cascade, Fit
+from .frames import as_points
+from .inputs import as_boxes, as_image, as_starts
+from .records import Array
+from .result import Landmarks
+from .search import Engine, search
+
+
+class Model:
+    """Finds landmarks. It never changes, so threads may share it; it also pickles and copies."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        path: StrPath | None = None,
+        make_engine: Callable[[Cascade], Engine] | None = None,
+    ) -> None:
+        self.blueprint, self.path = blueprint, None if path is None else Path(path)
+        self.scheme, self.info = blueprint.scheme, blueprint.info
+        self.kind: str = blueprint.cascade.variant  # type: ignore[attr-defined]
+        self.whole_photo = blueprint.whole_photo
+        self._make_engine = make_engine
+        self._engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
+        self.backend = "numpy" if self._engine is blueprint.cascade else "numba"
+        self._offset, mean = complex(*blueprint.offset), blueprint.cascade.mean
+        self._to_axis = mean.conj() / (abs(mean) ** 2).sum()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.blueprint, self.path, self._make_engine)
+
+    def __repr__(self) -> str:
+        return f"<nforest {self.kind} model of {len(self.scheme)} landmarks, on {self.backend}>"
+
+    def save(self, path: StrPath) -> None:
+        archive.write(path, self.kind, self.blueprint)
+
+    def predict(
+        self, image: Any, boxes: Any = None, *, start: Any = None, box_format: str = "xyxy"
+    ) -> Landmarks:
+        """Fit a shape in each box, (4,) or (N, 4), or from each `start`, (L, 2) or (N, L, 2).
+
+        `image` is grey, RGB, BGR or RGBA; uint8, uint16 or floats. Only a model trained on whole
+        photos needs neither boxes nor a start.
+        """
+        pixels = as_image(image)
+        if start is None:
+            starts = place(self.blueprint.cascade.mean, self._offset, self._boxes(pixels, boxes, box_format))
+        elif boxes is None:
+            starts = as_starts(start, self.blueprint.cascade.mean, pixels)
+        else:
+            raise ValueError("give boxes or start, not both")
+        return self._fit([pixels] * len(starts), starts)
+
+    def predict_batch(
+        self, images: Sequence[Any], boxes: Any = None, threads: int = 1, box_format: str = "xyxy"
+    ) -> list[Landmarks]:
+        """One result for each image. `boxes[i]` holds the boxes of `images[i]`."""
+        if not isinstance(threads, int | np.integer) or threads < 1:
+            raise ValueError(f"threads is {threads!r}: use a whole number from 1 up")
+        boxes = [None] * len(images) if boxes is None else boxes
+        if len(boxes) != len(images):
+            raise ValueError(f"{len(images)} images but {len(boxes)} sets of boxes: give one each")
+        owners, rows, ends = [], [], [0]
+        for index, (image, given) in enumerate(zip(images, boxes, strict=True)):
+            try:
+                pixels = as_image(image)
+                rows += self._boxes(pixels, given, box_format)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"image {index}: {error}") from None
+            owners += [pixels] * (len(rows) - ends[-1])
+            ends.append(len(rows))
+        found = self._fit(owners, place(self.blueprint.cascade.mean, self._offset, rows), threads)
+        return [found.take(slice(*span)) for span in itertools.pairwise(ends)]
+
+    def _boxes(self, pixels: Array, boxes: Any, box_format: str) -> list[list[float]]:
+        if boxes is not None:
+            return as_boxes(boxes, box_format, pixels)
+        if self.whole_photo:
+            return [whole_photo_box(*pixels.shape[:2])]
+        raise ValueError("this model needs boxes (for faces, nforest.detect finds them) or start=")
+
+    def _fit(self, images: list[Array], starts: Array, threads: int = 1) -> Landmarks:
+        count = len(starts)
+        if count == 0:
+            verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
+            composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
+            return self._result(Fit(starts, verdicts, composition))
+        if threads == 1 or count == 1:
+            return self._result(search(self.blueprint, self._engine, images, starts))
+        size = -(-count // (threads if count < 64 * threads else 8 * threads))
+        parts = [slice(first, first + size) for first in range(0, count, size)]
+        with ThreadPoolExecutor(threads) as pool:
+            fits = pool.map(lambda p: search(self.blueprint, self._engine, images[p], starts[p]), parts)
+            return self._result(Fit(*map(np.concatenate, zip(*fits, strict=True))))
+
+    def _result(self, fit: Fit) -> Landmarks:
+        calibration, count = self.blueprint.calibration, len(self.scheme)
+        verdicts = fit.verdicts
+        sizes = np.abs((fit.shapes * self._to_axis).sum(1, keepdims=True)).astype(np.float32)
+        points = as_points(fit.shapes).astype(np.float32)
+        if not np.isfinite(points.sum() + verdicts.sum()):
+            raise ValueError(f"the model {self.path} gave non-finite points: its file is damaged")
+        return Landmarks(
+            points,
+            _sigmoid(verdicts[:, 0] * calibration.slope + calibration.intercept),
+            np.exp(np.minimum(verdicts[:, 1 : 1 + count], 8)) * calibration.error_gain * sizes,
+            _sigmoid(verdicts[:, 1 + count :]) if calibration.visibility else None,
+            fit.composition if fit.composition.shape[1] else None,
+            self.scheme,
+        )
+
+
+def _sigmoid(logits: Array) -> Array:
+    return np.tanh(logits * 0.5) * 0.5 + 0.5

@@ -1,0 +1,116 @@
+"""The grey pyramid round one shape: the only code that reads the user's pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .records import Array
+
+LEVELS = 4
+COARSER_AT = 1.7  # read the next level once samples lie this many pixels apart
+DENSE_STEP = 8  # up to this step, a patch pixel averages every image pixel under it
+TAPS = 16  # beyond it, this many: one in each sixteenth of the rows and of the columns
+
+
+@dataclass(frozen=True)
+class Window:
+    """A square of `side` patch pixels, each `step` image pixels wide."""
+
+    left: int
+    top: int
+    step: int
+    side: int
+
+    @classmethod
+    def around(cls, centre: complex, size: float, reach: float, zoom: float) -> "Window":
+        """Cover `reach` sizes to each side, with a size spanning at least `zoom` pixels if able."""
+        step = max(1, int(size / zoom + 1e-6))
+        side = max(32, 8 * math.ceil(reach * size / step / 4 - 1e-6))
+        half = side * step // 2
+        left, top = math.floor(centre.real + 1e-6), math.floor(centre.imag + 1e-6)
+        return cls(left - half, top - half, step, side)
+
+    @property
+    def origin(self) -> complex:
+        """Where the centre of the first patch pixel lies in the image."""
+        return complex(self.left, self.top) + (self.step - 1) / 2 * (1 + 1j)
+
+
+class Pyramid:
+    """A patch and its halvings."""
+
+    def __init__(self, image: Array, window: Window) -> None:
+        self.window = window
+        self.levels = [crop(image, window)]
+        for _ in range(LEVELS - 1):
+            rows = self.levels[-1][::2].astype(np.uint16) + self.levels[-1][1::2]
+            self.levels.append(((rows[:, ::2] + rows[:, 1::2] + 2) >> 2).astype(np.uint8))
+
+    def view(self, centre: complex, pixel: complex) -> tuple[Array, complex, complex]:
+        """The level to read for samples `pixel` apart, with both arguments in its coordinates."""
+        centre = (centre - self.window.origin) / self.window.step
+        pixel = pixel / self.window.step
+        level = 0
+        while level < LEVELS - 1 and abs(pixel) >= COARSER_AT:
+            centre, pixel, level = centre / 2 - (0.25 + 0.25j), pixel / 2, level + 1
+        return self.levels[level], centre, pixel
+
+
+def crop(image: Array, window: Window) -> Array:
+    """The window's grey uint8 pixels, from an (H, W, C) image whose edges repeat outwards."""
+    step, side = window.step, window.side
+    if step <= DENSE_STEP:
+        grey = _grey_region(image, window.left, window.top, side * step)
+        if step > 1:
+            rows = sum(grey[offset::step] for offset in range(step))
+            grey = sum(rows[:, offset::step] for offset in range(step))  # type: ignore[index,assignment]
+        count = step * step
+    else:
+        grey, count = sum(_grey_tap(image, window, tap) for tap in range(TAPS)), TAPS  # type: ignore[assignment]
+    if image.dtype != np.uint8:
+        return _to_bytes(grey / count)
+    return (grey if count == 1 else (grey + count // 2) // count).astype(np.uint8)
+
+
+def _grey(pixels: Array) -> Array:
+    """Red and blue weigh alike, so RGB and BGR give the same grey. Alpha is ignored."""
+    exact = pixels.dtype == np.uint8
+    wide = np.uint16 if exact else np.float64
+    if pixels.shape[2] < 3:
+        return pixels[..., 0].astype(wide)
+    total = pixels[..., 1].astype(wide)
+    total += total
+    total += pixels[..., 0]
+    total += pixels[..., 2]
+    return (total + 2) >> 2 if exact else total / 4
+
+
+def _grey_region(image: Array, left: int, top: int, side: int) -> Array:
+    rows = np.clip(np.arange(top, top + side), 0, image.shape[0] - 1)
+    columns = np.clip(np.arange(left, left + side), 0, image.shape[1] - 1)
+    grey = _grey(image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
+    if grey.shape == (side, side):
+        return grey
+    return grey.take(rows - rows[0], 0).take(columns - columns[0], 1)
+
+
+def _grey_tap(image: Array, window: Window, tap: int) -> Array:
+    cells = np.arange(window.side) * window.step
+    down = (2 * tap + 1) * window.step // (2 * TAPS)
+    across = (2 * (7 * tap % TAPS) + 1) * window.step // (2 * TAPS)
+    rows = np.clip(window.top + down + cells, 0, image.shape[0] - 1)
+    columns = np.clip(window.left + across + cells, 0, image.shape[1] - 1)
+    return _grey(image[rows[:, None], columns])
+
+
+def _to_bytes(grey: Array) -> Array:
+    """Scale to 0-255 from the smallest usual range that holds the values: 0-1, or 8 to 16 bits."""
+    low, high = min(float(grey.min()), 0.0), float(grey.max())
+    if not math.isfinite(high - low):
+        raise ValueError("the image has NaN or infinite pixels in or near the box: replace them")
+    span = high - low
+    full = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if span <= top * 1.001), span)
+    if span < full / 16 and span > 0:  # too dim for that range: keep its detail
+        full = span * 4
+    return np.rint(np.minimum((grey - low) * (255 / full), 255)).astype(np.uint8)

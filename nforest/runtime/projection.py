@@ -1,0 +1,73 @@
+"""The frozen sparse projection (GNF, section 2.2.2)."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from .records import Array, expect, expect_indices, require
+
+_CHUNK = 1 << 21  # partial sums held at a time, which bounds memory for any batch
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """An affine map that stores only its non-zero blocks.
+
+    The input is cut into G groups. Slot k of group g adds `weights[g, k] @ group` to the output
+    `units[g, k]`. Groups with fewer than K blocks are padded with zeros.
+    """
+
+    weights: Array  # (G, K, block)
+    units: Array  # (G, K)
+    scale: Array  # (U,) multiplies each output's sum
+    bias: Array  # (U,)
+
+    def __post_init__(self) -> None:
+        expect("weights", self.weights, "int8 float32", None, None, None)
+        expect("units", self.units, "int16 int32", *self.weights.shape[:2])
+        expect("scale", self.scale, "float32", None)
+        expect("bias", self.bias, "float32", len(self.scale))
+        require(self.weights.size and self.scale.size, "the projection is empty")
+        expect_indices("units", self.units, len(self.scale))
+
+    @property
+    def in_features(self) -> int:
+        return int(self.weights.shape[0] * self.weights.shape[2])
+
+    @property
+    def out_features(self) -> int:
+        return len(self.scale)
+
+    @property
+    def sparsity(self) -> float:
+        """The share of the dense matrix that is zero."""
+        return 1 - int(np.count_nonzero(self.weights)) / (self.in_features * self.out_features)
+
+    @functools.cached_property
+    def _floats(self) -> Array:
+        return self.weights.astype(np.float32)
+
+    def __call__(self, inputs: Array) -> Array:
+        """(..., in_features) to (..., U) float32."""
+        shape = np.shape(inputs)
+        require(shape[-1:] == (self.in_features,), f"expected (..., {self.in_features}), not {shape}")
+        rows, size = np.reshape(inputs, (-1, self.in_features)), max(1, _CHUNK // self.units.size)
+        sums = [self._sums(rows[first : first + size]) for first in range(0, len(rows) or 1, size)]
+        return (np.concatenate(sums) * self.scale + self.bias).reshape(*shape[:-1], len(self.bias))
+
+    def _sums(self, rows: Array) -> Array:
+        groups, _, block = self.weights.shape
+        count, width = len(rows), self.out_features
+        parts = self._floats @ rows.astype(np.float32).reshape(count, groups, block).transpose(1, 2, 0)
+        slots = self.units[:, :, None] + np.arange(count) * width
+        sums = np.bincount(slots.ravel(), parts.ravel(), count * width)
+        return sums.reshape(count, width).astype(np.float32)
+
+    def quantised(self) -> "Projection":
+        """The same map with int8 weights, scaled for each output."""
+        largest = np.zeros(self.out_features, np.float32)
+        np.maximum.at(largest, self.units, np.abs(self.weights).max(2))
+        step = np.where(largest > 0, largest / 127, 1).astype(np.float32)
+        weights = np.rint(self.weights / step[self.units][..., None]).astype(np.int8)
+        return Projection(weights, self.units, self.scale * step, self.bias)

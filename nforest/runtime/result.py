@@ -1,0 +1,40 @@
+"""What `predict` returns."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .records import Array
+from .scheme import Scheme
+
+
+@dataclass(eq=False)
+class Landmarks:
+    """N fitted shapes. Points are (x, y), 0-based, with pixel centres on whole numbers."""
+
+    points: Array  # (N, L, 2) float32
+    confidence: Array  # (N,) probability that the fit is good
+    error: Array  # (N, L) expected distance from the true point, in pixels
+    visibility: Array | None  # (N, L) probability; None if the labels had no visibility
+    composition: Array | None  # (N, K) domain weights; None unless the model composes domains
+    scheme: Scheme = dataclasses.field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def group(self, *names: str | int) -> Array:
+        """The (N, n, 2) points of groups such as "left_eye", or of single landmarks."""
+        return self.points[:, self.scheme.indices(*names)]
+
+    @property
+    def boxes(self) -> Array:
+        """(N, 4) boxes tight round the points."""
+        return np.concatenate([self.points.min(1), self.points.max(1)], axis=1)
+
+    def take(self, rows: Any) -> Self:
+        """Some of the shapes, by a slice, a mask or a list of indices."""
+        return type(self)(
+            **{k: v[rows] if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        )

@@ -1,0 +1,81 @@
+"""How often a cascade runs on a face: once, on its mirror image too, and again if unsure."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from .blueprint import Blueprint
+from .cascade import Fit
+from .frames import fit_frame
+from .patch import crop
+from .records import Array
+
+_TURNS = (0.6, -0.6)  # radians, for further starts
+_MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
+
+
+class Engine(Protocol):
+    def run(self, images: Sequence[Array], starts: Array) -> Fit: ...
+
+
+def search(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
+    fit = _run(blueprint, engine, images, starts)
+    if blueprint.retry_below:
+        calibration, bar = blueprint.calibration, blueprint.retry_below
+        lowest = (math.log(bar / (1 - bar)) - calibration.intercept) / calibration.slope
+        for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
+            if logit < lowest:
+                _retry(blueprint, engine, images[face], starts[face], fit, face)
+    if blueprint.mirrored:
+        _average_with_mirror(blueprint, engine, images, fit)
+    return fit
+
+
+def _run(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
+    """Engines read bytes. Of a deeper image, they get the patch, converted."""
+    if all(image.dtype == np.uint8 for image in images):
+        return engine.run(images, starts)
+    patches, origins, steps = list(images), np.zeros_like(starts), np.ones(starts.shape)
+    for face, image in enumerate(images):
+        if image.dtype != np.uint8:
+            window = blueprint.cascade.window(starts[face])
+            patches[face] = crop(image, window)[:, :, None]
+            origins[face], steps[face] = window.origin, window.step
+    fit = engine.run(patches, (starts - origins) / steps)
+    return fit._replace(shapes=fit.shapes * steps + origins)
+
+
+def _retry(
+    blueprint: Blueprint, engine: Engine, image: Array, start: Array, fit: Fit, face: int
+) -> None:
+    """Start again from where the fit ended, and from the start turned each way. Keep the best."""
+    mean, middle = blueprint.cascade.mean, start.mean()
+    turned = [middle + (start - middle) * np.exp(1j * turn) for turn in _TURNS]
+    centre, axis = fit_frame(mean, _bounded(fit.shapes[face], start))
+    others = _run(blueprint, engine, [image] * 3, np.array([centre + axis * mean, *turned]))
+    others.verdicts[:, 0] -= _MARGIN / blueprint.calibration.slope
+    best = int(others.verdicts[:, 0].argmax())
+    if others.verdicts[best, 0] > fit.verdicts[face, 0]:
+        for kept, found in zip(fit, others, strict=True):
+            kept[face] = found[best]
+
+
+def _bounded(shapes: Array, fallback: Array | float) -> Array:
+    """Shapes that are safe to start from, whatever a model made of them."""
+    return np.where(np.abs(shapes) < 1e8, shapes, fallback)
+
+
+def _average_with_mirror(
+    blueprint: Blueprint, engine: Engine, images: Sequence[Array], fit: Fit
+) -> None:
+    """Fit the mirrored photo from the pose just found, and weigh the two by expected error."""
+    mean, order = blueprint.cascade.mean, list(blueprint.scheme.mirror or ())
+    edges = np.array([[image.shape[1] - 1] for image in images])
+    centres, axes = fit_frame(mean, edges - _bounded(fit.shapes, 0)[:, order].conj())
+    other = _run(blueprint, engine, [image[:, ::-1] for image in images], centres + axes * mean)
+    errors = slice(1, 1 + len(mean))
+    gap = other.verdicts[:, errors][:, order] - fit.verdicts[:, errors]
+    share = 0.5 - 0.5 * np.tanh(gap)
+    fit.shapes[:] += share * (edges - other.shapes[:, order].conj() - fit.shapes)

@@ -1,0 +1,119 @@
+"""One frozen stage: describe the landmarks, project, run the forest, move the shape."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import limits
+from .descriptor import Descriptor
+from .forest import GreedyForest
+from .frames import as_complex, as_points, fit_frame
+from .patch import Pyramid
+from .projection import Projection
+from .records import Array, expect, require
+
+POSE = 4  # a move starts with a change of scale, a turn, and a shift in x and y
+TABLE_STEPS = 64  # entries of the activation table per unit of input
+TABLE_REACH = 8 * TABLE_STEPS  # entries to each side of zero
+UNIT = 1024  # the integer that stands for an activation of 1
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """From pixels and the current shape to integer units."""
+
+    descriptor: Descriptor
+    projection: Projection
+    modes: Array  # (2L, M) reduces the shape's departure from the mean
+    context: Array  # (M, U) adds that to the projection
+    activation: Array  # (2 * TABLE_REACH + 1,)
+
+    def __post_init__(self) -> None:
+        units = self.projection.out_features
+        expect("modes", self.modes, "float16", None, None)
+        expect("context", self.context, "float16", self.modes.shape[1], units)
+        expect("activation", self.activation, "int16", 2 * TABLE_REACH + 1)
+        require(max(units, self.modes.shape[1]) <= limits.UNITS, f"over {limits.UNITS} units")
+        largest = int(np.abs(self.activation.astype(int)).max())
+        require(largest * units * 128 < 2**31, "the activations could overflow 32 bits")
+        weights, length = self.projection.weights, self.descriptor.length
+        require(weights.dtype == np.int8, "the projection is not int8")
+        require(weights.shape[2] in (1, length), "the projection's blocks are not descriptors")
+        fits = 2 * self.projection.in_features == len(self.modes) * length
+        require(fits, "the projection does not fit the descriptors")
+
+    @property
+    def landmarks(self) -> int:
+        return len(self.modes) // 2
+
+    @functools.cached_property
+    def _context(self) -> tuple[Array, Array]:
+        return self.modes.astype(np.float32), self.context.astype(np.float32)
+
+    def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
+        """(N, U) units for shapes (N, L)."""
+        described = describe(self.descriptor, pyramids, mean, shapes).reshape(len(shapes), -1)
+        centres, axes = fit_frame(mean, shapes)
+        departure = as_points((shapes - centres) / axes - mean).reshape(len(shapes), -1)
+        modes, context = self._context
+        sums = self.projection(described) + departure.astype(np.float32) @ modes @ context
+        index = np.clip(sums * TABLE_STEPS, -TABLE_REACH, TABLE_REACH) + (TABLE_REACH + 0.5)
+        return self.activation.take(index.astype(np.intp), mode="clip").astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """An encoder, and a forest with a linear path beside it. `basis` expands their outputs.
+
+    In a cascade the result is a move (see `moved`); a judge's is a verdict.
+    """
+
+    encoder: Encoder
+    forest: GreedyForest
+    linear: Array  # (O, U)
+    linear_scale: Array  # (O,)
+    basis: Array  # (O, results)
+
+    def __post_init__(self) -> None:
+        units, outputs = self.encoder.projection.out_features, self.forest.out_features
+        require(self.forest.in_features == units, "the forest does not fit the projection")
+        require(self.forest.splits.dtype == self.forest.leaves.dtype == np.int8, "not int8 trees")
+        expect("linear", self.linear, "int8", outputs, units)
+        expect("linear_scale", self.linear_scale, "float32", outputs)
+        expect("basis", self.basis, "float16", outputs, None)
+
+    def expect_sizes(self, landmarks: int, results: int) -> None:
+        fits = len(self.encoder.modes) == 2 * landmarks and self.basis.shape[1] == results
+        require(fits, f"a stage does not fit the model's {landmarks} landmarks")
+
+    @functools.cached_property
+    def _floats(self) -> tuple[Array, Array]:
+        return self.linear.T.astype(np.float32), self.basis.astype(np.float32)
+
+    def outputs(self, units: Array) -> Array:
+        return self.forest(units) + units @ self._floats[0] * self.linear_scale
+
+    def expand(self, outputs: Array) -> Array:
+        return outputs @ self._floats[1]
+
+    def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
+        return self.expand(self.outputs(self.encoder(pyramids, mean, shapes)))
+
+
+def describe(descriptor: Descriptor, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
+    """(N, L, length) descriptors, each shape's in its own frame."""
+    centres, axes = fit_frame(mean, shapes)
+    frames = zip(pyramids, centres[:, 0], axes[:, 0], (shapes - centres) / axes, strict=True)
+    return np.stack([descriptor(*frame) for frame in frames])
+
+
+def moved(mean: Array, shapes: Array, moves: Array) -> Array:
+    """Apply moves (N, POSE + 2L) in each shape's frame: deform, then turn, scale and shift.
+
+    This is GNF's Eq. 2 as an update. With no pose, it is the explicit update of Eq. 3.
+    """
+    centres, axes = fit_frame(mean, shapes)
+    steps = as_complex(moves.reshape(len(moves), -1, 2))
+    local = (shapes - centres) / axes + steps[:, 2:]
+    return centres + axes * ((1 + steps[:, :1]) * local + steps[:, 1:2])

@@ -1,0 +1,1 @@
+"""From labels to a model file: scenes, Lightning stages, freezing and the run folder."""

@@ -1,0 +1,1 @@
+"""Endless training scenes from a fixed set of photos."""

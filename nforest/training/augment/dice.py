@@ -1,0 +1,35 @@
+"""Random tensors from one seed, so that a scene depends on nothing but its key."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def seed_from(*key: int) -> int:
+    return int(np.random.SeedSequence(key).generate_state(1)[0])
+
+
+class Dice:
+    """Each throw gives `count` rows."""
+
+    def __init__(self, key: tuple[int, ...], count: int, device: torch.device) -> None:
+        self.count, self.device = count, device
+        self._generator = torch.Generator(device).manual_seed(seed_from(*key))
+
+    def normal(self, deviation: float, *shape: int) -> Tensor:
+        size = (self.count, *shape)
+        return deviation * torch.randn(size, generator=self._generator, device=self.device)
+
+    def uniform(self, low: float, high: float, *shape: int) -> Tensor:
+        unit = torch.rand((self.count, *shape), generator=self._generator, device=self.device)
+        return low + (high - low) * unit
+
+    def chance(self, share: float, *shape: int) -> Tensor:
+        return self.uniform(0, 1, *shape) < share
+
+    def index(self, count: int) -> Tensor:
+        return torch.randint(count, (self.count,), generator=self._generator, device=self.device)
+
+    def point(self, deviation: float) -> Tensor:
+        """(count, 1) complex."""
+        return torch.complex(self.normal(deviation, 1), self.normal(deviation, 1))

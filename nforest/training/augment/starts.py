@@ -1,0 +1,37 @@
+"""Where a cascade starts in a scene: the labelled box, as another detector might have drawn it."""
+
+import torch
+from torch import Tensor
+
+from ...runtime.frames import fit_frame
+from ..settings import AugmentSettings
+from .dice import Dice
+
+_FROM_SHAPE = 0.08  # the share that start from a real shape, as a tracker does
+
+
+def jittered(
+    centres: Tensor, axes: Tensor, placed: Tensor, truth: Tensor, settings: AugmentSettings, dice: Dice
+) -> Tensor:
+    """Starting shapes (B, L), from boxes (B, 1) and the mean shape as it is `placed` in a box."""
+    loose, rolled = dice.chance(settings.loose, 1), dice.chance(settings.rolled, 1)
+    growth = dice.normal(settings.scale, 1) + loose * dice.uniform(-0.15, 0.45, 1)
+    turn = dice.normal(settings.rotation, 1) + rolled * dice.uniform(-0.9, 0.9, 1)
+    forehead = -1j * dice.uniform(0, 0.22, 1) * dice.chance(0.5, 1)
+    shift = dice.point(settings.shift) + loose * (dice.point(settings.shift) + forehead)
+    change = torch.polar(growth.exp(), turn)
+    boxed = centres + axes * (shift + change * placed)
+    middle, _ = fit_frame(placed - placed.mean(), truth)
+    tracked = middle + dice.point(settings.shift) + (truth - middle) * change.sqrt()
+    return torch.where(dice.chance(_FROM_SHAPE, 1), tracked, boxed)
+
+
+def follow(centres: Tensor, axes: Tensor, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
+    """Move and resize boxes as the bounds of their shapes moved."""
+    middles, areas = [], []
+    for shapes in (before, after):
+        low, high = torch.view_as_real(shapes).aminmax(dim=1, keepdim=True)
+        middles.append(torch.view_as_complex((low + high) / 2))
+        areas.append((high - low + 0.1).prod(2))
+    growth = (areas[1] / areas[0]).sqrt()
+    return middles[1] + (centres - middles[0]) * growth, axes * growth

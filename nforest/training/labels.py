@@ -1,0 +1,107 @@
+"""Read and check the training data. Whatever is wrong with it shows here, before training."""
+
+import dataclasses
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data import schemes
+from ..data.dataset import Dataset, Problems, Sample
+from ..data.images import read_image
+from ..data.reading import joined, read_dataset
+from ..runtime.blueprint import whole_photo_box
+from ..runtime.inputs import as_boxes, as_image
+from ..runtime.scheme import Scheme
+from .settings import DataSettings
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    dataset: Dataset  # every sample has the box that training will start from
+    whole_photo: bool
+    digest: str  # of the points, the boxes and the photos' bytes
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list) else [value]
+
+
+def read(paths: Any, settings: DataSettings) -> Dataset:
+    names = ("format", "scheme", "images", "y_up", "label", "unlabelled_hidden")
+    options = {name: getattr(settings, name) for name in names}
+    dataset = joined([read_dataset(str(path), **options) for path in listed(paths)])
+    dataset = dataclasses.replace(dataset, scheme=_scheme(dataset.scheme, settings))
+    if settings.points is not None:
+        dataset = dataset.with_points(listed(settings.points))
+    if settings.yaw:
+        low, high = settings.yaw
+        rows = [i for i, s in enumerate(dataset) if s.yaw is not None and low <= s.yaw < high]
+        dataset = dataset.take(rows)
+        if not rows:
+            raise ValueError(f"no sample has a yaw from {low} to {high}: change data.yaw")
+    if len(dataset.scheme) < 2:
+        raise ValueError("a shape needs at least 2 landmarks")
+    return dataset
+
+
+def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
+    mirror = settings.mirror
+    if mirror == "names":
+        scheme = dataclasses.replace(scheme, mirror=schemes.mirror_from_names(scheme.names))
+    elif mirror is False or mirror == "none":
+        scheme = dataclasses.replace(scheme, mirror=None)
+    elif isinstance(mirror, list) and all(type(point) is int for point in mirror):
+        scheme = dataclasses.replace(scheme, mirror=tuple(mirror))
+    elif mirror != "auto":
+        raise ValueError(f"data.mirror is {mirror!r}: use auto, none, names, or a list of numbers")
+    groups = {name: scheme.indices(*points) for name, points in (settings.groups or {}).items()}
+    return dataclasses.replace(scheme, groups=scheme.groups | groups)
+
+
+def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
+    """Decode every photo and settle every box. Raises with all the problems at once."""
+    by_image = dataset.by_image()
+    if boxes == "auto":
+        boxed = any(sample.labelled_box is not None for sample in dataset)
+        alone = len(by_image) == len(dataset) and not dataset.scheme.face
+        boxes = "labels" if boxed or not alone else "photo"
+    with ThreadPoolExecutor(threads) as pool:
+        photos = dict(zip(by_image, pool.map(_inspect, by_image), strict=True))
+    problems, samples, digest = [], [], hashlib.sha256()
+    for sample in dataset:
+        try:
+            samples.append(_boxed(sample, boxes, photos[sample.image_path]))
+            digest.update(photos[sample.image_path][1])
+        except (ValueError, OSError) as error:
+            problems.append(f"{sample.where}: {error}")
+    if problems:
+        raise Problems(problems)
+    dataset = dataclasses.replace(dataset, samples=samples)
+    for array in (dataset.points, dataset.boxes, dataset.visible):
+        digest.update(array.tobytes())
+    return Labels(dataset, boxes == "photo", digest.hexdigest())
+
+
+def _inspect(path: Path) -> Any:
+    """A photo's size and digest, or what is wrong with it."""
+    try:
+        return as_image(read_image(path)).shape[:2], hashlib.sha256(path.read_bytes()).digest()
+    except (ValueError, OSError) as error:
+        return error
+
+
+def _boxed(sample: Sample, boxes: str, photo: Any) -> Sample:
+    if isinstance(photo, Exception):
+        raise photo
+    height, width = photo[0]
+    points = sample.points[sample.labelled]
+    if not ((points >= -1) & (points <= (width, height))).all(1).any():
+        raise ValueError(f"all its points lie outside the {width} x {height} photo: check the labels")
+    box = np.array(whole_photo_box(height, width))
+    if boxes != "photo":
+        box = sample.box if boxes == "labels" else dataclasses.replace(sample, labelled_box=None).box
+    as_boxes(box, "xyxy", np.broadcast_to(np.uint8(0), (height, width, 1)))
+    return dataclasses.replace(sample, labelled_box=box)
