@@ -1,0 +1,1 @@
+"""Cascaded compositional learning (Zhu, Li, Loy and Tang, CVPR 2016), built on nforest."""

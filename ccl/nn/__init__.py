@@ -1,0 +1,10 @@
+"""The differentiable parts of a composition."""
+
+from nforest.extras import require_extra
+
+require_extra("train", "torch", "qpth")
+
+from .gram_forest import GramForest, sparsemax  # noqa: E402
+from .qp import CompositionQP  # noqa: E402
+
+__all__ = ["CompositionQP", "GramForest", "sparsemax"]

@@ -1,0 +1,1 @@
+"""Frozen compositional cascades, on numpy alone."""

@@ -1,0 +1,1 @@
+"""Train compositional cascades in nforest's stage loop."""

@@ -56,11 +56,11 @@ def sample(level: Any, side: int, x: Any, y: Any) -> Any:
 
 @helper
 def fixed(value: float) -> int:
-    return math.floor(_clipped(value, 16384.0) * 65536 + 0.5)
+    return math.floor(clipped(value, 16384.0) * 65536 + 0.5)
 
 
 @helper
-def _clipped(value: float, bound: float) -> float:
+def clipped(value: float, bound: float) -> float:
     """Within the bound, even for NaN."""
     return min(value, bound) if value > -bound else -bound
 
@@ -142,7 +142,7 @@ def _pool(blocks: Any, pitch: int, x: float, y: float, cells: int, work: Any, ou
 
 @helper
 def _corner(local: complex, zoom: float, cells: int) -> tuple[float, float]:
-    x, y = _clipped(local.real * zoom, FARTHEST), _clipped(local.imag * zoom, FARTHEST)
+    x, y = clipped(local.real * zoom, FARTHEST), clipped(local.imag * zoom, FARTHEST)
     return x / 2 + (0.25 - cells), y / 2 + (0.25 - cells)
 
 

@@ -21,12 +21,17 @@ def warp(
 
     Canvas pixel (u, v) lies at `centre + pixel * (u + iv)` in the level, whose edges repeat.
     """
-    side = len(level)
     a, b = np.int32(fixed(pixel.real)), np.int32(fixed(pixel.imag))
     u = (corners[:, 0, None] + np.arange(width)).astype(np.int32)[:, None, :]
     v = (corners[:, 1, None] + np.arange(height)).astype(np.int32)[:, :, None]
     x = (u * a + np.int32(fixed(centre.real))) - v * b
     y = (u * b + np.int32(fixed(centre.imag))) + v * a
+    return (sample(level, x, y) >> 13).astype(np.int16)
+
+
+def sample(level: Array, x: Array, y: Array) -> Array:
+    """Grey levels times 65536, at int32 positions in 16.16 fixed point. Overwrites `x` and `y`."""
+    side = len(level)
     for coordinate in (x, y):
         coordinate >>= 8
         np.clip(coordinate, np.int32(0), np.int32((side - 1) * 256 - 1), out=coordinate)
@@ -36,7 +41,7 @@ def warp(
     flat = level.ravel()
     top = _blend(flat.take(index), flat[1:].take(index), x)
     bottom = _blend(flat[side:].take(index), flat[side + 1 :].take(index), x)
-    return (_blend(top, bottom, y) >> 13).astype(np.int16)
+    return _blend(top, bottom, y)
 
 
 def _blend(first: Array, second: Array, share: Array) -> Array:

@@ -2,9 +2,12 @@
 
 from typing import Any, ClassVar
 
+import torch
+
 from ..runtime.cascade import Cascade
+from .device.stage import TorchStage
 from .session import Session
-from .settings import ModelSettings, StageSettings
+from .settings import ModelSettings, Settings, StageSettings
 
 
 class Method:
@@ -15,7 +18,12 @@ class Method:
         self.session = session
 
     @classmethod
-    def check(cls, settings: Any, examples: int) -> None:
+    def on_device(cls, cascade: Any, stage: Any, device: torch.device) -> Any:
+        """A frozen stage as a `TorchStage`, for drawing samples without numba."""
+        return TorchStage(stage, device)
+
+    @classmethod
+    def check(cls, settings: Settings, examples: int) -> None:
         """Refuse, before any work, settings that this many training examples cannot serve."""
 
     def begin(self, **shared: Any) -> Cascade:

@@ -81,7 +81,7 @@ class Run:
         parts = [] if self.folds is None else [everything[self.folds != f] for f in set(self.folds)]
         for rows in [everything, *parts]:
             training = rows[~self._held_out(rows)]
-            method.check(model, len(training))
+            method.check(self.settings, len(training))
             Examples.of(self.labels.dataset.take(training)).mean_shape()
 
     def _held_out(self, rows: Array) -> Array:

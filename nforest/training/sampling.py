@@ -69,8 +69,6 @@ class StageSampler:
     def batch(self, scenes: Scenes, reached: Reached) -> Batch:
         batch = in_frame(self.session.mean, reached.shapes, scenes.truth, scenes.weights, scenes.zoom)
         batch["described"] = self.viewer.describe(scenes, reached.shapes, self.descriptor)
-        if self.cascade.domains:
-            batch["allowed"] = reached.composition > 0
         return batch
 
     def sample(self) -> Batch:

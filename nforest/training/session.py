@@ -21,6 +21,7 @@ from .augment.dice import seed_from
 from .augment.scenes import Director, Scenes
 from .cluster import Cluster
 from .design import Design
+from .device.viewer import TorchViewer
 from .examples import Examples
 from .fitting import Phase, Task, make_trainer
 from .holdout import HeldOut
@@ -78,27 +79,25 @@ class Session:
         torch.manual_seed(seed_from(*self.key(name)))
 
     def viewer(self, cascade: Cascade) -> Viewer:
-        from .device.viewer import TorchViewer
-
         return Viewer(cascade) if self.use_numba else TorchViewer(cascade, self.device)
 
     def draw_many(self, draw: Draw, key: tuple[int, ...], count: int) -> Iterator[Batch]:
         threads = self.cluster.threads if self.device.type == "cpu" else 2
         return draw_many(draw, key, count, self._chunk, threads)
 
-    def common_sample(self, draw: Draw, number: int) -> Batch:
+    def common_sample(self, draw: Draw, number: int, count: int = _SAMPLE) -> Batch:
         """A sample that is the same in every process."""
-        count = min(_SAMPLE, max(256, self.model.steps * self.model.batch // 8))
+        count = min(count, max(256, self.model.steps * self.model.batch // 8))
         sample = join(self.draw_many(draw, (*self.key("sample"), number), count))
         shared: Batch = self.cluster.agree({name: x.cpu() for name, x in sample.items()})
         return {name: values.to(self.device) for name, values in shared.items()}
 
-    def pool(self, name: str, draw: Draw, steps: int) -> Pool:
+    def pool(self, name: str, draw: Draw, steps: int, batch: int = 0, reuse: int = 0) -> Pool:
         """Processes split each batch, and each draws its part from its own photos."""
         key, memory = (*self.key(name), self.cluster.rank), self.settings.data.memory_gb * 1e9
-        batch = max(2, self.model.batch // self.cluster.size)
+        batch = max(2, (batch or self.model.batch) // self.cluster.size)
         source = functools.partial(self.draw_many, draw)
-        return Pool(source, draw(key, 4), key, steps, batch, self.model.reuse, memory / self.cluster.size)
+        return Pool(source, draw(key, 4), key, steps, batch, reuse or self.model.reuse, memory / self.cluster.size)
 
     def fit(self, network: nn.Module, phase: Phase, pool: Pool) -> None:
         """Train, going on from the phase's checkpoint if it has one."""

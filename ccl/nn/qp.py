@@ -1,0 +1,97 @@
+"""CCL's Eq. 7 as a differentiable layer, through qpth."""
+
+import warnings
+
+import numpy as np
+import torch
+from qpth.qp import QPFunction
+from torch import Tensor, nn
+
+from ..runtime.simplex import RIDGE, solve
+
+_GAP = 1e-7
+
+
+class CompositionQP(nn.Module):
+    """For each Gram matrix (B, K, K), the p on the simplex that minimises `p @ gram @ p`.
+
+    `allowed`, (B, K) or (K,), marks the domains that may have weight. Each matrix is divided by
+    its mean allowed diagonal and gets a small ridge, as in the runtime, so ties share equally.
+    qpth is sometimes wrong without warning. Every row is checked, and one that fails is solved
+    again exactly; `repaired` counts those.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.repaired = 0
+
+    def forward(self, gram: Tensor, allowed: Tensor | None = None) -> Tensor:
+        mask = _mask(gram, allowed)
+        if len(gram) == 0:
+            return gram.sum(2)
+        matrix = _conditioned(gram.double(), mask)
+        weights = torch.zeros_like(mask)
+        rows = (mask.sum(1) > 1).nonzero()[:, 0]  # a lone domain has no interior to search
+        if len(rows):
+            part = matrix[rows]
+            if part.requires_grad:  # a failed row's gradient is NaN, though nothing uses the row
+                part.register_hook(lambda grad: grad if grad is None else grad.nan_to_num(0, 0, 0))
+            weights = weights.index_put((rows,), _interior_point(part, mask[rows]))
+        sound = _optimal(matrix.detach(), weights.detach(), mask)
+        if not sound.all():
+            self.repaired += int((~sound[rows]).sum())
+            weights = weights.index_put((~sound,), _exact(matrix[~sound], mask[~sound]))
+        weights = weights.clamp_min(0)
+        return (weights / weights.sum(1, keepdim=True)).to(gram.dtype)
+
+
+def _mask(gram: Tensor, allowed: Tensor | None) -> Tensor:
+    if gram.ndim != 3 or gram.shape[1] != gram.shape[2] or not gram.is_floating_point():
+        raise ValueError(f"gram must be floats of shape (B, K, K), not {tuple(gram.shape)}")
+    if not gram.isfinite().all():
+        raise ValueError("gram has NaN or infinite values")
+    if allowed is None:
+        return gram.new_ones(gram.shape[:2], dtype=torch.float64)
+    if allowed.shape not in (gram.shape[:2], gram.shape[1:2]):
+        raise ValueError(f"allowed has shape {tuple(allowed.shape)}, not {tuple(gram.shape[:2])}")
+    mask = (allowed != 0).to(gram.device, torch.float64).expand(gram.shape[:2])
+    if not mask.any(1).all():
+        raise ValueError(f"row {int(mask.sum(1).argmin())} allows no domain: allow at least one")
+    return mask
+
+
+def _conditioned(gram: Tensor, mask: Tensor) -> Tensor:
+    """Domains that are not allowed get a row of the identity, which keeps qpth stable."""
+    scale = (gram.diagonal(dim1=1, dim2=2) * mask).sum(1) / mask.sum(1)
+    scale = torch.where(scale > 1e-30, scale, 1)[:, None, None]
+    kept = (gram + gram.mT) / (2 * scale) * mask[:, None] * mask[..., None]
+    matrix = kept + (RIDGE + 1 - mask).diag_embed()
+    if torch.linalg.cholesky_ex(matrix.detach()).info.any():
+        raise ValueError("gram is not positive semidefinite: build it as R @ R.mT")
+    return matrix
+
+
+def _interior_point(matrix: Tensor, mask: Tensor) -> Tensor:
+    bounds = -torch.ones_like(mask).diag_embed()
+    problem = (matrix, torch.zeros_like(mask), bounds, 1 - mask, mask[:, None], torch.ones_like(mask[:, :1]))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # qpth calls functions that torch has deprecated
+        weights: Tensor = QPFunction(verbose=-1, check_Q_spd=False, maxIter=30)(*problem)
+    return weights * mask
+
+
+def _optimal(matrix: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
+    """At the optimum, no allowed domain has a lower gradient than the composition's own."""
+    gradient = (matrix @ weights[..., None])[..., 0]
+    gap = (weights * gradient).sum(1) - gradient.masked_fill(mask == 0, torch.inf).amin(1)
+    return (gap < _GAP) & (weights.amin(1) > -_GAP) & ((weights.sum(1) - 1).abs() < _GAP)
+
+
+def _exact(matrix: Tensor, mask: Tensor) -> Tensor:
+    """The runtime's solver finds which domains have weight; a linear solve on them has a gradient."""
+    grams = matrix.detach().cpu().numpy() - RIDGE * np.eye(mask.shape[1])
+    found = [solve(*problem) > 0 for problem in zip(grams, mask.cpu().numpy(), strict=True)]
+    support = torch.from_numpy(np.array(found)).to(mask)
+    system = matrix * support[:, None] * support[..., None] + (1 - support).diag_embed()
+    weights = torch.linalg.solve(system, support)
+    return weights / weights.sum(1, keepdim=True)

@@ -1,0 +1,97 @@
+"""Learn a composition: a soft forest first, then the same forest through the QP."""
+
+import dataclasses
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nforest.nn import NeuralForest
+from nforest.nn.forest import to_numpy
+from nforest.runtime.forest import GreedyForest
+from nforest.training.fitting import Phase
+from nforest.training.pool import Batch, Draw, join
+from nforest.training.session import Session
+
+from ..nn import CompositionQP, GramForest, sparsemax
+from ..runtime.composer import Composer
+from .grown import grow_composer
+from .settings import ComposedSettings
+
+_SHARPNESS = 3.0  # logits per unit of score
+_HINT = 0.002  # the weight of the domain's label. Without it, a domain at zero never comes back
+_QP_BATCH = 96
+_GROWN_SAMPLES = 24_000
+
+
+class Gate(nn.Module):
+    """Scores the domains from features, which it standardises by `centre` and `spread`."""
+
+    centre: Tensor
+
+    def __init__(self, centre: Tensor, spread: float, settings: ComposedSettings) -> None:
+        super().__init__()
+        self.kind, self.spread = settings.composition, spread
+        self.register_buffer("centre", centre)
+        sizes = (settings.composer_trees, settings.composer_depth)
+        self.forest = NeuralForest(len(centre), settings.domains, *sizes, tree_dropout=0.1)
+
+    def standardise(self, features: Tensor) -> Tensor:
+        return (features - self.centre) / self.spread
+
+    def forward(self, features: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The composition, and a loss that keeps each sample's own domain in reach."""
+        scores = self.forest(self.standardise(features))
+        hint = functional.cross_entropy(_SHARPNESS * scores, batch["domain"])
+        scores = scores.masked_fill(~batch["allowed"], -1e4)
+        if self.kind in ("qp", "grown"):
+            return sparsemax(scores), _HINT * hint
+        weights = (_SHARPNESS * scores).softmax(1)
+        return (weights.detach() if self.kind == "classifier" else weights), _HINT * hint
+
+    def unstandardised(self, forest: GreedyForest, unit: float) -> GreedyForest:
+        """The forest on raw features times `unit`, with int8 splits."""
+        thresholds = (forest.thresholds * self.spread + forest.splits @ to_numpy(self.centre)) * unit
+        return dataclasses.replace(forest, thresholds=thresholds).quantised(leaves=False)
+
+
+def composed_error(weights: Tensor, batch: Batch) -> Tensor:
+    """Eq. 5 with distances, from each domain's residuals (B, K, L, 2)."""
+    x, y = torch.einsum("bk,bklc->blc", weights.float(), batch["residuals"]).unbind(-1)
+    return ((x * x + y * y + 1e-8).sqrt() * batch["weights"]).mean()
+
+
+def finish_composer(session: Session, name: str, gate: Gate, draw: Draw, unit: float) -> Composer:
+    """Turn a trained gate into the composer that `model.composition` asks for.
+
+    `draw` gives features, residuals, weights and allowed domains. The runtime's features are
+    these times `unit`.
+    """
+    settings, key = session.model, session.key(f"{name}-composer")
+    if gate.kind == "grown":
+        count = min(_GROWN_SAMPLES, settings.steps * settings.batch)
+        sample = join(session.draw_many(draw, key, count))
+        return grow_composer({k: v.cpu() for k, v in sample.items()}, unit, key)
+    if gate.kind != "qp":
+        forest = gate.forest.freeze()
+        forest = dataclasses.replace(forest, scale=forest.scale * _SHARPNESS)
+        return Composer(gate.unstandardised(forest, unit), quadratic=False)
+    grams = GramForest(gate.forest)
+    steps = min(settings.qp_steps, settings.steps) if settings.domains > 1 else 0
+    if steps:
+        groups = [{"params": [p for p in grams.parameters() if p.requires_grad], "lr": 1e-3}]
+        phase = Phase(f"{name}-qp", steps, _through_qp(gate, grams), groups, clip=0.01)
+        session.fit(grams, phase, session.pool(phase.name, draw, steps, _QP_BATCH, reuse=1))
+    return Composer(gate.unstandardised(grams.freeze(), unit), quadratic=True)
+
+
+def _through_qp(gate: Gate, grams: GramForest) -> Callable[[Batch, float], Tensor]:
+    layer = CompositionQP()
+    grams.router.anneal(1.0)
+
+    def loss(batch: Batch, progress: float) -> Tensor:
+        gram = grams(gate.standardise(batch["features"]))
+        return composed_error(layer(gram, batch["allowed"]), batch)
+
+    return loss

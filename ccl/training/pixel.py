@@ -1,0 +1,157 @@
+"""Train a stage of `ccl_paper`: forests, then regressors, then scores, then the composition."""
+
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nforest.data import splits
+from nforest.kernels.pointers import padded
+from nforest.runtime.cascade import Cascade
+from nforest.runtime.forest import to_int8
+from nforest.runtime.frames import fit_frame
+from nforest.runtime.records import Array
+from nforest.training.augment.dice import seed_from
+from nforest.training.fitting import Phase
+from nforest.training.method import Method
+from nforest.training.pool import Batch, Draw, join
+from nforest.training.schedule import stage_steps
+from nforest.training.settings import Settings, StageSettings
+
+from ..kernels.hough import grow
+from ..runtime.composer import Composer
+from ..runtime.local_features import LocalForests
+from ..runtime.pixel import SURE, PixelCascade, PixelStage
+from . import ridge
+from .domains import Partition
+from .gate import Gate, composed_error, finish_composer
+from .pixel_samples import PixelSampler, binary_features
+from .settings import PixelSettings
+
+_VIEWS = 200  # the most samples that are drawn from one photo, on average
+
+
+class PixelMethod(Method):
+    settings_type = PixelSettings
+    fine_tunes = False
+
+    @classmethod
+    def check(cls, settings: Settings, examples: int) -> None:
+        settings.model.check_data(examples)
+        if settings.trainer.devices * settings.trainer.num_nodes > 1:
+            raise ValueError("ccl_paper grows its forests in one process: set trainer.devices=1")
+
+    def begin(self, **shared: Any) -> Cascade:
+        session, model = self.session, self.session.model
+        session.use_numba = True  # pixel features have no torch twin
+        means = np.repeat(shared["mean_points"][None], model.domains, 0)
+        cascade = PixelCascade(**shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means)
+        self._partition = Partition(session, cascade)
+        groups = splits.groups(session.examples.dataset, session.settings.data.specimen)
+        everyone = torch.arange(len(groups), device=session.device)
+        self._seen = self._unseen = everyone
+        if model.domains > 1 and groups.max() > 0:  # a composer trusts regressors too much on their own photos
+            held = splits.hold_out(groups, model.held_out, session.settings.seed)
+            self._seen, self._unseen = everyone[~held], everyone[held]
+        return dataclasses.replace(cascade, domain_means=self._domain_means(cascade))
+
+    def _domain_means(self, cascade: PixelCascade) -> Array:
+        def draw(key: tuple[int, ...], count: int) -> Batch:
+            scenes = self.session.director.draw(key, count, 48.0, cascade.reach)
+            centres, axes = fit_frame(self.session.mean, scenes.starts)
+            local = torch.view_as_real((scenes.truth - centres) / axes)
+            return {"local": local, "domain": self._partition(scenes)}
+
+        sample = self._gather(draw, "means", 400 * cascade.domains)
+        parts = [sample["local"][sample["domain"] == domain] for domain in range(cascade.domains)]
+        return np.array([part.mean(0) if len(part) else cascade.mean_points for part in parts], float)
+
+    def _gather(self, draw: Draw, name: str, count: int) -> dict[str, Array]:
+        """As many of `count` samples as the cap on memory allows."""
+        key = self.session.key(name)
+        size = sum(values[0].nbytes for values in draw(key, 2).values())
+        count = min(count, max(200, int(self.session.settings.data.memory_gb * 1e9 / size / 3)))
+        sample = join(self.session.draw_many(draw, key, count))
+        return {name: values.cpu().numpy() for name, values in sample.items()}
+
+    def train_stage(self, cascade: Any, spec: StageSettings) -> Any:
+        name, model = f"stage{len(cascade.stages) + 1}", self.session.model
+        count = min(model.samples, _VIEWS * len(self._seen))
+        sampler = PixelSampler(self.session, cascade, spec, self._partition)
+        sampler.among = self._seen
+        sample = self._gather(sampler.for_regressors, name, count)
+        sampler.forests = forests = self._grow(sampler, sample, spec, name)
+        weights, bias = self._regress(forests, sample, sampler.radius)
+        regressors, step = to_int8(weights, axis=1)
+        sampler.regressors = list(zip(padded(regressors * step), bias, strict=True))
+        sampler.scorer = np.zeros(forests.features, np.int16)
+        if model.domains > 1:
+            sampler.scorer = _scorer(forests, self._gather(sampler.for_scorer, f"{name}-scorer", count // 6))
+        sampler.among = self._unseen
+        composer = self._composer(sampler, spec, name)
+        return PixelStage(forests, regressors, step[:, 0], bias, sampler.scorer, composer)
+
+    def _grow(self, sampler: PixelSampler, sample: dict[str, Array], spec: StageSettings, name: str) -> LocalForests:
+        model, landmarks = self.session.model, sample["greys"].shape[1]
+        trees = max(1, round(model.local_trees * spec.width))
+        nodes = np.zeros((landmarks, trees, 2**model.local_depth - 1, 3), np.int16)
+        visible = sample["visible"] | (not model.visibility)
+
+        def grow_one(point: int) -> None:
+            data = (np.ascontiguousarray(x[:, point]) for x in (sample["greys"], sample["offsets"], visible))
+            grow(*data, model.tries, seed_from(*self.session.key(name), point), nodes[point])
+
+        with ThreadPoolExecutor(self.session.cluster.threads) as pool:
+            list(pool.map(grow_one, range(landmarks)))
+        return LocalForests(sampler.pixels, nodes)
+
+    def _regress(self, forests: LocalForests, sample: dict[str, Array], radius: float) -> tuple[Array, Array]:
+        """One regressor for all faces, refined for each domain: alone, a domain has too few."""
+        model, own = self.session.model, sample["domain"] >= 0
+        columns = binary_features(forests, sample["greys"][own]).reshape(own.sum(), -1)
+        offsets, domains = sample["offsets"][own], sample["domain"][own]
+        lengths = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
+        targets = (offsets * np.minimum(1, 1.5 * radius / lengths)).reshape(len(offsets), -1)
+        weights, bias = ridge.fit(columns, targets, forests.features, model.ridge)
+        if model.domains == 1:
+            return weights[None], bias[None]
+        rest = targets - ridge.predict(columns, weights) - bias
+
+        def refine(domain: int) -> tuple[Array, Array]:
+            rows = domains == domain
+            return ridge.fit(columns[rows], rest[rows], forests.features, model.domain_ridge, rounds=10)
+
+        with ThreadPoolExecutor(self.session.cluster.threads) as pool:
+            extra, extra_bias = zip(*pool.map(refine, range(model.domains)), strict=True)
+        return weights + np.array(extra), bias + np.array(extra_bias)
+
+    def _composer(self, sampler: PixelSampler, spec: StageSettings, name: str) -> Composer:
+        session, model = self.session, self.session.model
+        features = sampler.for_composer(session.key(f"{name}-scores"), 256)["features"]
+        gate = Gate(features.mean(0), max(float(features.std(0).mean()), 0.01), model)
+
+        def loss(batch: Batch, progress: float) -> Tensor:
+            gate.forest.anneal(progress)
+            weights, hint = gate(batch["features"], batch)
+            return composed_error(weights, batch) + hint
+
+        if model.domains > 1 and model.composition != "grown":
+            steps = stage_steps(model, spec)
+            groups = [{"params": gate.parameters(), "lr": model.learning_rate, "weight_decay": 0.1}]
+            pool = session.pool(f"{name}-gate", sampler.for_composer, steps)
+            session.fit(gate, Phase(f"{name}-gate", steps, loss, groups), pool)
+        return finish_composer(session, name, gate, sampler.for_composer, SURE)
+
+
+def _scorer(forests: LocalForests, sample: dict[str, Array]) -> Array:
+    """For each landmark, a linear map from its own features to its visibility label."""
+    landmarks, trees = forests.nodes.shape[:2]
+    size, parts = forests.features // landmarks, []
+    for point in range(landmarks):
+        columns = sample["features"][:, point] - np.int32(point * size)
+        weights, bias = ridge.fit(columns, sample["visible"][:, point, None].astype("f4"), size, 50.0, 10)
+        parts.append(weights[:, 0] + bias / trees)
+    return np.rint(np.clip(np.concatenate(parts), -8, 8) * SURE).astype(np.int16)

@@ -1,0 +1,118 @@
+"""Samples for the three things that a stage of `ccl_paper` learns in turn."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nforest.runtime.frames import as_complex, fit_frame
+from nforest.runtime.records import Array
+from nforest.training.augment.dice import Dice
+from nforest.training.augment.scenes import Scenes
+from nforest.training.moves import in_frame
+from nforest.training.pool import Batch
+from nforest.training.sampling import StageSampler
+from nforest.training.session import Session
+from nforest.training.settings import StageSettings
+
+from ..kernels.local_features import descend_many
+from ..runtime.local_features import SUBPIXELS, LocalForests, Pixels
+from ..runtime.pixel import SURE, PixelCascade
+from . import ridge
+from .domains import Partition
+
+_NEAR = 0.3  # of the radius: an estimate this near its landmark should score as visible
+
+
+def binary_features(forests: LocalForests, greys: Array) -> Array:
+    """(N, L, P) grey levels to (N, L, T) features."""
+    out = np.empty((len(greys), *forests.nodes.shape[:2]), np.int32)
+    descend_many(forests.nodes, forests.depth, np.ascontiguousarray(greys), out)
+    return out
+
+
+class PixelSampler(StageSampler):
+    """`forests`, `regressors` and `scorer` are set as they are learned."""
+
+    forests: LocalForests
+    regressors: list[tuple[Array, Array]]
+    scorer: Array
+
+    def __init__(
+        self, session: Session, cascade: PixelCascade, spec: StageSettings, partition: Partition
+    ) -> None:
+        super().__init__(session, cascade, spec)
+        settings, self._partition = session.model, partition
+        turn, distance = np.random.default_rng(len(cascade.stages)).random((2, settings.pixels))
+        places = settings.radius * distance**0.75 * np.exp(2j * np.pi * turn) * SUBPIXELS
+        self.pixels = Pixels(spec.zoom, np.rint([places.real, places.imag]).astype(np.int32))
+        self.radius = settings.radius / spec.zoom
+        self._means = torch.from_numpy(as_complex(cascade.domain_means)).to(session.mean)
+
+    def _begin(self, key: tuple[int, ...], count: int) -> tuple[Scenes, Tensor, Tensor]:
+        """Scenes, the shapes (N, K or 1, L) that the domains descend from, and those allowed."""
+        scenes = self.scenes(key, count)
+        shapes, composition = self.reach(key, scenes)
+        allowed = (composition > 0) | (not self.session.model.exclusion)
+        if self.cascade.stages:
+            return scenes, shapes[:, None], allowed
+        centres, axes = fit_frame(self.session.mean, shapes)
+        return scenes, centres[:, None] + axes[:, None] * self._means, allowed
+
+    def for_regressors(self, key: tuple[int, ...], count: int) -> Batch:
+        """In the first stage some start from another domain's mean: the forests' negatives."""
+        scenes, shapes, _ = self._begin(key, count)
+        domain, dice = self._partition(scenes), Dice((*key, 5), count, shapes.device)
+        start = torch.where(dice.chance(0.25), dice.index(len(self._means)), domain)
+        start = start if shapes.shape[1] > 1 else domain
+        shapes = shapes[torch.arange(count), start % shapes.shape[1]]
+        frame = in_frame(self.session.mean, shapes, scenes.truth, scenes.weights, scenes.zoom)
+        offsets = frame["target"] - frame["local"]
+        return {
+            "greys": self.viewer.describe(scenes, shapes, self.pixels),
+            "offsets": offsets,
+            "visible": (scenes.visible != 0) & (offsets.norm(dim=2) < self.radius),
+            "domain": torch.where(start == domain, domain, -1),
+        }
+
+    def _features(self, scenes: Scenes, shapes: Tensor, wanted: Tensor) -> Array:
+        """(n, L, T) features of the shapes (N, S, L) that are `wanted` (N, S)."""
+        greys = self.viewer.describe(scenes, shapes.masked_fill(~wanted[..., None], torch.nan), self.pixels)
+        return binary_features(self.forests, greys[wanted].cpu().numpy())
+
+    def _estimates(self, scenes: Scenes, shapes: Tensor) -> Tensor:
+        """(N, K, L), every domain's."""
+        features = self._features(scenes, shapes, torch.ones_like(shapes[..., 0], dtype=torch.bool))
+        features = features.reshape(*shapes.shape[:2], -1)
+        steps = [
+            ridge.predict(features[:, domain % shapes.shape[1]], weights)[:, : len(bias)] + bias
+            for domain, (weights, bias) in enumerate(self.regressors)
+        ]
+        moves = torch.from_numpy(as_complex(np.stack(steps, 1).reshape(len(shapes), len(steps), -1, 2)))
+        return shapes + fit_frame(self.session.mean, shapes)[1] * moves.to(shapes)
+
+    def for_scorer(self, key: tuple[int, ...], count: int) -> Batch:
+        """Features at one allowed domain's estimate, and whether each landmark shows there."""
+        scenes, shapes, allowed = self._begin(key, count)
+        choice = (Dice((*key, 6), count, shapes.device).uniform(1, 2, allowed.shape[1]) * allowed).argmax(1)
+        estimates = self._estimates(scenes, shapes)[torch.arange(count), choice]
+        distances = ((estimates - scenes.truth) / fit_frame(self.session.mean, estimates)[1]).abs()
+        visible = distances < _NEAR * self.radius
+        if self.session.model.visibility:
+            visible &= scenes.visible != 0
+        features = self._features(scenes, estimates[:, None], torch.ones_like(allowed[:, :1]))
+        return {"features": torch.from_numpy(features), "visible": visible}
+
+    def for_composer(self, key: tuple[int, ...], count: int) -> Batch:
+        """The K x L scores (section 3.2), and each domain's residuals in box sizes."""
+        scenes, shapes, allowed = self._begin(key, count)
+        estimates = self._estimates(scenes, shapes)
+        votes = self.scorer[self._features(scenes, estimates, allowed)].sum(2)
+        scores = torch.zeros_like(estimates.real)
+        scores[allowed] = torch.from_numpy(np.clip(votes, 0, SURE) / SURE).to(scores)
+        return {
+            "features": scores.flatten(1),
+            "residuals": torch.view_as_real((estimates - scenes.truth[:, None]) / scenes.zoom),
+            "weights": scenes.weights,
+            "allowed": allowed,
+            "domain": self._partition(scenes),
+        }

@@ -1,0 +1,59 @@
+"""The settings that compositional models add."""
+
+from dataclasses import dataclass
+
+from nforest.runtime import limits
+from nforest.training.settings import ModelSettings, check
+
+_FEWEST = 10  # training samples in a domain
+
+
+@dataclass
+class ComposedSettings(ModelSettings):
+    domains: int
+    appearance: float
+    composition: str
+    exclusion: bool
+    composer_trees: int
+    composer_depth: int
+    qp_steps: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.domains < 1 or self.domains & (self.domains - 1) or self.domains > limits.DOMAINS:
+            raise ValueError(
+                f"model.domains is {self.domains}: use a power of two, up to {limits.DOMAINS}"
+            )
+        check(self, "model.", composition="qp grown softmax classifier", appearance=(0, 10))
+        check(self, "model.", composer_trees=(1, 1024), composer_depth=(1, 8), qp_steps=(0, 10**6))
+        check(self, "model.", descriptor="orientations", leaves="learned")
+
+    def check_data(self, examples: int) -> None:
+        if self.domains > 1 and examples < _FEWEST * self.domains:
+            most = 1 << max(0, (examples // _FEWEST).bit_length() - 1)
+            raise ValueError(
+                f"model.domains={self.domains} is too many for {examples} training samples, "
+                f"as each domain needs {_FEWEST}: use model.domains={most}"
+            )
+
+
+@dataclass
+class PixelSettings(ComposedSettings):
+    radius: float
+    pixels: int
+    local_trees: int
+    local_depth: int
+    tries: int
+    visibility: bool
+    samples: int
+    ridge: float
+    domain_ridge: float
+    held_out: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check(self, "model.", radius=(1, 64), pixels=(8, 256), local_trees=(1, 256), tries=(1, 10**4))
+        check(self, "model.", local_depth=(1, 8), samples=(100, 10**7), held_out=(0.01, 0.5))
+        check(self, "model.", ridge=(1e-3, 1e9), domain_ridge=(1e-3, 1e9))
+        if self.pixels % 8:
+            raise ValueError(f"model.pixels is {self.pixels}: use a multiple of 8")

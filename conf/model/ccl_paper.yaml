@@ -1,0 +1,43 @@
+# @package _global_
+# The paper's method, on pixel differences. Settings of GNF's regressor apply to its judge alone.
+defaults:
+  - ccl@model
+  - _self_
+
+model:
+  kind: ccl_paper
+  stages:
+    - {zoom: 20, width: 0.75}
+    - {zoom: 27}
+    - {zoom: 36}
+    - {zoom: 46}
+    - {zoom: 58}
+    - {zoom: 72}
+    - {zoom: 85}
+  judge: {zoom: 40, outputs: 32, width: 0.4, effort: 1.0, cells: 3}
+  radius: 6.5        # of the pixels round a landmark, in canvas pixels
+  pixels: 64
+  local_trees: 16    # for each landmark
+  local_depth: 5
+  tries: 60          # pairs of pixels, at each node
+  visibility: true   # Hough forests; false grows plain regression forests
+  samples: 120000    # for each stage's forests and regressors
+  ridge: 1000
+  domain_ridge: 1000
+  held_out: 0.15     # the share of photos kept from the regressors, for the composition
+  exclusion: true
+  composer_trees: 48
+  steps: 1000        # of the composition, before the QP
+  reuse: 8
+  retry_below: 0.0
+
+augment:             # pixel differences cannot absorb much
+  loose: 0.0
+  rolled: 0.0
+  rotation: 0.1
+  scale: 0.04
+  shift: 0.025
+  borrowed: 0.3
+  occluded: 0.1
+  blurred: 0.1
+  noise: 3
