@@ -51,6 +51,10 @@ class JoinedCascade(ComposedCascade):
             stage.shared.expect_sizes(len(self.mean), POSE + 2 * len(self.mean))
             expect("experts", stage.experts, "int8", self.domains, None, None)
 
+    @property
+    def regressors(self) -> list[Stage]:
+        return [stage.shared for stage in self.stages]
+
     def align(self, pyramids: list[Pyramid], shapes: Array) -> tuple[Array, Array]:
         composition = np.ones((len(shapes), self.domains), np.float32)
         for stage in self.stages:

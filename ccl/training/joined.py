@@ -94,7 +94,7 @@ class JoinedMethod(Method):
 
     def train_stage(self, cascade: Cascade, spec: StageSettings) -> Any:
         session, settings, name = self.session, self.session.model, f"stage{len(cascade.stages) + 1}"
-        earlier = getattr(session.initial_stage(cascade), "shared", None)
+        earlier = session.initial_stage(cascade)
         sampler = DomainSampler(session, cascade, spec, earlier.encoder.descriptor if earlier else None)
         sampler.partition = self._partition
         sample = sampler.sample()

@@ -29,7 +29,7 @@ loss: distance          # or squared, wing
 steps: 4000             # for each stage
 batch: 256
 reuse: 6                # times that each drawn sample is seen
-learning_rate: 0.004
+learning_rate: 0.006
 weight_decay: 0.05
 tree_dropout: 0.1
 landmark_dropout: 0.1

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,10 @@ from ..extras import require_extra
 from .failure import plainly
 
 
-def run(task: Callable[[Any], Any], config_name: str) -> None:
+def run(task: Callable[[Any], Any], config_name: str, arguments: list[str] | None) -> None:
+    """`arguments` replace the process's own, which Hydra and Lightning both read."""
+    if arguments is not None:
+        sys.argv[1:] = arguments
     with plainly():
         require_extra("train", "torch", "lightning", "hydra", "qpth")
         import hydra

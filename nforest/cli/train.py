@@ -9,8 +9,8 @@ from typing import Any
 from . import hydra_app
 
 
-def main() -> None:
-    hydra_app.run(train, "train")
+def main(arguments: list[str] | None = None) -> None:
+    hydra_app.run(train, "train", arguments)
 
 
 def train(config: Any) -> float:

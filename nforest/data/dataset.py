@@ -79,6 +79,12 @@ class Dataset:
     def take(self, rows: Sequence[int] | Array) -> "Dataset":
         return dataclasses.replace(self, samples=[self.samples[row] for row in rows])
 
+    def with_yaw(self, low: float, high: float) -> "Dataset":
+        rows = [i for i, s in enumerate(self) if s.yaw is not None and low <= s.yaw < high]
+        if not rows:
+            raise ValueError(f"no sample has a yaw from {low:g} to {high:g}: widen the range")
+        return self.take(rows)
+
     def with_points(self, wanted: Sequence[str | int]) -> "Dataset":
         """Only some landmarks, by group, name or number. Each sample keeps its box."""
         points = self.scheme.indices(*wanted)

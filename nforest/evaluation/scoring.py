@@ -23,22 +23,32 @@ class Scores:
     dataset: Dataset
     boxes: Array  # (N, 4) where each fit started
     found: Landmarks
+    leading: str | None = None  # the normaliser of failures and AUC; by default the scheme's first
+    counted: Array | None = None  # (L,) the landmarks to score, if not all
 
     @functools.cached_property
     def distances(self) -> Array:
-        return metrics.distances(self.found.points, self.dataset.points)
+        distances = metrics.distances(self.found.points, self.dataset.points)
+        return distances if self.counted is None else np.where(self.counted, distances, np.nan)
 
     @functools.cached_property
     def lengths(self) -> dict[str, Array]:
         """Each normaliser that some sample has the points for. The leading one comes first."""
         lengths = metrics.normalisers(self.dataset.points, self.boxes, self.found.scheme)
-        return {name: values for name, values in lengths.items() if np.isfinite(values).any()}
+        names = sorted(lengths, key=lambda name: name != self.leading)
+        return {name: lengths[name] for name in names if np.isfinite(lengths[name]).any()}
 
     @functools.cached_property
     def errors(self) -> dict[str, Array]:
         """Each sample's mean error, in percent of each normaliser."""
         pixels = metrics.mean(self.distances, 1)
         return {name: 100 * pixels / length for name, length in self.lengths.items()}
+
+    def focused(self, normaliser: str | None, points: list[str] | None) -> "Scores":
+        scheme, counted = self.found.scheme, None
+        if points:
+            counted = np.isin(np.arange(len(scheme)), scheme.indices(*points))
+        return dataclasses.replace(self, leading=normaliser, counted=counted)
 
     def column(self, name: str) -> Array:
         """A field of the samples, such as yaw or scale; NaN where they lack it."""
@@ -82,7 +92,7 @@ def score(model: Model, dataset: Dataset) -> Scores:
             problems.append(f"{dataset[rows[0]].where}: {error}")
     if problems:
         raise Problems(problems)
-    return Scores(dataset, boxes, _stacked(parts).take(np.argsort(order)))
+    return Scores(dataset, boxes, Landmarks.join(parts).take(np.argsort(order)))
 
 
 def _matched(model: Model, dataset: Dataset) -> Dataset:
@@ -102,17 +112,25 @@ def _matched(model: Model, dataset: Dataset) -> Dataset:
 def join(parts: list[Scores]) -> Scores:
     samples = [sample for part in parts for sample in part.dataset]
     dataset = dataclasses.replace(parts[0].dataset, samples=samples)
-    return Scores(dataset, np.concatenate([p.boxes for p in parts]), _stacked([p.found for p in parts]))
+    return Scores(dataset, np.concatenate([p.boxes for p in parts]), Landmarks.join([p.found for p in parts]))
 
 
-def _stacked(parts: list[Landmarks]) -> Landmarks:
-    fields = {
-        name: np.concatenate([getattr(part, name) for part in parts])
-        if all(isinstance(getattr(part, name), np.ndarray) for part in parts)
-        else None
-        for name in vars(parts[0])
+def described(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """A summary as names and values for people to read."""
+    limit = f"{summary['threshold']:g} % {summary['normaliser']}"
+    rows = [("samples", str(summary["samples"]))]
+    rows += [(f"mean error, {name}", f"{value:.3f} %") for name, value in summary["error"].items()]
+    rows += [(f"failures over {limit}", f"{summary['failure_rate']:.2f} %")]
+    names = {
+        "auc": f"AUC up to {limit}",
+        "pixels": "mean error, pixels",
+        "units": "mean error, your units",
+        "procrustes": "Procrustes distance",
+        "confidence_auc": "confidence, area under ROC",
+        "visibility_auc": "visibility, area under ROC",
     }
-    return Landmarks(**fields | {"scheme": parts[0].scheme})  # type: ignore[arg-type]
+    rows += [(name, f"{summary[key]:.4g}") for key, name in names.items() if key in summary]
+    return rows + [(f"box error, yaw {k}", f"{v:.3f} %") for k, v in summary.get("by_yaw", {}).items()]
 
 
 def headline(summary: dict[str, Any]) -> str:

@@ -58,6 +58,11 @@ class Cascade:
         """The length of a composition; 0 for a kind that has none."""
         return 0
 
+    @property
+    def regressors(self) -> list[Stage]:
+        """The part of each stage that has GNF's form, for a kind that has one."""
+        return []
+
     def window(self, start: Array) -> Window:
         centre, axis = fit_frame(self.mean, start)
         return Window.around(centre[0], abs(axis[0]), self.reach, self.zoom)
@@ -100,6 +105,10 @@ class GnfCascade(Cascade):
         super().__post_init__()
         for stage in self.stages:
             stage.expect_sizes(len(self.mean), POSE + 2 * len(self.mean))
+
+    @property
+    def regressors(self) -> list[Stage]:
+        return list(self.stages)
 
     def align(self, pyramids: list[Pyramid], shapes: Array) -> tuple[Array, Array]:
         for stage in self.stages:

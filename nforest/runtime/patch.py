@@ -69,8 +69,14 @@ def crop(image: Array, window: Window) -> Array:
     else:
         grey, count = sum(_grey_tap(image, window, tap) for tap in range(TAPS)), TAPS  # type: ignore[assignment]
     if image.dtype != np.uint8:
-        return _to_bytes(grey / count)
+        return to_bytes(grey / count)
     return (grey if count == 1 else (grey + count // 2) // count).astype(np.uint8)
+
+
+def grey_bytes(pixels: Array) -> Array:
+    """A whole (H, W, C) image as `crop` would see it."""
+    grey = _grey(pixels)
+    return grey.astype(np.uint8) if pixels.dtype == np.uint8 else to_bytes(grey)
 
 
 def _grey(pixels: Array) -> Array:
@@ -104,7 +110,7 @@ def _grey_tap(image: Array, window: Window, tap: int) -> Array:
     return _grey(image[rows[:, None], columns])
 
 
-def _to_bytes(grey: Array) -> Array:
+def to_bytes(grey: Array) -> Array:
     """Scale to 0-255 from the smallest usual range that holds the values: 0-1, or 8 to 16 bits."""
     low, high = min(float(grey.min()), 0.0), float(grey.max())
     if not math.isfinite(high - low):

@@ -33,6 +33,15 @@ class Landmarks:
         """(N, 4) boxes tight round the points."""
         return np.concatenate([self.points.min(1), self.points.max(1)], axis=1)
 
+    @staticmethod
+    def join(parts: list["Landmarks"]) -> "Landmarks":
+        """Several results as one."""
+        fields: dict[str, Any] = {"scheme": parts[0].scheme}
+        for name in ("points", "confidence", "error", "visibility", "composition"):
+            arrays = [getattr(part, name) for part in parts]
+            fields[name] = None if any(array is None for array in arrays) else np.concatenate(arrays)
+        return Landmarks(**fields)
+
     def take(self, rows: Any) -> Self:
         """Some of the shapes, by a slice, a mask or a list of indices."""
         return type(self)(

@@ -62,7 +62,7 @@ def make_design(
     zoom = min(zoom, 0.999 * limits.PATCH_RADIUS / reach)
     if initial:
         mean, reach, zoom = initial.cascade.mean, initial.cascade.reach, initial.cascade.zoom
-        specs = [StageSettings(stage.encoder.descriptor.zoom) for stage in _bodies(initial)]
+        specs = [StageSettings(stage.encoder.descriptor.zoom) for stage in initial.cascade.regressors]
         model = dataclasses.replace(model, stages=specs)
     if model.adapt:
         model = _adapt_model(model, examples)
@@ -70,10 +70,6 @@ def make_design(
     tile_zoom = min(max(native, 48.0), 1.15 * zoom)
     sizes = (reach, float(zoom), tile_zoom)
     return Design(model, augment, mean, offset, *sizes, whole_photo, adapt_zoom, 0.05, initial, teacher)
-
-
-def _bodies(blueprint: Blueprint) -> list:  # type: ignore[type-arg]
-    return [getattr(stage, "shared", stage) for stage in blueprint.cascade.stages]
 
 
 def _adapt_model(model: ModelSettings, examples: Examples) -> ModelSettings:

@@ -37,11 +37,7 @@ def read(paths: Any, settings: DataSettings) -> Dataset:
     if settings.points is not None:
         dataset = dataset.with_points(listed(settings.points))
     if settings.yaw:
-        low, high = settings.yaw
-        rows = [i for i, s in enumerate(dataset) if s.yaw is not None and low <= s.yaw < high]
-        dataset = dataset.take(rows)
-        if not rows:
-            raise ValueError(f"no sample has a yaw from {low} to {high}: change data.yaw")
+        dataset = dataset.with_yaw(*settings.yaw)
     if len(dataset.scheme) < 2:
         raise ValueError("a shape needs at least 2 landmarks")
     return dataset

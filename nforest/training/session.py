@@ -118,7 +118,7 @@ class Session:
 
     def initial_stage(self, cascade: Cascade) -> Any:
         """The stage of the model being fine-tuned that comes next, if there is such a model."""
-        return self.initial.cascade.stages[len(cascade.stages)] if self.initial else None
+        return self.initial.cascade.regressors[len(cascade.stages)] if self.initial else None
 
     def validation_scenes(self, cascade: Cascade) -> Iterator[Scenes]:
         return self.held_out.scenes(cascade, self.device)

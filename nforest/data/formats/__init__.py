@@ -12,17 +12,18 @@ from .source import Source
 class Format:
     suffix: str
     writable: bool = False
+    holds: str = ""  # what its writer keeps beside the points
     marked: Callable[[Source], bool] | None = None  # tells it from the next with this suffix
 
 
 FORMATS = {
     "pts": Format(".pts", writable=True),
-    "coco": Format(".json", writable=True),
+    "coco": Format(".json", True, "names boxes visibility ids scale yaw"),
     "cvat": Format(".xml", marked=lambda source: module("cvat").marked(source)),
-    "imglab": Format(".xml", writable=True),
-    "tps": Format(".tps", writable=True),
+    "imglab": Format(".xml", True, "names boxes ids scale"),
+    "tps": Format(".tps", True, "ids scale"),
     "deeplabcut": Format(".csv", marked=lambda source: module("deeplabcut").marked(source)),
-    "csv": Format(".csv", writable=True),
+    "csv": Format(".csv", True, "names boxes ids scale yaw"),
     "wflw": Format(".txt"),
     "mat": Format(".mat"),
 }

@@ -85,7 +85,7 @@ class Source:
         checked = None if box is None else _checked_box(np.array(box, float))
         self.samples.append(Sample(image, array, checked, where=self._where, **fields))
 
-    def image(self, name: str) -> Path:
+    def image(self, name: str, any_suffix: bool = False) -> Path:
         """Resolve a path as written. One from another computer is found by its last parts."""
         written = PurePosixPath(name.strip().replace("\\", "/"))
         if not written.name:
@@ -98,7 +98,7 @@ class Source:
         for place in places:
             if place.is_file():
                 return place
-        return self._by_name(home, written.name) or places[0]
+        return self._by_name(home, written.stem if any_suffix else written.name) or places[0]
 
     def _by_name(self, home: Path, name: str) -> Path | None:
         """A name in another letter case, as Windows allows, or without its suffix."""

@@ -1,0 +1,5 @@
+"""`python -m nforest`."""
+
+from .cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,32 @@
+"""`nforest compare`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tabulate import tabulate
+
+from ..data.spreadsheet import write_rows
+from ..evaluation import comparison
+from ..runtime.atomic import refuse_existing
+from . import options as shared
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUNS", help="run folders, or a sweep's folder")
+    parser.add_argument("--plot", metavar="FILE.png", help="default: a new compare.png, here")
+    parser.add_argument("--output", metavar="FILE.csv", help="also write the table")
+    shared.add_overwrite(parser)
+
+
+def run(options: Namespace) -> None:
+    plot = options.plot or shared.free_name("compare", options.overwrite)
+    for path in filter(None, (plot, options.output)):
+        refuse_existing(path, options.overwrite)
+    runs, unfinished = comparison.find_runs([Path(path) for path in options.runs])
+    shared.tell(f"{path} is not finished, and is left out" for path in unfinished)
+    rows = comparison.table(runs)
+    print(tabulate(rows, headers="firstrow", floatfmt=".4g"))
+    if options.output:
+        write_rows(options.output, rows)
+    comparison.plot(runs, Path(plot))
+    shared.tell([f"wrote {plot}"])

@@ -1,0 +1,16 @@
+"""`nforest export` and `export.py`."""
+
+from typing import Any
+
+from . import hydra_app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    hydra_app.run(export, "export", arguments)
+
+
+def export(config: Any) -> None:
+    from ..export.job import ExportSettings, run
+    from ..training.configuration import typed
+
+    run(typed(ExportSettings, config))

@@ -1,0 +1,48 @@
+"""`nforest info`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from ..loading import load
+from ..runtime.model import Model
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE", help="default: the shipped model")
+    parser.add_argument("--json", action="store_true", help="print it all, training settings too")
+
+
+def run(options: Namespace) -> None:
+    model = load(options.file, backend="numpy")
+    facts = _facts(model)
+    if options.json:
+        print(json.dumps(model.info | facts | {"names": model.scheme.names}, indent=1))
+        return
+    shown = ("training_samples", "good_fit", "terms")
+    facts |= {key: model.info[key] for key in shown if key in model.info}
+    errors = model.info.get("validation", {}).get("error", {})
+    facts |= {f"validation, {name}": f"{value:.2f} %" for name, value in errors.items()}
+    for name, value in facts.items():
+        print(f"{name.replace('_', ' '):<26}{value}")
+
+
+def _facts(model: Model) -> dict[str, Any]:
+    assert model.path
+    cascade = model.blueprint.cascade
+    facts = {
+        "file": str(model.path),
+        "bytes": model.path.stat().st_size,
+        "kind": model.kind,
+        "landmarks": len(model.scheme),
+        "scheme": model.scheme.name,
+        "groups": ", ".join(model.scheme.groups) or "none",
+        "starts_from": "the whole photo" if model.whole_photo else "a box",
+        "stage_count": len(cascade.stages),
+        "visibility": model.blueprint.calibration.visibility,
+    }
+    if projections := [stage.encoder.projection for stage in cascade.regressors]:
+        sizes = [p.in_features * p.out_features for p in projections]
+        zeros = sum(p.sparsity * size for p, size in zip(projections, sizes, strict=True))
+        facts["projection_zeros"] = round(zeros / sum(sizes), 4)
+    return facts | ({"domains": cascade.domains} if cascade.domains else {})

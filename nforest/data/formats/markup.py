@@ -1,0 +1,38 @@
+"""XML, without entities that expand or fetch."""
+
+import functools
+import math
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from ...runtime import limits
+from .source import Source, number
+
+
+@functools.lru_cache(maxsize=1)
+def parse(source: Source) -> Element:
+    depth, root = 0, None
+    try:
+        with open(source.path, "rb") as file:
+            for event, root in ElementTree.iterparse(file, events=("start", "end")):  # noqa: B007
+                depth += 1 if event == "start" else -1
+                if depth > limits.NESTING:
+                    raise ValueError(f"it nests deeper than {limits.NESTING} levels")
+    except (ParseError, LookupError) as error:
+        raise ValueError(f"it is not well-formed XML ({error})") from None
+    except DefusedXmlException:
+        raise ValueError("it declares XML entities, which label files do not need") from None
+    assert root is not None
+    return root
+
+
+def attribute(element: Element, name: str) -> float:
+    value = number(element.attrib[name], decimal_comma=True)
+    if math.isnan(value):
+        raise ValueError(f"a <{element.tag}> has no number in {name}")
+    return value
+
+
+def flag(element: Element, name: str) -> bool:
+    return element.get(name, "0").strip().lower() in ("1", "true")

@@ -1,0 +1,82 @@
+"""TPS, as tpsDig writes it and geomorph reads it. y points up."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ...runtime.atomic import write_text
+from ..dataset import Dataset, Sample
+from ..images import image_size
+from .source import Source, check_count, flip_y, number, positive_scale
+from .target import decimal, one_line, relative
+
+_KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=(.*)")
+Lines = list[tuple[int, str]]
+
+
+def read(source: Source) -> None:
+    records: list[Lines] = []
+    for line, text in enumerate(source.text.split("\n"), 1):
+        if re.match(r"\s*lm3?\s*=", text, re.IGNORECASE):
+            records.append([])
+        if records and text.strip():
+            records[-1].append((line, text.strip()))
+        elif text.strip():
+            raise ValueError(f"line {line} comes before any LM= line, with which a TPS record starts")
+    for index, lines in enumerate(records, 1):
+        with source.record(f"record {index} (from line {lines[0][0]})"):
+            _add(source, *_parse(lines))
+
+
+def _parse(lines: Lines) -> tuple[dict[str, str], list[list[float]]]:
+    """A record's keys, and its landmarks followed by the points of its curves."""
+    keys: dict[str, str] = {}
+    blocks: list[tuple[str, float, list[list[float]]]] = []
+    for line, text in lines:
+        try:
+            if match := _KEY.fullmatch(text):
+                key, value = match[1].upper(), match[2].strip()
+                if key == "LM3":
+                    raise ValueError("the landmarks are 3-D, and nforest works on photos")
+                if key in ("LM", "POINTS"):
+                    blocks.append((f"line {line}: {text}", number(value), []))
+                elif key in keys and key in ("IMAGE", "ID", "SCALE"):
+                    raise ValueError(f"a second {key}=: is an LM= line missing?")
+                keys[key] = value
+            elif len(fields := text.split()) == 2:
+                blocks[-1][2].append([number(f.rstrip(","), decimal_comma=True) for f in fields])
+            else:
+                raise ValueError(f"expected x and y with a space between, not {text[:40]!r}")
+        except ValueError as error:
+            raise ValueError(f"line {line}: {error}") from None
+    for heading, count, points in blocks:
+        if count != len(points):
+            raise ValueError(f"{heading}, but {len(points)} points follow")
+    return keys, [point for block in blocks for point in block[2]]
+
+
+def _add(source: Source, keys: dict[str, str], pairs: list[list[float]]) -> None:
+    points = np.array(pairs, float).reshape(check_count(len(pairs)), 2)
+    points[(points < 0).all(1)] = math.nan
+    if not keys.get("IMAGE"):
+        raise ValueError("it has no IMAGE= line, so its photo is not known")
+    image = source.image(keys["IMAGE"].strip('"'))
+    scale = positive_scale(number(keys.get("SCALE", ""), decimal_comma=True))
+    source.add(image, source.flipped(points, image), id=keys.get("ID") or None, scale=scale)
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    write_text(path, "".join(_record(sample, path) for sample in dataset))
+
+
+def _record(sample: Sample, path: Path) -> str:
+    points = flip_y(sample.points, image_size(sample.image_path)[0])
+    points[(points < 0).all(1), 1] = 0  # a negative pair would read as missing
+    lines = [f"LM={len(points)}"]
+    lines += [f"{decimal(x)} {decimal(y)}" for x, y in np.nan_to_num(points, nan=-1)]
+    lines.append(f"IMAGE={one_line(relative(sample.image_path, path))}")
+    lines.append(f"ID={one_line(sample.id or sample.image_path.stem)}")
+    lines += [] if sample.scale is None else [f"SCALE={sample.scale!r}"]
+    return "\n".join(lines) + "\n"

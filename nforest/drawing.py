@@ -1,0 +1,59 @@
+"""Draw landmarks on photos."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from .runtime.inputs import as_image
+from .runtime.patch import to_bytes
+from .runtime.records import Array
+from .runtime.result import Landmarks
+
+_CLOSED = ("right_eye", "left_eye", "outer_lips", "inner_lips")
+_OPEN = ("jaw", "right_brow", "left_brow")
+_SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel
+GREEN = (60, 230, 60)
+
+
+def to_colour(image: Any) -> Array:
+    """A uint8 copy with three channels."""
+    pixels = as_image(image)
+    pixels = pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., :1].repeat(3, axis=2)
+    return np.array(pixels if pixels.dtype == np.uint8 else to_bytes(pixels), order="C")
+
+
+def draw(image: Any, found: Landmarks | Array, colour: tuple[int, int, int] = GREEN) -> Array:
+    """A uint8 colour copy of the image, with a result or with points (..., L, 2) drawn on it."""
+    canvas = to_colour(image)
+    points = found.points if isinstance(found, Landmarks) else np.asarray(found, float)
+    outlined = isinstance(found, Landmarks) and found.scheme.name == "ibug68"
+    for shape in points.reshape(-1, *points.shape[-2:]):
+        known = shape[np.isfinite(shape).all(1)]
+        if not len(known):
+            continue
+        radius = max(1.2, float(np.ptp(known, axis=0).max()) / (120 if len(shape) > 30 else 90))
+        for name in _CLOSED + _OPEN if outlined else ():
+            line = _fixed(shape[found.scheme.groups[name]])  # type: ignore[union-attr]
+            cv2.polylines(canvas, [line], name in _CLOSED, colour, max(1, int(radius / 2)), cv2.LINE_AA, _SHIFT)
+        for point in _fixed(known).tolist():
+            cv2.circle(canvas, point, round(radius * 2**_SHIFT), colour, -1, cv2.LINE_AA, _SHIFT)
+    return canvas
+
+
+def _fixed(points: Array) -> Array:
+    return np.rint(np.clip(points, -1e6, 1e6) * 2**_SHIFT).astype(np.int32)
+
+
+def thumbnail(image: Any, box: Array, side: int, *shapes: Array) -> tuple[Array, list[Array]]:
+    """A square picture of a box and its surroundings, and the shapes in its coordinates."""
+    pixels = as_image(image)
+    middle, reach = (box[:2] + box[2:]) / 2, 0.5 * max(float((box[2:] - box[:2]).max()), 2)
+    low = np.clip(middle - reach, 0, np.array(pixels.shape[1::-1]) - 1).astype(int)
+    high = np.maximum(middle + reach + 2, low + 1).astype(int)
+    part, gain = to_colour(pixels[low[1] : high[1], low[0] : high[0]]), side / (2 * reach)
+    if gain < 0.7:
+        part = cv2.blur(part, (int(0.5 / gain) * 2 + 1,) * 2)
+    matrix = np.c_[gain * np.eye(2), gain * (low - middle) + side / 2]
+    picture = cv2.warpAffine(part, matrix, (side, side), borderValue=(40, 40, 40))
+    return picture, [(shape - middle) * gain + side / 2 for shape in shapes]
