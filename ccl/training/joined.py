@@ -15,6 +15,7 @@ from nforest.training.device.stage import TorchStage, forest_outputs
 from nforest.training.method import Method
 from nforest.training.moves import Outputs, moved, shape_loss
 from nforest.training.pool import Batch
+from nforest.training.reference import extend_reference
 from nforest.training.regressor import Regressor
 from nforest.training.sampling import StageSampler
 from nforest.training.schedule import build_encoder, train_regressor
@@ -110,6 +111,14 @@ class JoinedMethod(Method):
             return network.candidates(sampler.draw(key, count))
 
         composer = finish_composer(session, name, network.gate, draw, UNIT)
+
+        def trained(batch: Batch) -> Tensor:
+            found = network.candidates(batch)
+            weights = composer(to_numpy(found["features"]) * UNIT, batch["allowed"].cpu().numpy())
+            residuals = found["residuals"] * torch.from_numpy(weights).to(found["residuals"])[..., None, None]
+            return batch["target"] + residuals.sum(1)
+
+        extend_reference(sampler, trained)
         experts, step = to_int8(to_numpy(network.experts), axis=2)
         bias = to_numpy(network.expert_bias)
         return JoinedStage(network.freeze(), experts, step[..., 0] / UNIT, bias, composer)

@@ -4,11 +4,12 @@ kind: gnf
 # width multiplies units and trees; effort multiplies steps.
 stages:
   - {zoom: 26, outputs: 16, parametric: true, width: 0.67, effort: 0.7}
-  - {zoom: 42, outputs: 32, parametric: true}
-  - {zoom: 64, outputs: 48}
-  - {zoom: 88, outputs: 80}
-  - {zoom: 112, outputs: 96}
-judge: {zoom: 48, outputs: 24, width: 0.5, effort: 0.5, cells: 3}  # confidence, error, visibility
+  - {zoom: 40, outputs: 32, parametric: true}
+  - {zoom: 58, outputs: 56}
+  - {zoom: 78, outputs: 80}
+  - {zoom: 98, outputs: 96}
+  - {zoom: 118, outputs: 112, effort: 0.9}
+judge: {zoom: 48, outputs: 24, width: 0.5, effort: 0.6, cells: 3}  # confidence, error, visibility
 
 descriptor: orientations
 cells: 4
@@ -26,7 +27,7 @@ linear: true            # a linear path beside the forest
 anneal: true            # sharpen the splits during training, and end on hard ones
 
 loss: distance          # or squared, wing
-steps: 4000             # for each stage
+steps: 3600             # for each stage
 batch: 256
 reuse: 6                # times that each drawn sample is seen
 learning_rate: 0.006

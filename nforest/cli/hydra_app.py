@@ -22,7 +22,7 @@ def run(task: Callable[[Any], Any], config_name: str, arguments: list[str] | Non
 
         os.environ["HYDRA_FULL_ERROR"] = "1"  # raise, so that the message is ours to word
         try:
-            hydra.main("pkg://nforest.conf", config_name, version_base="1.3")(task)()
+            hydra.main("pkg://nforest.conf", config_name, version_base="1.3")(plainly()(task))()
         except (HydraException, OmegaConfBaseException) as error:
             raise ValueError(_one_line(str(error))) from None
 

@@ -1,8 +1,6 @@
 """`nforest train` and `train.py`."""
 
-import logging
 import time
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +13,11 @@ def main(arguments: list[str] | None = None) -> None:
 
 def train(config: Any) -> float:
     """Returns the validation error, for sweepers."""
+    from ..training.api import quieten_lightning
     from ..training.configuration import training_settings
     from ..training.run import Run
 
-    for library in ("lightning.pytorch", "lightning.fabric", "lightning"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module="lightning")
+    quieten_lightning()
     settings = training_settings(config)
     return Run(settings, _output(settings)).train()
 

@@ -14,6 +14,9 @@ from ..runtime.records import Array
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".webp")
 _ORIENTATION = 0x0112
+# Pillow refuses at twice its setting, which by default stops short of photos from large sensors.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.IMAGE_PIXELS // 2)
 
 
 @contextlib.contextmanager

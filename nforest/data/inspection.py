@@ -43,8 +43,7 @@ def _check_photos(dataset: Dataset, findings: Findings) -> None:
             outside = ((sample.points < -1) | (sample.points > (width, height))).any(1)
             if outside.any():
                 names = ", ".join(np.array(dataset.scheme.names)[outside][:12])
-                lines = findings.errors if outside[sample.labelled].all() else findings.warnings
-                lines.append(f"{sample.where}: outside the {width} x {height} photo: landmarks {names}")
+                findings.warnings.append(f"{sample.where}: outside the {width} x {height} photo: landmarks {names}")
                 findings.suspects.append(row)
 
 

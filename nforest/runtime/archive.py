@@ -1,10 +1,11 @@
 """The model file: an .npz of fixed-width arrays, one of which is a JSON header."""
 
+import contextlib
 import json
 import math
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -28,7 +29,21 @@ def write(path: StrPath, kind: str, record: Any) -> None:
 
 def read(path: StrPath, record_type: Callable[[str], type]) -> Any:
     """Read and check a file. `record_type` maps its kind to the dataclass that it holds."""
-    if str(path).lower().endswith((".dat", ".dat.bz2")):
+    with _opened(path) as (header, arrays):
+        record = rebuild(record_type(header["kind"]), header.get("model"), arrays, "model")
+        require(not arrays, f"it has arrays that nothing uses: {', '.join(arrays)[:200]}")
+        require(getattr(record, "variant", header["kind"]) == header["kind"], "it is of two kinds")
+        return record
+
+
+def kind_of(path: StrPath) -> str:
+    with _opened(path) as (header, _):
+        return str(header["kind"])
+
+
+@contextlib.contextmanager
+def _opened(path: StrPath) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+    if str(path).lower().endswith((".dat", ".dat.bz2")) and not zipfile.is_zipfile(path):
         raise ValueError(
             f"{path} looks like a dlib model, which nforest cannot load: give no path to use the "
             "shipped 68-point model, or retrain with `nforest train data.train=LABELS.xml`"
@@ -36,10 +51,8 @@ def read(path: StrPath, record_type: Callable[[str], type]) -> Any:
     with open(path, "rb") as file:
         try:
             arrays = _arrays(file)
-            header = _header(arrays)
-            record = rebuild(record_type(header["kind"]), header.get("model"), arrays, "model")
-            require(not arrays, f"it has arrays that nothing uses: {', '.join(arrays)[:200]}")
-            return record
+            yield _header(arrays), arrays
+            return
         except _DAMAGE as error:
             cause = f"it is truncated, damaged or not an nforest model ({error})"
         except (ValueError, TypeError) as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import orientations  # noqa: F401  (a descriptor registers itself when imported)
+from . import convolutions, orientations  # noqa: F401  (a descriptor registers itself when imported)
 from .cascade import Cascade
 from .records import Array, expect, require
 from .scheme import Scheme
@@ -45,6 +45,10 @@ class Blueprint:
         require(fits, f"the scheme or the calibration does not fit {count} landmarks")
         require(self.scheme.mirror or not self.mirrored, "mirroring needs a mirror map")
         require(0 <= self.retry_below < 1, "retry_below is not a probability")
+
+    @property
+    def variant(self) -> str:
+        return self.cascade.variant
 
 
 def place(mean: Array, offset: complex, boxes: Any) -> Array:

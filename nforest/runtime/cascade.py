@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Cascade:
     fit, then each landmark's log error in box sizes, then each landmark's logit of being visible.
     """
 
+    variant: ClassVar[str]  # the kind
     mean_points: Array  # (L, 2) in box sizes, centred on zero
     reach: float  # how many box sizes the patch extends to each side
     zoom: float  # the patch keeps this many pixels per box size, where the image has them

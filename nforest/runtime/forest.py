@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import limits
+from .atomic import StrPath
 from .records import Array, expect, require
 
 _CHUNK = 1 << 21  # values gathered at a time, which bounds memory for any batch
@@ -60,6 +61,12 @@ class GreedyForest:
         sums = [self._gather(self._descend(chunk)) for chunk in self._chunks(self._rows(inputs))]
         outputs = np.concatenate(sums) * self.scale + self.bias
         return outputs.reshape(*np.shape(inputs)[:-1], self.out_features)
+
+    def save(self, path: StrPath) -> None:
+        """`nforest.load_forest` reads it back."""
+        from .network import FrozenNetwork
+
+        FrozenNetwork(None, "none", self).save(path)
 
     def quantised(self, leaves: bool = True) -> "GreedyForest":
         """The same forest with int8 splits and, if asked, int8 leaves."""

@@ -30,11 +30,11 @@ class Model:
     ) -> None:
         self.blueprint, self.path = blueprint, None if path is None else Path(path)
         self.scheme, self.info = blueprint.scheme, blueprint.info
-        self.kind: str = blueprint.cascade.variant  # type: ignore[attr-defined]
+        self.kind = blueprint.cascade.variant
         self.whole_photo = blueprint.whole_photo
         self._make_engine = make_engine
-        self._engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
-        self.backend = "numpy" if self._engine is blueprint.cascade else "numba"
+        self.engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
+        self.backend = "numpy" if self.engine is blueprint.cascade else "numba"
         self._offset, mean = complex(*blueprint.offset), blueprint.cascade.mean
         self._to_axis = mean.conj() / (abs(mean) ** 2).sum()
 
@@ -99,11 +99,11 @@ class Model:
             composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
             return self._result(Fit(starts, verdicts, composition))
         if threads == 1 or count == 1:
-            return self._result(search(self.blueprint, self._engine, images, starts))
+            return self._result(search(self.blueprint, self.engine, images, starts))
         size = -(-count // (threads if count < 64 * threads else 8 * threads))
         parts = [slice(first, first + size) for first in range(0, count, size)]
         with ThreadPoolExecutor(threads) as pool:
-            fits = pool.map(lambda p: search(self.blueprint, self._engine, images[p], starts[p]), parts)
+            fits = pool.map(lambda p: search(self.blueprint, self.engine, images[p], starts[p]), parts)
             return self._result(Fit(*map(np.concatenate, zip(*fits, strict=True))))
 
     def _result(self, fit: Fit) -> Landmarks:

@@ -12,8 +12,8 @@ from .frames import fit_frame
 from .patch import crop
 from .records import Array
 
-_TURNS = (0.6, -0.6)  # radians, for further starts
-_MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
+TURNS = (0.6, -0.6)  # radians, for further starts
+MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
 
 
 class Engine(Protocol):
@@ -23,14 +23,19 @@ class Engine(Protocol):
 def search(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
     fit = _run(blueprint, engine, images, starts)
     if blueprint.retry_below:
-        calibration, bar = blueprint.calibration, blueprint.retry_below
-        lowest = (math.log(bar / (1 - bar)) - calibration.intercept) / calibration.slope
+        lowest = retry_logit(blueprint)
         for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
             if logit < lowest:
                 _retry(blueprint, engine, images[face], starts[face], fit, face)
     if blueprint.mirrored:
         _average_with_mirror(blueprint, engine, images, fit)
     return fit
+
+
+def retry_logit(blueprint: Blueprint) -> float:
+    """The judge's verdict under which a fit gets further starts."""
+    calibration, bar = blueprint.calibration, blueprint.retry_below
+    return (math.log(bar / (1 - bar)) - calibration.intercept) / calibration.slope
 
 
 def _run(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
@@ -52,10 +57,10 @@ def _retry(
 ) -> None:
     """Start again from where the fit ended, and from the start turned each way. Keep the best."""
     mean, middle = blueprint.cascade.mean, start.mean()
-    turned = [middle + (start - middle) * np.exp(1j * turn) for turn in _TURNS]
+    turned = [middle + (start - middle) * np.exp(1j * turn) for turn in TURNS]
     centre, axis = fit_frame(mean, _bounded(fit.shapes[face], start))
     others = _run(blueprint, engine, [image] * 3, np.array([centre + axis * mean, *turned]))
-    others.verdicts[:, 0] -= _MARGIN / blueprint.calibration.slope
+    others.verdicts[:, 0] -= MARGIN / blueprint.calibration.slope
     best = int(others.verdicts[:, 0].argmax())
     if others.verdicts[best, 0] > fit.verdicts[face, 0]:
         for kept, found in zip(fit, others, strict=True):

@@ -21,6 +21,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.model, self.metrics = path / "model.npz", path / "metrics.json"
+        self.reference = path / "checkpoints" / "reference.npz"
         self._cascade = path / "checkpoints" / "cascade.npz"
 
     def checkpoint(self, name: str) -> Path:

@@ -11,6 +11,7 @@ from ..runtime.stage import POSE, Stage
 from .method import Method
 from .moves import Outputs, moved, shape_loss
 from .pool import Batch
+from .reference import extend_reference
 from .regressor import Regressor
 from .sampling import StageSampler
 from .schedule import build_encoder, train_regressor
@@ -40,6 +41,7 @@ class GnfMethod(Method):
         name = f"stage{len(cascade.stages) + 1}"
         train_regressor(session, name, regressor, spec, draw, loss, thawed=earlier is not None)
         self.report(name, regressor, sampler)
+        extend_reference(sampler, lambda batch: moved(batch["local"], regressor(batch)))
         return regressor.freeze()
 
     def outputs(self, spec: StageSettings, sample: Batch) -> Outputs:

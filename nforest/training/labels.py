@@ -75,10 +75,21 @@ def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
             problems.append(f"{sample.where}: {error}")
     if problems:
         raise Problems(problems)
-    dataset = dataclasses.replace(dataset, samples=samples)
+    dataset = _without_lost(dataclasses.replace(dataset, samples=samples), photos)
     for array in (dataset.points, dataset.boxes, dataset.visible):
         digest.update(array.tobytes())
     return Labels(dataset, boxes == "photo", digest.hexdigest())
+
+
+def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:
+    """A sample whose points all lie outside its photo teaches nothing. Many mean wrong labels."""
+    sizes = np.array([photos[sample.image_path][0][::-1] for sample in dataset])[:, None]
+    inside = ((dataset.points >= -1) & (dataset.points <= sizes)).all(2).any(1)
+    lines = [f"{dataset[row].where}: all its points lie outside its photo" for row in np.flatnonzero(~inside)]
+    if len(lines) > 0.01 * len(dataset):
+        raise Problems([f"{line}: correct or remove it" for line in lines])
+    notes = dataset.notes + [f"skipped {line}" for line in lines]
+    return dataclasses.replace(dataset.take(np.flatnonzero(inside)), notes=notes)
 
 
 def _inspect(path: Path) -> Any:
@@ -93,9 +104,6 @@ def _boxed(sample: Sample, boxes: str, photo: Any) -> Sample:
     if isinstance(photo, Exception):
         raise photo
     height, width = photo[0]
-    points = sample.points[sample.labelled]
-    if not ((points >= -1) & (points <= (width, height))).all(1).any():
-        raise ValueError(f"all its points lie outside the {width} x {height} photo: check the labels")
     box = np.array(whole_photo_box(height, width))
     if boxes != "photo":
         box = sample.box if boxes == "labels" else dataclasses.replace(sample, labelled_box=None).box

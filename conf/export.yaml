@@ -1,0 +1,19 @@
+defaults:
+  - _self_
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+run: null         # a run folder,
+model: null       # or a model file, a frozen forest's file, or "shipped"
+format: model     # model: one .npz. module: a folder that needs only numpy. onnx: GNF only
+output: null
+overwrite: false
+
+hydra:
+  output_subdir: null
+  job:
+    chdir: false
+  run:
+    dir: .
+  help:
+    header: "Export a model: nforest export run=RUN format=module output=PATH"

@@ -1,0 +1,91 @@
+"""One export, from settings to a checked file or folder."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..extras import require_extra
+from ..loading import SHIPPED, load
+from ..runtime import archive
+from ..runtime.atomic import refuse_existing, replacing
+from ..runtime.model import Model
+from ..runtime.network import KIND, load_forest
+from ..training.folder import RunFolder
+from ..training.reference import Reference
+from ..training.settings import check
+from . import checks
+from .module import MARK, write_module
+
+
+@dataclass
+class ExportSettings:
+    run: str | None
+    model: str | None
+    format: str
+    output: str | None
+    overwrite: bool
+
+    def __post_init__(self) -> None:
+        check(self, "", format="model module onnx")
+        if bool(self.run) == bool(self.model):
+            raise ValueError("say what to export with one of run=RUN and model=FILE")
+        if not self.output:
+            raise ValueError("say where to write with output=PATH")
+
+
+def run(settings: ExportSettings) -> None:
+    output, folder = Path(settings.output or ""), RunFolder(Path(settings.run or ""))
+    _check_output(output, settings)
+    source = SHIPPED if settings.model == "shipped" else Path(settings.model or folder.model)
+    if settings.run and not source.exists():
+        raise FileNotFoundError(f"{settings.run} has no model.npz: finish the run, with resume=true")
+    with replacing(output) as draft:
+        if source.is_file() and archive.kind_of(source) == KIND:
+            lines = _export_forest(source, draft, settings.format)
+        else:
+            reference = Reference.load(folder) if settings.run else None
+            lines = _export_model(load(source, backend="numpy"), draft, settings.format, reference)
+        if output.is_dir():
+            shutil.rmtree(output)
+    print("\n".join([*lines, f"wrote {output}"]))
+
+
+def _check_output(output: Path, settings: ExportSettings) -> None:
+    refuse_existing(output, settings.overwrite, "overwrite=true")
+    if settings.format == "module" and not output.name.isidentifier():
+        raise ValueError(f"Python cannot import {output.name!r}: use letters, digits and _ in output=")
+    if output.is_dir():
+        opening = output / "__init__.py"
+        if not (opening.is_file() and MARK.encode() in opening.read_bytes()[:100]):
+            raise FileExistsError(f"{output} is a folder that nforest did not export: choose another")
+    if output.exists() and output.is_dir() != (settings.format == "module"):
+        raise FileExistsError(f"{output} is not of format={settings.format}: choose another name")
+
+
+def _export_model(model: Model, path: Path, format: str, reference: Reference | None) -> list[str]:
+    if format == "onnx":
+        require_extra("onnx", "onnx", "onnxruntime")
+        from .onnx_model import write_onnx
+
+        write_onnx(model.blueprint, path)
+    elif format == "module":
+        write_module(model, path)
+    else:
+        model.save(path)
+    lines = checks.against_training(model, reference) if reference else []
+    if not reference and (error := model.info.get("validation", {}).get("error", {}).get("box")):
+        lines.append(f"frozen model: {error:.3f} % of the box, as validated in training")
+    lines.append(checks.against_source(model, path, format, reference))
+    return lines + ([f"terms: {model.info['terms']}"] if model.info.get("terms") else [])
+
+
+def _export_forest(source: Path, path: Path, format: str) -> list[str]:
+    if format != "module":
+        raise ValueError("a frozen forest exports only with format=module")
+    network = load_forest(source)
+    write_module(network, path)
+    inputs = np.random.default_rng(0).normal(size=(32, (network.projection or network.forest).in_features))
+    gap = np.abs(checks.import_folder(path).predict(inputs) - network(inputs)).max()
+    return [f"the export's outputs differ from the forest's by at most {gap:g}"]

@@ -1,0 +1,58 @@
+"""A folder that imports and predicts with numpy alone: the runtime's source, and a model."""
+
+import sys
+from pathlib import Path
+
+from .. import runtime
+from ..runtime.model import Model
+from ..runtime.network import FrozenNetwork
+
+MARK = "Exported by nforest"
+_LANDMARKS = '''"""{mark}. Needs only numpy: `predict(image, boxes).points` is (N, L, 2).
+{terms}"""
+
+from pathlib import Path
+
+from .runtime import archive
+from .runtime.blueprint import Blueprint
+from .runtime.model import Model
+from .{home} import {cascade}  # noqa: F401  (importing it registers the kind)
+
+_FILE = Path(__file__).with_name("model.npz")
+model = Model(archive.read(_FILE, lambda kind: Blueprint), _FILE)
+predict, predict_batch = model.predict, model.predict_batch
+'''
+_FOREST = '''"""{mark}. Needs only numpy: `predict(array)` runs the forest."""
+
+from pathlib import Path
+
+from .runtime.network import load_forest
+
+model = load_forest(Path(__file__).with_name("model.npz"))
+predict, apply = model.__call__, model.apply
+'''
+
+
+def write_module(model: Model | FrozenNetwork, folder: Path) -> None:
+    _copy(Path(runtime.__file__).parent, folder / "runtime")
+    model.save(folder / "model.npz")
+    if isinstance(model, FrozenNetwork):
+        (folder / "__init__.py").write_text(_FOREST.format(mark=MARK))
+        return
+    cascade = type(model.blueprint.cascade)
+    package, *_, name = cascade.__module__.split(".")
+    home = "runtime" if package == "nforest" else f"{package}_runtime"
+    _copy(Path(sys.modules[cascade.__module__].__file__ or "").parent, folder / home)
+    terms = ""
+    if model.info.get("terms"):
+        (folder / "TERMS.txt").write_text(f"{model.info['terms']}\n", encoding="utf-8")
+        terms = "\nThe model has terms of its own: see TERMS.txt.\n"
+    fields = {"mark": MARK, "terms": terms, "home": f"{home}.{name}", "cascade": cascade.__name__}
+    (folder / "__init__.py").write_text(_LANDMARKS.format(**fields))
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for file in source.glob("*.py"):
+        text = file.read_text(encoding="utf-8").replace("from nforest.runtime", "from ..runtime")
+        (target / file.name).write_text(text, encoding="utf-8")
