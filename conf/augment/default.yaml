@@ -1,3 +1,4 @@
+balance: 0.0      # draw a photo in proportion to its distance from the mean shape, to this power
 # Starting shapes
 rotation: 0.15    # deviation, in radians
 scale: 0.06       # deviation of the logarithm
@@ -16,4 +17,5 @@ hidden_points: outline  # points that turn out of sight stay on the outline, or 
 # Looks
 occluded: 0.35    # the share with a pasted patch
 blurred: 0.3
+contrast: 0.45    # the least that is left of it
 noise: 8          # the largest deviation, in grey levels

@@ -41,3 +41,4 @@ augment:             # pixel differences cannot absorb much
   occluded: 0.1
   blurred: 0.1
   noise: 3
+  contrast: 0.8

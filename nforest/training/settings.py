@@ -67,13 +67,15 @@ class AugmentSettings:
     noise: float
     borrowed: float
     starts: int
+    contrast: float
+    balance: float
 
     def __post_init__(self) -> None:
         shares = ("loose", "rolled", "turned", "occluded", "blurred", "borrowed")
         check(self, "augment.", **dict.fromkeys(shares, (0, 1)), hidden_points="outline projected")
         check(self, "augment.", rotation=(0, 3.2), scale=(0, 0.5), shift=(0, 0.5), noise=(0, 50))
         check(self, "augment.", stretch=(0, 0.2), bend=(0, 0.04), yaw=(0, 85), pitch=(0, 30))
-        check(self, "augment.", starts=(1, 64))
+        check(self, "augment.", starts=(1, 64), contrast=(0.05, 1), balance=(0, 3))
 
 
 @dataclass

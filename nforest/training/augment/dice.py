@@ -30,6 +30,10 @@ class Dice:
     def index(self, count: int) -> Tensor:
         return torch.randint(count, (self.count,), generator=self._generator, device=self.device)
 
+    def weighted(self, weights: Tensor) -> Tensor:
+        edges = weights.double().cumsum(0)
+        return torch.searchsorted(edges, self.uniform(0, 1) * edges[-1]).clamp_max(len(edges) - 1)
+
     def point(self, deviation: float) -> Tensor:
         """(count, 1) complex."""
         return torch.complex(self.normal(deviation, 1), self.normal(deviation, 1))

@@ -42,7 +42,7 @@ def with_looks(
     half = dice.uniform(0.05, 0.25, 2) * zoom * dice.chance(settings.occluded, 1)
     patch = torch.cat([middle - half, middle + half], dim=1)
     shifts = torch.stack([dice.index(GRAIN) for _ in range(3)], dim=1)
-    gain, curve = dice.uniform(0.45, 1.1), dice.uniform(-0.8, 0.8)
+    gain, curve = dice.uniform(settings.contrast, 1.1), dice.uniform(-0.8, 0.8)
     noise = dice.uniform(0, 1) ** 2 * settings.noise
     lift = (1 - gain) * dice.uniform(0, 200)
     tone = torch.stack([lift, gain * (1 + curve), -gain * curve / 255, noise], dim=1)

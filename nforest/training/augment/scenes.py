@@ -52,6 +52,8 @@ class Director:
         self._boxes = self._tensor(bank.box_centres), self._tensor(bank.box_axes)
         self._labels = self._tensor(examples.weights), self._tensor(examples.visible)
         self._mirror = torch.tensor(scheme.mirror, device=device) if scheme.mirror else None
+        distance = abs(examples.shapes - mean - offset).mean(1)
+        self._rarity = self._tensor(np.clip(distance / np.median(distance), 0.5, 4) ** settings.balance)
         turns = scheme.name == "ibug68" and scheme.mirror and settings.turned
         self._relief = Relief.of(bank.shapes, mean, device) if turns else None
 
@@ -64,7 +66,9 @@ class Director:
     ) -> Scenes:
         """`count` starts, in scenes that reach `reach` box sizes to each side of the specimen."""
         dice = Dice((*key, 0), -(-count // self.settings.starts), self.device)
-        rows = dice.index(len(self.bank)) if among is None else among[dice.index(len(among))]
+        among = torch.arange(len(self.bank), device=self.device) if among is None else among
+        balanced = self.settings.balance > 0
+        rows = among[dice.weighted(self._rarity[among]) if balanced else dice.index(len(among))]
         cells = math.ceil(2 * reach * zoom / SPACING)
         middle = cells * SPACING / 2
         nodes = (torch.arange(cells + 1, device=self.device) * SPACING - middle) / zoom

@@ -1,0 +1,100 @@
+"""nforest beside dlib and MediaPipe: python benchmarks/speed.py [MORE MODELS...]"""
+
+import argparse
+import contextlib
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+from profile_steps import profile
+from tabulate import tabulate
+from timing import DLIB_MODEL, dlib_job, faces, full_300w, one_by_one, race
+
+import nforest
+from nforest.drawing import to_colour
+from nforest.evaluation.scoring import score
+
+_DLIB_ERROR = 5.30  # retrained on the same photos; its stock model trained on the test photos
+_FIRST_FACE = "import numpy, nforest; nforest.load().predict(numpy.zeros((99, 99), 'u1'), [9, 9, 90, 90])"
+
+
+def mediapipe_job(python: str, images: list[Any], boxes: list[Any], stack: contextlib.ExitStack) -> Any:
+    file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "faces.npz"
+    np.savez(file, *map(to_colour, images), boxes=boxes)
+    command = [python, str(Path(__file__).with_name("mediapipe_peer.py")), str(file)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    peer: Any = stack.enter_context(subprocess.Popen(command, text=True, **pipes))  # type: ignore[call-overload]
+
+    def job() -> None:
+        print(file=peer.stdin, flush=True)
+        if int(peer.stdout.readline() or 0) < 0.9 * len(images):
+            raise SystemExit(f"MediaPipe did not find the faces: try {' '.join(command)}")
+
+    return job
+
+
+def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
+    many = (images * 4, boxes * 4)
+    threads = race({str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}, 1, 9)
+    print(f"two threads: {threads['1'] / threads['2']:.2f} times one")
+    small, box, large = to_colour(images[0]), boxes[0], np.full((6000, 8400, 3), 99, np.uint8)
+    large[3000 : 3000 + small.shape[0], 3000 : 3000 + small.shape[1]] = small
+    cases = {"small": (small, box), "the same face in 50 megapixels": (large, box + 3000)}
+    for gain in (2, 5, 21):
+        cases[f"a face {gain * (box[2] - box[0]):.0f} px wide"] = (cv2.resize(small, None, fx=gain, fy=gain), box * gain)
+    times = race({name: lambda c=case: model.predict(*c) for name, case in cases.items()}, 1, 50)
+    for name in list(cases)[1:]:
+        print(f"{name}: {times[name] / times['small']:.2f} times the time of a small photo")
+    start = race({"start": lambda: subprocess.run([sys.executable, "-c", _FIRST_FACE], check=True)}, 1, 3)
+    print(f"from process start to the first face, and exit: {start['start'] / 1e6:.2f} s")
+
+
+def plot(times: dict[str, float], errors: dict[str, float], path: str) -> None:
+    figure = Figure(figsize=(6, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for name, error in errors.items():
+        axes.plot(times[name], error, "o", color="grey" if "dlib" in name else "#2a6fb0")
+        axes.annotate(name, (times[name], error), (6, 3), textcoords="offset points")
+    if "MediaPipe" in times:
+        axes.axvline(times["MediaPipe"], color="grey", linestyle=":", label="MediaPipe (other points)")
+        axes.legend(loc="upper left")
+    axes.set(xscale="log", xlabel="µs a face, one thread", ylabel="300-W full, % inter-ocular")
+    axes.margins(0.15)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help="68-point run folders or model files")
+    parser.add_argument("--mediapipe", metavar="PYTHON", help="an interpreter that has mediapipe")
+    parser.add_argument("--plot", default="error_against_time.png")
+    options, dataset = parser.parse_args(), full_300w()
+    images, boxes = faces(dataset)
+    models = {"gnf": nforest.load()} | {Path(p).stem: nforest.load(p) for p in options.models}
+    plain = nforest.load(backend="numpy")
+    batches = [[x[first : first + 64] for first in range(0, len(x), 64)] for x in (images, boxes)]
+    jobs = {"dlib": dlib_job(DLIB_MODEL, images, boxes)}
+    jobs |= {name: one_by_one(model.predict, images, boxes) for name, model in models.items()}
+    jobs["gnf, numpy"] = one_by_one(plain.predict, images, boxes)
+    jobs["gnf, numpy, batches of 64"] = one_by_one(plain.predict_batch, *batches)
+    with contextlib.ExitStack() as stack:
+        if options.mediapipe:
+            jobs["MediaPipe"] = mediapipe_job(options.mediapipe, images, boxes, stack)
+        times = race(jobs, len(images))
+    errors = {n: score(m, dataset).summary()["error"]["inter-ocular"] for n, m in models.items()}
+    sizes = {name: model.path.stat().st_size / 1e6 for name, model in models.items() if model.path}
+    rows = [[n, t, times["dlib"] / t, errors.get(n), sizes.get(n)] for n, t in times.items()]
+    print(tabulate(rows, ["", "µs", "× dlib", "error, %", "MB"], floatfmt=("", ".0f", ".2f", ".3f", ".2f")))
+    print("MediaPipe finds 468 other points, so it has no error here.\n" * bool(options.mediapipe))
+    plot(times, errors | {"dlib": _DLIB_ERROR}, options.plot)
+    profile(models["gnf"], images, boxes)
+    scaling(models["gnf"], images, boxes)
+
+
+if __name__ == "__main__":
+    main()

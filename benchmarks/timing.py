@@ -1,0 +1,56 @@
+"""Time rivals in turns, on the same faces, so that their ratios hold on a noisy machine."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nforest
+from nforest.data.dataset import Dataset
+from nforest.data.reading import joined
+
+DLIB_MODEL = os.environ.get("DLIB_MODEL", "/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
+
+
+def data_folder() -> Path:
+    if "NFOREST_DATA" not in os.environ:
+        raise SystemExit("set NFOREST_DATA to the folder of data sets: see docs/contributing.md")
+    return Path(os.environ["NFOREST_DATA"])
+
+
+def full_300w() -> Dataset:
+    names = ("common", "challenging")
+    return joined([nforest.read_dataset(data_folder() / "300w" / f"{n}.json") for n in names])
+
+
+def faces(dataset: Dataset, count: int = 192) -> tuple[list[Any], list[Any]]:
+    """Images and boxes, spread through the set."""
+    samples = [dataset[row] for row in np.linspace(0, len(dataset) - 1, count).astype(int)]
+    return [nforest.read_image(s.image_path) for s in samples], [s.box for s in samples]
+
+
+def one_by_one(predict: Callable[..., Any], *columns: Sequence[Any]) -> Callable[[], Any]:
+    return lambda: [predict(*row) for row in zip(*columns, strict=True)]
+
+
+def dlib_job(path: str, images: list[Any], boxes: list[Any]) -> Callable[[], Any]:
+    import dlib
+
+    if not Path(path).exists():
+        raise SystemExit(f"{path} is missing: install libdlib-data, or set DLIB_MODEL")
+    rectangles = [dlib.rectangle(*np.rint(box).astype(int).tolist()) for box in boxes]
+    return one_by_one(dlib.shape_predictor(path), images, rectangles)
+
+
+def race(jobs: dict[str, Callable[[], Any]], count: int, rounds: int = 5) -> dict[str, float]:
+    """Each job's median microseconds for one of its `count` items, after a round to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            began = time.perf_counter()
+            job()
+            times[name].append((time.perf_counter() - began) / count * 1e6)
+    return {name: float(np.median(values[1:])) for name, values in times.items()}
