@@ -32,7 +32,9 @@ def main() -> None:
         blueprint = model.blueprint
         if blueprint.cascade.domains > 1 and getattr(blueprint.cascade, "exclusion", False):
             cascade = dataclasses.replace(blueprint.cascade, exclusion=False)  # type: ignore[call-arg]
-            models[f"{name}, no exclusion"] = from_blueprint(dataclasses.replace(blueprint, cascade=cascade))
+            models[f"{name}, no exclusion"] = from_blueprint(
+                dataclasses.replace(blueprint, cascade=cascade)
+            )
     images, boxes = faces(test, 400)
     jobs = {name: one_by_one(model.predict, images, boxes) for name, model in models.items()}
     times = race(jobs | {"dlib": dlib_job(timing_peer(), images, boxes)}, len(images))
@@ -40,7 +42,9 @@ def main() -> None:
     for name, model in models.items():
         summary = score(model, test).summary()
         figures = [summary["error"]["box"], *list(summary["by_yaw"].values())[:3]]
-        rows.append([name, times[name], times["dlib"] / times[name], *figures, summary["visibility_auc"]])
+        rows.append(
+            [name, times[name], times["dlib"] / times[name], *figures, summary["visibility_auc"]]
+        )
     headings = ["", "µs", "× dlib", "error", "0-30°", "30-60°", "60-90°", "visibility"]
     print(tabulate(rows, headings, floatfmt=".4g"))
 

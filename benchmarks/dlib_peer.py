@@ -29,5 +29,7 @@ def boxed_whole(dataset: Dataset) -> Dataset:
     samples = []
     for sample in dataset:
         height, width = nforest.read_image(sample.image_path).shape[:2]
-        samples.append(dataclasses.replace(sample, labelled_box=np.array([0, 0, width - 1, height - 1])))
+        samples.append(
+            dataclasses.replace(sample, labelled_box=np.array([0, 0, width - 1, height - 1]))
+        )
     return dataclasses.replace(dataset, samples=samples)

@@ -22,7 +22,8 @@ def main() -> None:
             "from scratch": train(labels, Path(scratch) / "fresh"),
         }
     for name, model in models.items():
-        print(f"{name}: {score(model, faces.take(np.arange(100, 2000))).summary()['error']['box']:.2f} % of the box")
+        summary = score(model, faces.take(np.arange(100, 2000))).summary()
+        print(f"{name}: {summary['error']['box']:.2f} % of the box")
 
 
 if __name__ == "__main__":

@@ -34,22 +34,36 @@ def depths() -> None:
     for depth in (2, 4, 6, 8, 10):
         soft = NeuralForest(128, 16, trees=64, depth=depth).eval()
         frozen = soft.freeze()
-        times = race({"soft": lambda f=soft: f(inputs), "frozen": lambda f=frozen: f(inputs.numpy())}, 256, 3)
+        times = race(
+            {"soft": lambda f=soft: f(inputs), "frozen": lambda f=frozen: f(inputs.numpy())}, 256, 3
+        )
         rows.append([depth, *times.values(), times["soft"] / times["frozen"]])
     print(tabulate(rows, ["depth", "soft, µs", "frozen, µs", "ratio"], floatfmt=".1f"))
 
 
 def estimators() -> None:
-    classifiers = (NeuralForestClassifier, ensemble.RandomForestClassifier, ensemble.HistGradientBoostingClassifier)
-    regressors = (NeuralForestRegressor, ensemble.RandomForestRegressor, ensemble.HistGradientBoostingRegressor)
+    classifiers = (
+        NeuralForestClassifier,
+        ensemble.RandomForestClassifier,
+        ensemble.HistGradientBoostingClassifier,
+    )
+    regressors = (
+        NeuralForestRegressor,
+        ensemble.RandomForestRegressor,
+        ensemble.HistGradientBoostingRegressor,
+    )
     rows = []
     for tasks, kinds in ((CLASSES, classifiers), (VALUES, regressors)):
         for name, data in tasks.items():
             seeds = range(3 if len(data[1]) < 1000 else 1)
             parts = [train_test_split(*data, test_size=0.3, random_state=seed) for seed in seeds]
-            scores = [[k(random_state=0).fit(x, y).score(u, v) for k in kinds] for x, u, y, v in parts]
+            scores = [
+                [k(random_state=0).fit(x, y).score(u, v) for k in kinds] for x, u, y, v in parts
+            ]
             rows.append([name, *np.mean(scores, axis=0)])
-    print(tabulate(rows, ["accuracy or R²", "nforest", "random forest", "boosting"], floatfmt=".3f"))
+    print(
+        tabulate(rows, ["accuracy or R²", "nforest", "random forest", "boosting"], floatfmt=".3f")
+    )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from timing import data_folder
 
 import nforest
 
-_PREDICT = "import nforest, numpy as n; nforest.load().predict(n.zeros(({0}, {0}), 'u1'), [[9, 9, 99, 99]] * {1})"
+_PREDICT = """import nforest, numpy
+nforest.load().predict(numpy.zeros(({0}, {0}), "u1"), [[9, 9, 99, 99]] * {1})"""
 _SHORT = ["model=gnf_tiny", "model.steps=100", "data.memory_gb=0.05", "trainer.progress=false"]
 
 
@@ -34,7 +35,14 @@ def main() -> None:
             labels = Path(scratch) / f"{gain}.json"
             nforest.write_dataset(faces.take(np.arange(1400 * gain)), labels)
             jobs = {
-                "training photos (1,400)": ["-m", "nforest", "train", f"data.train={labels}", f"output={scratch}/{gain}", *_SHORT],
+                "training photos (1,400)": [
+                    "-m",
+                    "nforest",
+                    "train",
+                    f"data.train={labels}",
+                    f"output={scratch}/{gain}",
+                    *_SHORT,
+                ],
                 "label records (1,400)": ["-m", "nforest", "convert", str(labels), f"{labels}.csv"],
                 "boxes (500)": ["-c", _PREDICT.format(200, 500 * gain)],
                 "pixels (25 million)": ["-c", _PREDICT.format(int(5000 * gain**0.5), 1)],

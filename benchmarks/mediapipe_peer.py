@@ -28,7 +28,9 @@ def main() -> None:
         centre = {"x_center": (x0 + x1) / 2 / width, "y_center": (y0 + y1) / 2 / height}
         roi = rect_pb2.NormalizedRect(**centre, width=side / width, height=side / height)
         inputs.append({"image": image, "roi": roi})
-    mesh = SolutionBase(graph_config=text_format.Parse(GRAPH, calculator_pb2.CalculatorGraphConfig()))
+    mesh = SolutionBase(
+        graph_config=text_format.Parse(GRAPH, calculator_pb2.CalculatorGraphConfig())
+    )
     for _ in sys.stdin:
         print(sum(mesh.process(one).landmarks is not None for one in inputs), flush=True)
 

@@ -23,7 +23,11 @@ def work(stage: Stage, mean: Any) -> tuple[int, int, int]:
     integers = encoder.projection.weights.size + trees * forest.depth * units + stage.linear.size
     floats = encoder.modes.size + encoder.context.size + stage.basis.size
     pooling = len(mean) * 8 * (2 * cells * (2 * cells + 1) + 3 * cells * cells)
-    return pixels, integers + trees * forest.out_features + 4 * floats, integers + floats + pooling + 4 * pixels
+    return (
+        pixels,
+        integers + trees * forest.out_features + 4 * floats,
+        integers + floats + pooling + 4 * pixels,
+    )
 
 
 def profile(model: Model, images: list[Any], boxes: list[Any]) -> None:
@@ -31,9 +35,14 @@ def profile(model: Model, images: list[Any], boxes: list[Any]) -> None:
     cascade, pixels = model.blueprint.cascade, [as_image(image) for image in images]
     starts = place(cascade.mean, complex(*model.blueprint.offset), boxes)
     names = ["crop, grey, pyramid", *(f"stage {n + 1}" for n in range(len(cascade.stages)))]
-    cuts = [dataclasses.replace(cascade, stages=cascade.stages[:n], judge=None) for n in range(len(names))]
+    cuts = [
+        dataclasses.replace(cascade, stages=cascade.stages[:n], judge=None)
+        for n in range(len(names))
+    ]
     engines = dict(zip([*names, "judge"], map(GnfEngine, [*cuts, cascade]), strict=True))
-    jobs: dict[str, Any] = {n: lambda e=engine: e.run(pixels, starts) for n, engine in engines.items()}
+    jobs: dict[str, Any] = {
+        n: lambda e=engine: e.run(pixels, starts) for n, engine in engines.items()
+    }
     jobs["Python, and retries"] = one_by_one(model.predict, images, boxes)
     times = race(jobs, len(images), rounds=15)
     assert cascade.judge
@@ -43,7 +52,12 @@ def profile(model: Model, images: list[Any], boxes: list[Any]) -> None:
     steps = np.diff([0, *times.values()]).round()
     rows = [[name, step, *count] for name, step, count in zip(times, steps, counts, strict=True)]
     _, read, products = totals = np.sum(counts, axis=0)
-    print(tabulate([*rows, ["all", steps.sum(), *totals]], ["step", "µs", "pixels", "bytes read", "multiplications"]))
+    print(
+        tabulate(
+            [*rows, ["all", steps.sum(), *totals]],
+            ["step", "µs", "pixels", "bytes read", "multiplications"],
+        )
+    )
     buffer, square = np.ones(read // 4, np.int32), np.ones((512, 512), np.float32)
     peak = race({"read": buffer.max, "multiply": lambda: square @ square}, 1, rounds=30)
     print(

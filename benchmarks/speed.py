@@ -20,10 +20,14 @@ from nforest.drawing import to_colour
 from nforest.evaluation.scoring import score
 
 _DLIB_ERROR = 5.30  # retrained on the same photos; its stock model trained on the test photos
-_FIRST_FACE = "import numpy, nforest; nforest.load().predict(numpy.zeros((99, 99), 'u1'), [9, 9, 90, 90])"
+_FIRST_FACE = (
+    "import numpy, nforest; nforest.load().predict(numpy.zeros((99, 99), 'u1'), [9, 9, 90, 90])"
+)
 
 
-def mediapipe_job(python: str, images: list[Any], boxes: list[Any], stack: contextlib.ExitStack) -> Any:
+def mediapipe_job(
+    python: str, images: list[Any], boxes: list[Any], stack: contextlib.ExitStack
+) -> Any:
     file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "faces.npz"
     np.savez(file, *map(to_colour, images), boxes=boxes)
     command = [python, str(Path(__file__).with_name("mediapipe_peer.py")), str(file)]
@@ -40,17 +44,24 @@ def mediapipe_job(python: str, images: list[Any], boxes: list[Any], stack: conte
 
 def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
     many = (images * 4, boxes * 4)
-    threads = race({str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}, 1, 9)
+    threads = race(
+        {str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}, 1, 9
+    )
     print(f"two threads: {threads['1'] / threads['2']:.2f} times one")
     small, box, large = to_colour(images[0]), boxes[0], np.full((6000, 8400, 3), 99, np.uint8)
     large[3000 : 3000 + small.shape[0], 3000 : 3000 + small.shape[1]] = small
     cases = {"small": (small, box), "the same face in 50 megapixels": (large, box + 3000)}
     for gain in (2, 5, 21):
-        cases[f"a face {gain * (box[2] - box[0]):.0f} px wide"] = (cv2.resize(small, None, fx=gain, fy=gain), box * gain)
+        cases[f"a face {gain * (box[2] - box[0]):.0f} px wide"] = (
+            cv2.resize(small, None, fx=gain, fy=gain),
+            box * gain,
+        )
     times = race({name: lambda c=case: model.predict(*c) for name, case in cases.items()}, 1, 50)
     for name in list(cases)[1:]:
         print(f"{name}: {times[name] / times['small']:.2f} times the time of a small photo")
-    start = race({"start": lambda: subprocess.run([sys.executable, "-c", _FIRST_FACE], check=True)}, 1, 3)
+    start = race(
+        {"start": lambda: subprocess.run([sys.executable, "-c", _FIRST_FACE], check=True)}, 1, 3
+    )
     print(f"from process start to the first face, and exit: {start['start'] / 1e6:.2f} s")
 
 
@@ -61,7 +72,9 @@ def plot(times: dict[str, float], errors: dict[str, float], path: str) -> None:
         axes.plot(times[name], error, "o", color="grey" if "dlib" in name else "#2a6fb0")
         axes.annotate(name, (times[name], error), (6, 3), textcoords="offset points")
     if "MediaPipe" in times:
-        axes.axvline(times["MediaPipe"], color="grey", linestyle=":", label="MediaPipe (other points)")
+        axes.axvline(
+            times["MediaPipe"], color="grey", linestyle=":", label="MediaPipe (other points)"
+        )
         axes.legend(loc="upper left")
     axes.set(xscale="log", xlabel="µs a face, one thread", ylabel="300-W full, % inter-ocular")
     axes.margins(0.15)
@@ -89,7 +102,11 @@ def main() -> None:
     errors = {n: score(m, dataset).summary()["error"]["inter-ocular"] for n, m in models.items()}
     sizes = {name: model.path.stat().st_size / 1e6 for name, model in models.items() if model.path}
     rows = [[n, t, times["dlib"] / t, errors.get(n), sizes.get(n)] for n, t in times.items()]
-    print(tabulate(rows, ["", "µs", "× dlib", "error, %", "MB"], floatfmt=("", ".0f", ".2f", ".3f", ".2f")))
+    print(
+        tabulate(
+            rows, ["", "µs", "× dlib", "error, %", "MB"], floatfmt=("", ".0f", ".2f", ".3f", ".2f")
+        )
+    )
     print("MediaPipe finds 468 other points, so it has no error here.\n" * bool(options.mediapipe))
     plot(times, errors | {"dlib": _DLIB_ERROR}, options.plot)
     profile(models["gnf"], images, boxes)

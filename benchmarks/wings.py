@@ -28,7 +28,10 @@ def main() -> None:
             found = dlib_peer.points(predictor, nforest.read_image(sample.image_path), sample.box)
             errors.append(np.linalg.norm(found - sample.points, axis=1).mean())
     ours = np.mean([float(row["mean_px"]) for row in rows.values()])
-    print(f"nforest {ours:.2f} px, dlib {np.mean(errors):.2f} px: {1 - ours / np.mean(errors):.0%} lower")
+    print(
+        f"nforest {ours:.2f} px, dlib {np.mean(errors):.2f} px: "
+        f"{1 - ours / np.mean(errors):.0%} lower"
+    )
 
 
 if __name__ == "__main__":

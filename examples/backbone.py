@@ -26,7 +26,10 @@ labels = torch.tensor(digits.target)
 backbone = torchvision.models.resnet18(weights=options.weights)
 forest = NeuralForest(backbone.fc.in_features, 10, trees=32, depth=4)
 backbone.fc = nn.Identity()
-groups = [{"params": backbone.parameters(), "lr": 3e-4}, {"params": forest.parameters(), "lr": 1e-2}]
+groups = [
+    {"params": backbone.parameters(), "lr": 3e-4},
+    {"params": forest.parameters(), "lr": 1e-2},
+]
 optimizer = torch.optim.AdamW(groups)
 
 for step in range(options.steps):

@@ -10,7 +10,10 @@ from nforest.data.synthetic import make_stars, portrait
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "demo")
 photo = portrait()
-write_image(folder / "portrait.jpg", nforest.draw(photo, nforest.load().predict(photo, nforest.detect(photo))))
+write_image(
+    folder / "portrait.jpg",
+    nforest.draw(photo, nforest.load().predict(photo, nforest.detect(photo))),
+)
 print(f"drew landmarks on {folder / 'portrait.jpg'}")
 
 for name, count, seed in (("train", 300, 0), ("test", 50, 1)):

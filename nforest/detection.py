@@ -32,6 +32,8 @@ def detect(image: Any, smallest: int = 30, longest: int = _LONGEST) -> Array:
         file = Path(cv2.data.haarcascades) / "haarcascade_frontalface_alt2.xml"  # type: ignore[attr-defined]
         _local.classifier = cv2.CascadeClassifier(str(file))
     found = _local.classifier.detectMultiScale(grey, 1.1, 3, minSize=(smallest, smallest))
-    boxes = np.array(sorted(map(tuple, found), key=lambda box: (-box[2], box)), float).reshape(-1, 4)
+    boxes = np.array(sorted(map(tuple, found), key=lambda box: (-box[2], box)), float).reshape(
+        -1, 4
+    )
     boxes[:, 2:] += boxes[:, :2]
     return (boxes * np.tile((width / size[0], height / size[1]), 2) - 0.5).astype(np.float32)

@@ -35,7 +35,15 @@ def draw(image: Any, found: Landmarks | Array, colour: tuple[int, int, int] = GR
         radius = max(1.2, float(np.ptp(known, axis=0).max()) / (120 if len(shape) > 30 else 90))
         for name in _CLOSED + _OPEN if outlined else ():
             line = _fixed(shape[found.scheme.groups[name]])  # type: ignore[union-attr]
-            cv2.polylines(canvas, [line], name in _CLOSED, colour, max(1, int(radius / 2)), cv2.LINE_AA, _SHIFT)
+            cv2.polylines(
+                canvas,
+                [line],
+                name in _CLOSED,
+                colour,
+                max(1, int(radius / 2)),
+                cv2.LINE_AA,
+                _SHIFT,
+            )
         for point in _fixed(known).tolist():
             cv2.circle(canvas, point, round(radius * 2**_SHIFT), colour, -1, cv2.LINE_AA, _SHIFT)
     return canvas

@@ -48,12 +48,16 @@ class _NeuralForestEstimator(BaseEstimator):
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.manual_seed(check_random_state(self.random_state).randint(2**31 - 1))
             inputs = torch.tensor(self.scaler_.transform(X), dtype=torch.float32)
-            self.forest_, self.feature_importances_ = fit_committee(inputs, targets, outputs, recipe)
+            self.forest_, self.feature_importances_ = fit_committee(
+                inputs, targets, outputs, recipe
+            )
         return self
 
     def _standardised(self, X: Any) -> Array:
         check_is_fitted(self)
-        return np.clip(self.scaler_.transform(validate_data(self, X, reset=False, dtype=float)), -1e6, 1e6)
+        return np.clip(
+            self.scaler_.transform(validate_data(self, X, reset=False, dtype=float)), -1e6, 1e6
+        )
 
     def _outputs(self, X: Any) -> Array:
         inputs = self._standardised(X)

@@ -31,7 +31,9 @@ class Smoother:
         move, change = posed - self._shape, shape - posed
         pose_share = _share(np.abs(move).mean() / (_POSE_NOISE * error.mean()))
         point_share = _share(np.abs(change) / (_POINT_NOISE * error))
-        self._shape = self._shape + pose_share * move + np.maximum(point_share, 0.5 * pose_share) * change
+        self._shape = (
+            self._shape + pose_share * move + np.maximum(point_share, 0.5 * pose_share) * change
+        )
         return self._shape
 
 

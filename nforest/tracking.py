@@ -84,7 +84,9 @@ class Tracker:
             centre, axis = fit_frame(mean, track.shape)
             start = track.shape + track.velocity
             middle = centre[0] + track.velocity
-            if not (0 <= middle.real < width - 1 and 0 <= middle.imag < height - 1 and abs(axis[0]) > 8):
+            if not (
+                0 <= middle.real < width - 1 and 0 <= middle.imag < height - 1 and abs(axis[0]) > 8
+            ):
                 continue
             found = self.model.predict(pixels, start=as_points(start))
             bar = max(self.min_confidence, 0.5) if track.missed else self.min_confidence
@@ -116,7 +118,9 @@ class Tracker:
         for track in self._tracks:
             if track.missed:
                 track.smoother = Smoother()
-        found = Landmarks.join([self.model.predict(pixels, []), *(seen[track.id] for track in tracks)])
+        found = Landmarks.join(
+            [self.model.predict(pixels, []), *(seen[track.id] for track in tracks)]
+        )
         if self.smooth:
             for row, track in enumerate(tracks):
                 found.points[row] = as_points(track.smoother(track.shape, found.error[row]))

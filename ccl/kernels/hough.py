@@ -10,7 +10,9 @@ _BINS = 64  # of a pixel difference, each 8 grey levels wide
 
 
 @helper
-def _best_split(greys: Array, targets: Array, members: Array, tries: int, bins: Array, out: Array) -> None:
+def _best_split(
+    greys: Array, targets: Array, members: Array, tries: int, bins: Array, out: Array
+) -> None:
     """Of `tries` random pairs of pixels, the pair and threshold that best part `targets` (n, 2)."""
     count, pixels, best = len(members), greys.shape[1], -1.0
     total_x, total_y = targets[:count, 0].sum(), targets[:count, 1].sum()
@@ -27,7 +29,9 @@ def _best_split(greys: Array, targets: Array, members: Array, tries: int, bins: 
         for place in range(_BINS - 1):
             left, x, y = left + bins[place, 0], x + bins[place, 1], y + bins[place, 2]
             if 0.1 * count <= left <= 0.9 * count and 0 < left < count:
-                gain = (x * x + y * y) / left + ((total_x - x) ** 2 + (total_y - y) ** 2) / (count - left)
+                gain = (x * x + y * y) / left + ((total_x - x) ** 2 + (total_y - y) ** 2) / (
+                    count - left
+                )
                 if gain > best:
                     best, out[0], out[1], out[2] = gain, first, second, 8 * place + 7 - 255
 
@@ -41,7 +45,11 @@ def grow(greys: Array, offsets: Array, visible: Array, tries: int, seed: int, no
     """
     np.random.seed(seed)
     count, size = min(len(greys), 20 * _JUDGES), nodes.shape[1]
-    members, targets, bins = np.empty(_JUDGES, np.int64), np.empty((_JUDGES, 2)), np.empty((_BINS, 3))
+    members, targets, bins = (
+        np.empty(_JUDGES, np.int64),
+        np.empty((_JUDGES, 2)),
+        np.empty((_BINS, 3)),
+    )
     order, edges = np.empty(count, np.int64), np.empty((2 * size + 1, 2), np.int64)
     for tree in range(len(nodes)):
         for i in range(count):

@@ -38,7 +38,9 @@ def read_pixels(stage: Any, pyramid: Any, frame: Any, local: Any, count: int, ou
 
 
 @helper
-def descend(nodes: Any, trees: int, depth: int, greys: Any, pixels: int, count: int, out: Any) -> None:
+def descend(
+    nodes: Any, trees: int, depth: int, greys: Any, pixels: int, count: int, out: Any
+) -> None:
     """Write the feature that each tree of each landmark turns on."""
     size = (1 << depth) - 1
     for point in range(count):

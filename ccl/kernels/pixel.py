@@ -29,7 +29,9 @@ class PixelEngine(Engine):
     def __init__(self, cascade: PixelCascade) -> None:
         count, stages = len(cascade.mean), cascade.stages
         sizes = [scratch_length(cascade.domains), 2 * cascade.domains * count, 32 * count]
-        sizes += [max(len(s.composer.forest.splits), s.forests.nodes[..., 0, 0].size) for s in stages]
+        sizes += [
+            max(len(s.composer.forest.splits), s.forests.nodes[..., 0, 0].size) for s in stages
+        ]
         super().__init__(cascade, [], max(sizes))
         self._composers = composer_table([stage.composer for stage in stages])
         shared = {"exclusion": cascade.exclusion, "means": cascade.domain_means}
@@ -77,7 +79,9 @@ def _features(stage: Any, pyramid: Any, mean: Any, shape: Any, count: int, work:
 
 
 @helper
-def _step(stage: Any, domain: int, axis: complex, shape: Any, count: int, work: Any, out: Any) -> None:
+def _step(
+    stage: Any, domain: int, axis: complex, shape: Any, count: int, work: Any, out: Any
+) -> None:
     pitch, sums = (2 * count + 15) // 16 * 16, work.sums
     table = pointer(stage.regressors + domain * stage.features * pitch, np.int8)
     add_rows(table, pitch, work.reached, count * stage.trees, sums)

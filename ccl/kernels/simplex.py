@@ -19,7 +19,9 @@ COMPOSER = record_type(f"quadratic {FOREST_FIELDS}")
 
 
 def composer_table(composers: list[Composer]) -> Table:
-    return Table([forest_fields(c.forest) | {"quadratic": c.quadratic} for c in composers], COMPOSER)
+    return Table(
+        [forest_fields(c.forest) | {"quadratic": c.quadratic} for c in composers], COMPOSER
+    )
 
 
 def scratch_length(domains: int) -> int:

@@ -34,7 +34,9 @@ class GramForest(nn.Module):
         self.router.leaves.requires_grad_(False)
         scores = scorer.leaves.detach() * scorer.gain * scorer.trees
         scores = scores - scores.mean(2, keepdim=True) + 1 / scorer.out_features
-        self.residuals = nn.Parameter(torch.eye(scorer.out_features).to(scores) - scores[:, :, None])
+        self.residuals = nn.Parameter(
+            torch.eye(scorer.out_features).to(scores) - scores[:, :, None]
+        )
 
     def grams(self) -> Tensor:
         """(leaves, trees, K, K)."""

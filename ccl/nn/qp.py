@@ -73,7 +73,14 @@ def _conditioned(gram: Tensor, mask: Tensor) -> Tensor:
 
 def _interior_point(matrix: Tensor, mask: Tensor) -> Tensor:
     bounds = -torch.ones_like(mask).diag_embed()
-    problem = (matrix, torch.zeros_like(mask), bounds, 1 - mask, mask[:, None], torch.ones_like(mask[:, :1]))
+    problem = (
+        matrix,
+        torch.zeros_like(mask),
+        bounds,
+        1 - mask,
+        mask[:, None],
+        torch.ones_like(mask[:, :1]),
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # qpth calls functions that torch has deprecated
         weights: Tensor = QPFunction(verbose=-1, check_Q_spd=False, maxIter=30)(*problem)
@@ -88,7 +95,7 @@ def _optimal(matrix: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
 
 
 def _exact(matrix: Tensor, mask: Tensor) -> Tensor:
-    """The runtime's solver finds which domains have weight; a linear solve on them has a gradient."""
+    """The runtime's solver finds the domains with weight; a linear solve on them has a gradient."""
     grams = matrix.detach().cpu().numpy() - RIDGE * np.eye(mask.shape[1])
     found = [solve(*problem) > 0 for problem in zip(grams, mask.cpu().numpy(), strict=True)]
     support = torch.from_numpy(np.array(found)).to(mask)

@@ -22,7 +22,10 @@ class Composer:
     def expect_sizes(self, features: int, domains: int) -> None:
         forest = self.forest
         width = domains * domains if self.quadratic else domains
-        fits = forest.in_features == features and forest.leaves.shape[2] == forest.out_features == width
+        fits = (
+            forest.in_features == features
+            and forest.leaves.shape[2] == forest.out_features == width
+        )
         require(fits, f"a composer does not fit {domains} domains and {features} features")
         typed = forest.splits.dtype == np.int8 and forest.leaves.dtype == np.float32
         require(typed, "a composer needs int8 splits and float32 leaves")
@@ -32,7 +35,9 @@ class Composer:
         sums, domains = self.forest(features).astype(np.float64), allowed.shape[1]
         if self.quadratic:
             grams = sums.reshape(-1, domains, domains)
-            return trimmed(np.array([solve(*problem) for problem in zip(grams, allowed, strict=True)]))
+            return trimmed(
+                np.array([solve(*problem) for problem in zip(grams, allowed, strict=True)])
+            )
         logits = np.where(allowed, sums, -np.inf)
         odds = np.exp(logits - logits.max(1, keepdims=True))
         return trimmed(odds / odds.sum(1, keepdims=True))

@@ -68,7 +68,9 @@ class PixelCascade(ComposedCascade):
         for stage in self.stages:
             allowed = self.allowed(composition)
             live = np.flatnonzero(allowed)
-            estimates = stage.descend(self.mean, shapes, stage.features(pyramid, self.mean, shapes), live)
+            estimates = stage.descend(
+                self.mean, shapes, stage.features(pyramid, self.mean, shapes), live
+            )
             if len(live) > 1:
                 scores = np.zeros((self.domains, len(self.mean)))
                 votes = stage.scorer[stage.features(pyramid, self.mean, estimates)]

@@ -49,7 +49,10 @@ class Partition:
     def _traits(self, scenes: Scenes) -> Batch:
         centres, axes = fit_frame(self._mean, scenes.truth)
         looks = self._viewer.describe(scenes, scenes.truth, _LOOKS).flatten(1).float()
-        return {"shape": torch.view_as_real((scenes.truth - centres) / axes).flatten(1), "looks": looks}
+        return {
+            "shape": torch.view_as_real((scenes.truth - centres) / axes).flatten(1),
+            "looks": looks,
+        }
 
     def _rows(self, traits: Batch) -> Tensor:
         return torch.cat([traits["shape"], self._weight * traits["looks"]], dim=1)

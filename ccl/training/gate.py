@@ -52,7 +52,9 @@ class Gate(nn.Module):
 
     def unstandardised(self, forest: GreedyForest, unit: float) -> GreedyForest:
         """The forest on raw features times `unit`, with int8 splits."""
-        thresholds = (forest.thresholds * self.spread + forest.splits @ to_numpy(self.centre)) * unit
+        thresholds = (
+            forest.thresholds * self.spread + forest.splits @ to_numpy(self.centre)
+        ) * unit
         return dataclasses.replace(forest, thresholds=thresholds).quantised(leaves=False)
 
 

@@ -35,7 +35,9 @@ def grow_composer(sample: Batch, unit: float, key: tuple[int, ...]) -> Composer:
     return Composer(GreedyForest(splits, thresholds, leaves, ones, 0 * ones), quadratic=True)
 
 
-def best_split(features: Array, grams: Array, random: np.random.Generator) -> tuple[int, float] | None:
+def best_split(
+    features: Array, grams: Array, random: np.random.Generator
+) -> tuple[int, float] | None:
     """Of some random tests, the one whose sides' own best compositions leave the least error."""
     if len(features) < 2 * _FEWEST:
         return None

@@ -67,7 +67,9 @@ class Experts(Regressor):
         units = self.encoder(batch)
         shapes = moved(batch["local"][:, None], self.by_domain(units) @ self.basis)
         residuals = shapes - batch["target"][:, None]
-        return {"features": units, "residuals": residuals} | {k: batch[k] for k in ("weights", "allowed")}
+        return {"features": units, "residuals": residuals} | {
+            k: batch[k] for k in ("weights", "allowed")
+        }
 
 
 class DomainSampler(StageSampler):
@@ -75,7 +77,10 @@ class DomainSampler(StageSampler):
 
     def batch(self, scenes: Scenes, reached: Reached) -> Batch:
         allowed = (reached.composition > 0) | (not self.session.model.exclusion)
-        return super().batch(scenes, reached) | {"domain": self.partition(scenes), "allowed": allowed}
+        return super().batch(scenes, reached) | {
+            "domain": self.partition(scenes),
+            "allowed": allowed,
+        }
 
 
 class JoinedMethod(Method):
@@ -88,19 +93,29 @@ class JoinedMethod(Method):
     def begin(self, **shared: Any) -> Cascade:
         model, initial = self.session.model, self.session.initial
         if initial and initial.cascade.domains != model.domains:
-            raise ValueError(f"init has other domains: pass model.domains={initial.cascade.domains}")
+            raise ValueError(
+                f"init has other domains: pass model.domains={initial.cascade.domains}"
+            )
         cascade = JoinedCascade(**shared, domain_count=model.domains, exclusion=model.exclusion)
         self._partition = Partition(self.session, cascade)
         return cascade
 
     def train_stage(self, cascade: Cascade, spec: StageSettings) -> Any:
-        session, settings, name = self.session, self.session.model, f"stage{len(cascade.stages) + 1}"
+        session, settings, name = (
+            self.session,
+            self.session.model,
+            f"stage{len(cascade.stages) + 1}",
+        )
         earlier = session.initial_stage(cascade)
-        sampler = DomainSampler(session, cascade, spec, earlier.encoder.descriptor if earlier else None)
+        sampler = DomainSampler(
+            session, cascade, spec, earlier.encoder.descriptor if earlier else None
+        )
         sampler.partition = self._partition
         sample = sampler.sample()
         encoder = build_encoder(settings, spec, sampler.descriptor, sample, earlier)
-        basis = torch.tensor(earlier.basis) if earlier else Outputs(sample, spec.outputs, None).basis
+        basis = (
+            torch.tensor(earlier.basis) if earlier else Outputs(sample, spec.outputs, None).basis
+        )
         network = Experts(encoder, basis, max(1, round(settings.trees * spec.width)), settings)
         if earlier:  # the domains are drawn anew from these labels, so their experts start anew
             network.thaw(earlier, sample)
@@ -115,7 +130,10 @@ class JoinedMethod(Method):
         def trained(batch: Batch) -> Tensor:
             found = network.candidates(batch)
             weights = composer(to_numpy(found["features"]) * UNIT, batch["allowed"].cpu().numpy())
-            residuals = found["residuals"] * torch.from_numpy(weights).to(found["residuals"])[..., None, None]
+            residuals = (
+                found["residuals"]
+                * torch.from_numpy(weights).to(found["residuals"])[..., None, None]
+            )
             return batch["target"] + residuals.sum(1)
 
         extend_reference(sampler, trained)
@@ -136,7 +154,9 @@ class _TorchJoinedStage(TorchStage):
         self._experts = self.tensor(stage.experts * stage.expert_scale[..., None])
         self._bias, self._exclusion = self.tensor(stage.expert_bias), exclusion
         self._quadratic, self._layer = stage.composer.quadratic, CompositionQP()
-        self._composer = functools.partial(forest_outputs, self.forest_tensors(stage.composer.forest))
+        self._composer = functools.partial(
+            forest_outputs, self.forest_tensors(stage.composer.forest)
+        )
 
     def outputs(self, units: Tensor, composition: Tensor) -> tuple[Tensor, Tensor]:
         allowed, sums = (composition > 0) | (not self._exclusion), self._composer(units)

@@ -48,12 +48,16 @@ class PixelMethod(Method):
         session, model = self.session, self.session.model
         session.use_numba = True  # pixel features have no torch twin
         means = np.repeat(shared["mean_points"][None], model.domains, 0)
-        cascade = PixelCascade(**shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means)
+        cascade = PixelCascade(
+            **shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means
+        )
         self._partition = Partition(session, cascade)
         groups = splits.groups(session.examples.dataset, session.settings.data.specimen)
         everyone = torch.arange(len(groups), device=session.device)
         self._seen = self._unseen = everyone
-        if model.domains > 1 and groups.max() > 0:  # a composer trusts regressors too much on their own photos
+        if (
+            model.domains > 1 and groups.max() > 0
+        ):  # a composer trusts regressors too much on their own photos
             held = splits.hold_out(groups, model.held_out, session.settings.seed)
             self._seen, self._unseen = everyone[~held], everyone[held]
         return dataclasses.replace(cascade, domain_means=self._domain_means(cascade))
@@ -67,7 +71,9 @@ class PixelMethod(Method):
 
         sample = self._gather(draw, "means", 400 * cascade.domains)
         parts = [sample["local"][sample["domain"] == domain] for domain in range(cascade.domains)]
-        return np.array([part.mean(0) if len(part) else cascade.mean_points for part in parts], float)
+        return np.array(
+            [part.mean(0) if len(part) else cascade.mean_points for part in parts], float
+        )
 
     def _gather(self, draw: Draw, name: str, count: int) -> dict[str, Array]:
         """As many of `count` samples as the cap on memory allows."""
@@ -89,26 +95,35 @@ class PixelMethod(Method):
         sampler.regressors = list(zip(padded(regressors * step), bias, strict=True))
         sampler.scorer = np.zeros(forests.features, np.int16)
         if model.domains > 1:
-            sampler.scorer = _scorer(forests, self._gather(sampler.for_scorer, f"{name}-scorer", count // 6))
+            sampler.scorer = _scorer(
+                forests, self._gather(sampler.for_scorer, f"{name}-scorer", count // 6)
+            )
         sampler.among = self._unseen
         composer = self._composer(sampler, spec, name)
         return PixelStage(forests, regressors, step[:, 0], bias, sampler.scorer, composer)
 
-    def _grow(self, sampler: PixelSampler, sample: dict[str, Array], spec: StageSettings, name: str) -> LocalForests:
+    def _grow(
+        self, sampler: PixelSampler, sample: dict[str, Array], spec: StageSettings, name: str
+    ) -> LocalForests:
         model, landmarks = self.session.model, sample["greys"].shape[1]
         trees = max(1, round(model.local_trees * spec.width))
         nodes = np.zeros((landmarks, trees, 2**model.local_depth - 1, 3), np.int16)
         visible = sample["visible"] | (not model.visibility)
 
         def grow_one(point: int) -> None:
-            data = (np.ascontiguousarray(x[:, point]) for x in (sample["greys"], sample["offsets"], visible))
+            data = (
+                np.ascontiguousarray(x[:, point])
+                for x in (sample["greys"], sample["offsets"], visible)
+            )
             grow(*data, model.tries, seed_from(*self.session.key(name), point), nodes[point])
 
         with ThreadPoolExecutor(self.session.cluster.threads) as pool:
             list(pool.map(grow_one, range(landmarks)))
         return LocalForests(sampler.pixels, nodes)
 
-    def _regress(self, forests: LocalForests, sample: dict[str, Array], radius: float) -> tuple[Array, Array]:
+    def _regress(
+        self, forests: LocalForests, sample: dict[str, Array], radius: float
+    ) -> tuple[Array, Array]:
         """One regressor for all faces, refined for each domain: alone, a domain has too few."""
         model, own = self.session.model, sample["domain"] >= 0
         columns = binary_features(forests, sample["greys"][own]).reshape(own.sum(), -1)
@@ -122,7 +137,9 @@ class PixelMethod(Method):
 
         def refine(domain: int) -> tuple[Array, Array]:
             rows = domains == domain
-            return ridge.fit(columns[rows], rest[rows], forests.features, model.domain_ridge, rounds=10)
+            return ridge.fit(
+                columns[rows], rest[rows], forests.features, model.domain_ridge, rounds=10
+            )
 
         with ThreadPoolExecutor(self.session.cluster.threads) as pool:
             extra, extra_bias = zip(*pool.map(refine, range(model.domains)), strict=True)
@@ -152,6 +169,8 @@ def _scorer(forests: LocalForests, sample: dict[str, Array]) -> Array:
     size, parts = forests.features // landmarks, []
     for point in range(landmarks):
         columns = sample["features"][:, point] - np.int32(point * size)
-        weights, bias = ridge.fit(columns, sample["visible"][:, point, None].astype("f4"), size, 50.0, 10)
+        weights, bias = ridge.fit(
+            columns, sample["visible"][:, point, None].astype("f4"), size, 50.0, 10
+        )
         parts.append(weights[:, 0] + bias / trees)
     return np.rint(np.clip(np.concatenate(parts), -8, 8) * SURE).astype(np.int16)

@@ -76,7 +76,9 @@ class PixelSampler(StageSampler):
 
     def _features(self, scenes: Scenes, shapes: Tensor, wanted: Tensor) -> Array:
         """(n, L, T) features of the shapes (N, S, L) that are `wanted` (N, S)."""
-        greys = self.viewer.describe(scenes, shapes.masked_fill(~wanted[..., None], torch.nan), self.pixels)
+        greys = self.viewer.describe(
+            scenes, shapes.masked_fill(~wanted[..., None], torch.nan), self.pixels
+        )
         return binary_features(self.forests, greys[wanted].cpu().numpy())
 
     def _estimates(self, scenes: Scenes, shapes: Tensor) -> Tensor:
@@ -87,13 +89,17 @@ class PixelSampler(StageSampler):
             ridge.predict(features[:, domain % shapes.shape[1]], weights)[:, : len(bias)] + bias
             for domain, (weights, bias) in enumerate(self.regressors)
         ]
-        moves = torch.from_numpy(as_complex(np.stack(steps, 1).reshape(len(shapes), len(steps), -1, 2)))
+        moves = torch.from_numpy(
+            as_complex(np.stack(steps, 1).reshape(len(shapes), len(steps), -1, 2))
+        )
         return shapes + fit_frame(self.session.mean, shapes)[1] * moves.to(shapes)
 
     def for_scorer(self, key: tuple[int, ...], count: int) -> Batch:
         """Features at one allowed domain's estimate, and whether each landmark shows there."""
         scenes, shapes, allowed = self._begin(key, count)
-        choice = (Dice((*key, 6), count, shapes.device).uniform(1, 2, allowed.shape[1]) * allowed).argmax(1)
+        choice = (
+            Dice((*key, 6), count, shapes.device).uniform(1, 2, allowed.shape[1]) * allowed
+        ).argmax(1)
         estimates = self._estimates(scenes, shapes)[torch.arange(count), choice]
         distances = ((estimates - scenes.truth) / fit_frame(self.session.mean, estimates)[1]).abs()
         visible = distances < _NEAR * self.radius

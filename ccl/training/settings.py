@@ -52,7 +52,9 @@ class PixelSettings(ComposedSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check(self, "model.", radius=(1, 64), pixels=(8, 256), local_trees=(1, 256), tries=(1, 10**4))
+        check(
+            self, "model.", radius=(1, 64), pixels=(8, 256), local_trees=(1, 256), tries=(1, 10**4)
+        )
         check(self, "model.", local_depth=(1, 8), samples=(100, 10**7), held_out=(0.01, 0.5))
         check(self, "model.", ridge=(1e-3, 1e9), domain_ridge=(1e-3, 1e9))
         if self.pixels % 8:

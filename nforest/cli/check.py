@@ -20,13 +20,22 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    path = Path(options.sheet or shared.free_name(f"{Path(options.labels).resolve().stem}-check", options.overwrite))
+    path = Path(
+        options.sheet
+        or shared.free_name(f"{Path(options.labels).resolve().stem}-check", options.overwrite)
+    )
     refuse_existing(path, options.overwrite)
     dataset = shared.read_labels([options.labels], options)
     scheme, findings = dataset.scheme, inspect(dataset)
     print(f"{len(dataset)} samples in {len(dataset.by_image())} photos")
-    print(f"{len(scheme)} landmarks (scheme: {scheme.name}), named {scheme.names[0]} to {scheme.names[-1]}")
-    print(f"{np.isnan(dataset.points[..., 0]).sum()} unlabelled points, {(dataset.visible == 0).sum()} hidden")
+    print(
+        f"{len(scheme)} landmarks (scheme: {scheme.name}), "
+        f"named {scheme.names[0]} to {scheme.names[-1]}"
+    )
+    print(
+        f"{np.isnan(dataset.points[..., 0]).sum()} unlabelled points, "
+        f"{(dataset.visible == 0).sum()} hidden"
+    )
     print(f"{sum(sample.labelled_box is not None for sample in dataset)} samples have a box")
     for kind, lines in (("error", findings.errors), ("warning", findings.warnings)):
         for line in lines:

@@ -8,8 +8,12 @@ from . import options as shared
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("labels", metavar="LABELS")
-    parser.add_argument("output", metavar="OUTPUT", help=".json, .csv, .tps, .xml, .pts, or a folder")
-    parser.add_argument("--to", choices=WRITABLE, help="the output's format; default: from its suffix")
+    parser.add_argument(
+        "output", metavar="OUTPUT", help=".json, .csv, .tps, .xml, .pts, or a folder"
+    )
+    parser.add_argument(
+        "--to", choices=WRITABLE, help="the output's format; default: from its suffix"
+    )
     shared.add_overwrite(parser)
     shared.add_reading(parser)
 

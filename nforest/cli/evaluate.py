@@ -10,13 +10,25 @@ from . import options as shared
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("labels", nargs="+", metavar="LABELS", help="files or folders, scored as one")
+    parser.add_argument(
+        "labels", nargs="+", metavar="LABELS", help="files or folders, scored as one"
+    )
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
-    parser.add_argument("--report", metavar="FILE.html", help="write a page of plots and worst cases")
-    parser.add_argument("--normaliser", help="for failures and AUC: inter-ocular, inter-pupil or box")
-    parser.add_argument("--threshold", type=float, default=FAILURE, help="a failure's error, in percent")
-    parser.add_argument("--points", nargs="+", metavar="GROUP", help="score only these, such as inner")
-    parser.add_argument("--yaw", nargs=2, type=float, metavar=("LOW", "HIGH"), help="only these faces")
+    parser.add_argument(
+        "--report", metavar="FILE.html", help="write a page of plots and worst cases"
+    )
+    parser.add_argument(
+        "--normaliser", help="for failures and AUC: inter-ocular, inter-pupil or box"
+    )
+    parser.add_argument(
+        "--threshold", type=float, default=FAILURE, help="a failure's error, in percent"
+    )
+    parser.add_argument(
+        "--points", nargs="+", metavar="GROUP", help="score only these, such as inner"
+    )
+    parser.add_argument(
+        "--yaw", nargs=2, type=float, metavar=("LOW", "HIGH"), help="only these faces"
+    )
     shared.add_model(parser)
     shared.add_overwrite(parser)
     shared.add_reading(parser)
@@ -27,7 +39,10 @@ def run(options: Namespace) -> None:
         raise ValueError("--threshold must be positive")
     if options.report:
         refuse_existing(options.report, options.overwrite)
-    model, dataset = load(options.model, options.backend), shared.read_labels(options.labels, options)
+    model, dataset = (
+        load(options.model, options.backend),
+        shared.read_labels(options.labels, options),
+    )
     if options.normaliser not in (None, "box", *model.scheme.normalisers):
         known = ", ".join([*model.scheme.normalisers, "box"])
         raise ValueError(f"the scheme {model.scheme.name} has no {options.normaliser}: use {known}")

@@ -31,5 +31,7 @@ def _one_line(message: str) -> str:
     if unknown := re.match(r"Could not override '(.*?)'\.", message):
         return f"unknown setting {unknown[1]}: --help lists the settings"
     if "https://hydra.cc" in message:
-        return f"{message.splitlines()[0]}: write key=value, and quote odd paths: \"key='a (1).csv'\""
+        return (
+            f"{message.splitlines()[0]}: write key=value, and quote odd paths: \"key='a (1).csv'\""
+        )
     return " ".join(message.split("Config search path")[0].split())

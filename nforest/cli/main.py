@@ -26,12 +26,21 @@ _HYDRA = ("train", "export")
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if "LOCAL_RANK" in os.environ and not set(arguments[:1]) & set(_COMMANDS):
-        arguments.insert(0, "train")  # Lightning starts further processes with Hydra's arguments alone
+        arguments.insert(
+            0, "train"
+        )  # Lightning starts further processes with Hydra's arguments alone
     parser = argparse.ArgumentParser(prog="nforest", description="Fast, trainable landmark models.")
     parser.add_argument("--version", action="version", version=f"nforest {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    parsers = {name: commands.add_parser(name, help=text, description=text) for name, text in _COMMANDS.items()}
-    name = parser.parse_args(arguments[:1]).command if not set(arguments[:1]) & set(parsers) else arguments[0]
+    parsers = {
+        name: commands.add_parser(name, help=text, description=text)
+        for name, text in _COMMANDS.items()
+    }
+    name = (
+        parser.parse_args(arguments[:1]).command
+        if not set(arguments[:1]) & set(parsers)
+        else arguments[0]
+    )
     module = importlib.import_module(f".{name}", __package__)
     if name in _HYDRA:
         module.main(arguments[1:])

@@ -12,7 +12,9 @@ from ..loading import BACKENDS
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="FILE", help="default: the shipped face model (research use only)")
+    parser.add_argument(
+        "--model", metavar="FILE", help="default: the shipped face model (research use only)"
+    )
     parser.add_argument("--backend", choices=BACKENDS, default="numba")
 
 
@@ -23,8 +25,12 @@ def add_overwrite(parser: ArgumentParser) -> None:
 def add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading labels")
     group.add_argument("--format", choices=FORMATS, help="default: from the suffix")
-    group.add_argument("--images", metavar="FOLDER", help="the photos' folder, if not the label file's")
-    group.add_argument("--y-up", action="store_true", help="CSV: y counts from the bottom of the photo")
+    group.add_argument(
+        "--images", metavar="FOLDER", help="the photos' folder, if not the label file's"
+    )
+    group.add_argument(
+        "--y-up", action="store_true", help="CSV: y counts from the bottom of the photo"
+    )
     group.add_argument("--label", help="CVAT, COCO, DeepLabCut: the label, category or individual")
     group.add_argument("--scheme", help="override the landmark scheme that is recognised")
     group.add_argument(
@@ -37,7 +43,9 @@ def add_reading(parser: ArgumentParser) -> None:
 
 def read_labels(paths: Iterable[str], options: Namespace) -> Dataset:
     names = ("format", "images", "y_up", "label", "scheme", "unlabelled_hidden")
-    dataset = joined([read_dataset(path, **{n: getattr(options, n) for n in names}) for path in paths])
+    dataset = joined(
+        [read_dataset(path, **{n: getattr(options, n) for n in names}) for path in paths]
+    )
     tell(dataset.notes)
     return dataset
 

@@ -20,13 +20,27 @@ from .failure import complain
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("photos", nargs="*", metavar="IMAGES", help="image files, or folders of them")
-    parser.add_argument("--output", metavar="FILE", help=".json, .csv, .tps, .xml, .pts, or a folder")
-    parser.add_argument("--to", choices=WRITABLE, help="the output's format; default: from its suffix")
-    parser.add_argument("--draw", metavar="FOLDER", help="write each photo with its landmarks drawn")
-    parser.add_argument("--box", nargs=4, type=float, action="append", metavar=("X0", "Y0", "X1", "Y1"))
-    parser.add_argument("--labels", metavar="FILE", help="take photos, boxes, ids and scales from labels")
-    parser.add_argument("--scale", type=float, help="your units per pixel, to write with each shape")
+    parser.add_argument(
+        "photos", nargs="*", metavar="IMAGES", help="image files, or folders of them"
+    )
+    parser.add_argument(
+        "--output", metavar="FILE", help=".json, .csv, .tps, .xml, .pts, or a folder"
+    )
+    parser.add_argument(
+        "--to", choices=WRITABLE, help="the output's format; default: from its suffix"
+    )
+    parser.add_argument(
+        "--draw", metavar="FOLDER", help="write each photo with its landmarks drawn"
+    )
+    parser.add_argument(
+        "--box", nargs=4, type=float, action="append", metavar=("X0", "Y0", "X1", "Y1")
+    )
+    parser.add_argument(
+        "--labels", metavar="FILE", help="take photos, boxes, ids and scales from labels"
+    )
+    parser.add_argument(
+        "--scale", type=float, help="your units per pixel, to write with each shape"
+    )
     parser.add_argument(
         "--min-confidence", type=float, default=0.1, metavar="P", help="drop detections under this"
     )
@@ -51,8 +65,12 @@ def run(options: Namespace) -> int:
             done += 1
     finally:  # an interrupted run keeps what it finished
         if options.output and (samples or (done == len(jobs) and not failures)):
-            write_dataset(Dataset(samples, model.scheme), options.output, options.to, options.overwrite)
-            shared.tell([f"wrote {len(samples)} shapes from {done - failures} photos to {options.output}"])
+            write_dataset(
+                Dataset(samples, model.scheme), options.output, options.to, options.overwrite
+            )
+            shared.tell(
+                [f"wrote {len(samples)} shapes from {done - failures} photos to {options.output}"]
+            )
     if failures:
         complain(f"{failures} of {len(jobs)} photos failed")
     return 1 if failures else 0
@@ -65,7 +83,9 @@ def _jobs(options: Namespace) -> dict[Path, list[Sample]]:
         jobs |= {photo: [] for photo in (images_in(path) if path.is_dir() else [path])}
     if options.labels:
         dataset = shared.read_labels([options.labels], options)
-        known = {p.resolve(): [dataset[row] for row in rows] for p, rows in dataset.by_image().items()}
+        known = {
+            p.resolve(): [dataset[row] for row in rows] for p, rows in dataset.by_image().items()
+        }
         jobs = {path: known.get(path.resolve(), []) for path in jobs or dataset.by_image()}
     if not jobs:
         raise ValueError("no photos to work on: name image files, or a folder that has some")
@@ -77,12 +97,18 @@ def _pictures(photos: list[Path], folder: Path) -> dict[Path, Path]:
     root = os.path.commonpath([photo.absolute().parent for photo in photos])
     names = {photo: folder / os.path.relpath(photo.absolute(), root) for photo in photos}
     kept = (".jpg", ".jpeg", ".png")
-    return {p: n if n.suffix.lower() in kept else n.with_name(f"{n.name}.png") for p, n in names.items()}
+    return {
+        p: n if n.suffix.lower() in kept else n.with_name(f"{n.name}.png") for p, n in names.items()
+    }
 
 
-def _check_before_work(options: Namespace, model: Model, photos: list[Path], pictures: list[Path]) -> None:
+def _check_before_work(
+    options: Namespace, model: Model, photos: list[Path], pictures: list[Path]
+) -> None:
     if not (model.whole_photo or model.scheme.face or options.box or options.labels):
-        raise ValueError("this model was trained on boxes, and not on faces: pass --box or --labels")
+        raise ValueError(
+            "this model was trained on boxes, and not on faces: pass --box or --labels"
+        )
     if options.scale is not None and not 0 < options.scale < np.inf:
         raise ValueError("--scale must be a positive number")
     if {photo.resolve() for photo in photos} & {picture.resolve() for picture in pictures}:
@@ -120,7 +146,10 @@ def _predict(
     print(f"{path}: {len(kept)} found{dropped}")
     for sample in samples:
         points = " ".join(f"{x:.2f},{y:.2f}" for x, y in sample.points)
-        print(f"  confidence {sample.confidence:.2f}", *[points] * (not options.output and not picture))
+        print(
+            f"  confidence {sample.confidence:.2f}",
+            *[points] * (not options.output and not picture),
+        )
     if picture:
         write_image(picture, draw(image, found.take(kept)))
     return samples

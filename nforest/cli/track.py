@@ -24,9 +24,15 @@ from . import options as shared
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("video", metavar="VIDEO", help="a file, or a camera's number such as 0")
     parser.add_argument("--output", metavar="FILE.csv", help="default: standard output")
-    parser.add_argument("--draw", metavar="FILE.mp4", help="write an annotated video (.mp4 or .avi)")
-    parser.add_argument("--box", nargs=4, type=float, action="append", metavar=("X0", "Y0", "X1", "Y1"))
-    parser.add_argument("--frames", type=int, help="stop after this many; Ctrl-C also stops cleanly")
+    parser.add_argument(
+        "--draw", metavar="FILE.mp4", help="write an annotated video (.mp4 or .avi)"
+    )
+    parser.add_argument(
+        "--box", nargs=4, type=float, action="append", metavar=("X0", "Y0", "X1", "Y1")
+    )
+    parser.add_argument(
+        "--frames", type=int, help="stop after this many; Ctrl-C also stops cleanly"
+    )
     parser.add_argument("--no-smooth", dest="smooth", action="store_false")
     shared.add_model(parser)
     shared.add_overwrite(parser)
@@ -43,7 +49,11 @@ def run(options: Namespace) -> int:
         raise ValueError("this model was trained on boxes, and not on faces: pass --box")
     tracker = Tracker(model, detect if faces else None, smooth=options.smooth)
     with contextlib.ExitStack() as stack:
-        video, table, film = stack.enter_context(contextlib.closing(Video(options.video))), sys.stdout, None
+        video, table, film = (
+            stack.enter_context(contextlib.closing(Video(options.video))),
+            sys.stdout,
+            None,
+        )
         if options.output:
             draft = stack.enter_context(replacing(options.output))
             table = stack.enter_context(open(draft, "w", newline="", encoding="utf-8"))
@@ -51,11 +61,17 @@ def run(options: Namespace) -> int:
             draft = stack.enter_context(replacing(options.draw))
             film = stack.enter_context(contextlib.closing(VideoWriter(draft, video.rate)))
         rows = csv.writer(table)
-        rows.writerow(cells(["frame", "seconds", "id", "confidence", *coordinate_headings(model.scheme.names)]))
+        rows.writerow(
+            cells(
+                ["frame", "seconds", "id", "confidence", *coordinate_headings(model.scheme.names)]
+            )
+        )
         try:
             for index, frame in enumerate(itertools.islice(video, options.frames)):
                 found = tracker.update(frame, options.box if index == 0 else None)
-                for track, confidence, points in zip(found.ids, found.confidence, found.points, strict=True):
+                for track, confidence, points in zip(
+                    found.ids, found.confidence, found.points, strict=True
+                ):
                     values = [index / video.rate, confidence, *points.ravel()]
                     seconds, *rest = (f"{value:.3f}" for value in values)
                     rows.writerow([index, seconds, track, *rest])
@@ -64,12 +80,16 @@ def run(options: Namespace) -> int:
         except KeyboardInterrupt:
             shared.tell(["stopped: the frames so far are kept"])
     if video.cut_short:
-        raise OSError(f"{options.video} ends early or is damaged: only {video.count} frames were tracked")
+        raise OSError(
+            f"{options.video} ends early or is damaged: only {video.count} frames were tracked"
+        )
     return 0
 
 
 def _annotated(frame: Array, found: Tracked) -> Array:
     picture = draw(frame, found)
     for track, box in zip(found.ids, found.boxes.astype(int).tolist(), strict=True):
-        cv2.putText(picture, str(track), (box[0], box[1] - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.6, GREEN, 2)
+        cv2.putText(
+            picture, str(track), (box[0], box[1] - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.6, GREEN, 2
+        )
     return picture

@@ -54,7 +54,13 @@ __all__ = [
 ]
 
 # The groups that dlib aligns a chip by, and where it puts the centre of each in an unpadded chip.
-_CHIP = {range(36, 42): 0.225 + 0.216j, range(42, 48): 0.754 + 0.215j, range(27, 36): 0.492 + 0.496j, range(48, 55): 0.490 + 0.750j, range(60, 65): 0.489 + 0.783j}
+_CHIP = {
+    range(36, 42): 0.225 + 0.216j,
+    range(42, 48): 0.754 + 0.215j,
+    range(27, 36): 0.492 + 0.496j,
+    range(48, 55): 0.490 + 0.750j,
+    range(60, 65): 0.489 + 0.783j,
+}
 _SMALLEST_FACE = 70  # pixels, about, that dlib's detector finds without upsampling
 _ABSENT = 2**62  # dlib marks a missing part with a coordinate beyond this
 
@@ -154,7 +160,9 @@ def _saved(images: Any, detections: Any, folder: Path) -> Path:
     samples = []
     for index, (image, found) in enumerate(zip(images, detections, strict=True)):
         write_image(path := folder / f"{index}.png", to_colour(image))
-        samples += [Sample(path, _points_of(one), np.array(edges(one.rect), float)) for one in found]
+        samples += [
+            Sample(path, _points_of(one), np.array(edges(one.rect), float)) for one in found
+        ]
     if not samples:
         raise ValueError("there are no detections to train on")
     scheme = Scheme("custom", numbered(len(samples[0].points)))
@@ -179,7 +187,9 @@ def test_shape_predictor(labels: Any, *arguments: Any) -> float:
             for image, found, sizes in zip(labels, detections, scales, strict=True)
             for one, scale in zip(found, sizes, strict=True)
         )
-    gaps = [(model.predict(image, box).points[0] - truth) / scale for image, box, truth, scale in cases]
+    gaps = [
+        (model.predict(image, box).points[0] - truth) / scale for image, box, truth, scale in cases
+    ]
     return float(np.nanmean(np.linalg.norm(gaps, axis=2)))
 
 

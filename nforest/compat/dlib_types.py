@@ -104,7 +104,11 @@ class rectangle:
         return bool(self.left() <= x <= self.right() and self.top() <= y <= self.bottom())
 
     def __add__(self, other: Any) -> "rectangle":
-        other = rectangle(other) if hasattr(other, "left") else rectangle(other.x, other.y, other.x, other.y)
+        other = (
+            rectangle(other)
+            if hasattr(other, "left")
+            else rectangle(other.x, other.y, other.x, other.y)
+        )
         if self.is_empty() or other.is_empty():
             return self if other.is_empty() else other
         pairs = list(zip(self._edges, edges(other), strict=True))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -25,7 +26,9 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
         with Image.open(path) as image:
             yield image
     except FileNotFoundError:
-        raise FileNotFoundError(f"the image {path} is missing: restore it or fix its path") from None
+        raise FileNotFoundError(
+            f"the image {path} is missing: restore it or fix its path"
+        ) from None
     except Image.DecompressionBombError:
         raise ValueError(f"the image {path} has over {limits.IMAGE_PIXELS:,} pixels") from None
     except (OSError, SyntaxError, ValueError) as error:
@@ -34,11 +37,21 @@ def _opened(path: StrPath) -> Iterator[Image.Image]:
 
 
 def read_image(path: StrPath) -> Array:
-    """RGB (H, W, 3) or grey (H, W), upright as viewers show it. 16-bit grey stays 16-bit."""
+    """RGB (H, W, 3) or grey (H, W), upright as viewers show it. 16 bits stay 16 bits."""
     with _opened(path) as image:
+        if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[:1]):
+            return _deep_colour(path)
         ImageOps.exif_transpose(image, in_place=True)
         deep = image.mode in ("I", "F") or image.mode.startswith("I;16")
         return np.array(image if deep or image.mode in ("L", "RGB") else image.convert("RGB"))
+
+
+def _deep_colour(path: StrPath) -> Array:
+    """Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit photos 16 levels."""
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise OSError("it is damaged")
+    return np.ascontiguousarray(pixels[..., ::-1])
 
 
 def image_size(path: StrPath) -> tuple[int, int]:

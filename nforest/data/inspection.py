@@ -24,7 +24,9 @@ def inspect(dataset: Dataset) -> Findings:
     findings = Findings()
     _check_photos(dataset, findings)
     unlabelled = ~np.isfinite(dataset.points[..., 0]).any(0)
-    findings.errors += [f"landmark {dataset.scheme.names[i]} is never labelled" for i in np.flatnonzero(unlabelled)]
+    findings.errors += [
+        f"landmark {dataset.scheme.names[i]} is never labelled" for i in np.flatnonzero(unlabelled)
+    ]
     if len(dataset) >= _FEWEST and len(dataset.scheme) > 3:
         _check_shapes(dataset, findings)
     findings.suspects = list(dict.fromkeys(findings.suspects))
@@ -43,7 +45,9 @@ def _check_photos(dataset: Dataset, findings: Findings) -> None:
             outside = ((sample.points < -1) | (sample.points > (width, height))).any(1)
             if outside.any():
                 names = ", ".join(np.array(dataset.scheme.names)[outside][:12])
-                findings.warnings.append(f"{sample.where}: outside the {width} x {height} photo: landmarks {names}")
+                findings.warnings.append(
+                    f"{sample.where}: outside the {width} x {height} photo: landmarks {names}"
+                )
                 findings.suspects.append(row)
 
 
@@ -77,7 +81,9 @@ def _check_shapes(dataset: Dataset, findings: Findings) -> None:
     mirrored = np.nan_to_num(abs(_aligned(shapes.conj(), mean) - mean)).sum(1)
     for row in np.flatnonzero((abs(aligned - mean) > _FAR * usual).any(1)):
         if mirrored[row] < 0.3 * np.nansum(abs(aligned[row] - mean)):
-            problem = "it is a mirror image of the others: the other side, or left and right swapped"
+            problem = (
+                "it is a mirror image of the others: the other side, or left and right swapped"
+            )
         else:
             problem = _strays(aligned[row], mean, usual, dataset.scheme.names)
         findings.warnings.append(f"{dataset[row].where}: {problem}")
@@ -87,7 +93,9 @@ def _check_shapes(dataset: Dataset, findings: Findings) -> None:
 def _strays(shape: Array, mean: Array, usual: Array, names: tuple[str, ...]) -> str:
     gaps = abs(shape[:, None] - mean) / usual  # from each point to each landmark's usual place
     own = gaps.diagonal()
-    swapped = np.triu((gaps + gaps.T < 0.3 * (own[:, None] + own)) & (np.minimum(own[:, None], own) > 3))
+    swapped = np.triu(
+        (gaps + gaps.T < 0.3 * (own[:, None] + own)) & (np.minimum(own[:, None], own) > 3)
+    )
     swapped &= np.maximum(gaps, gaps.T) < _FAR
     if pairs := [f"{names[i]} and {names[j]}" for i, j in np.argwhere(swapped)[:5]]:
         return f"landmarks {', '.join(pairs)} look swapped"

@@ -79,7 +79,9 @@ def _read(file: Path, format: str | None, options: Options) -> Source:
 
 def _format_of(source: Source) -> str:
     for name, entry in formats.FORMATS.items():
-        if entry.suffix == source.path.suffix.lower() and (not entry.marked or entry.marked(source)):
+        if entry.suffix == source.path.suffix.lower() and (
+            not entry.marked or entry.marked(source)
+        ):
             return name
     known = ", ".join(dict.fromkeys(entry.suffix for entry in formats.FORMATS.values()))
     raise ValueError(f"its suffix is not one of {known}: rename it, or use the format option")

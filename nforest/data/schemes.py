@@ -146,7 +146,7 @@ def recognise(names: Sequence[str] | None, points: Array) -> Scheme:
 
 
 def _looks_like(scheme: Scheme, shapes: Array) -> bool:
-    """Whether, in the better half of the shapes, groups lie as on a face and each holds together."""
+    """Whether, in the best 30 % of the shapes, groups lie as on a face and hold together."""
     groups = [np.ma.masked_invalid(shapes[:, scheme.groups[name]]) for name in _LAYOUT]
     centres = np.ma.stack([group.mean(1) for group in groups], axis=1).filled(np.nan)
     layout = np.array(list(_LAYOUT.values()))
@@ -168,7 +168,9 @@ def choose(name: str, found: Scheme) -> Scheme:
     if name not in SCHEMES:
         raise ValueError(f"unknown scheme {name!r}: use custom, {', '.join(SCHEMES)}")
     if len(SCHEMES[name]) != len(found):
-        raise ValueError(f"{name} has {len(SCHEMES[name])} points, but the labels have {len(found)}")
+        raise ValueError(
+            f"{name} has {len(SCHEMES[name])} points, but the labels have {len(found)}"
+        )
     return SCHEMES[name]
 
 
@@ -179,5 +181,7 @@ def mirror_from_names(names: Sequence[str]) -> tuple[int, ...]:
     partners = [re.sub("left|right", lambda word: swap[word[0]], name) for name in folded]
     lone = [name for name, partner in zip(names, partners, strict=True) if partner not in folded]
     if lone or partners == folded:
-        raise ValueError(f"cannot pair left and right in {lone or list(names)}: list the mirror map")
+        raise ValueError(
+            f"cannot pair left and right in {lone or list(names)}: list the mirror map"
+        )
     return tuple(map(folded.index, partners))

@@ -28,7 +28,11 @@ def groups(dataset: Dataset, pattern: str | None = None) -> Array:
     one_id = len({sample.id for sample in dataset}) == 1  # a placeholder, such as ID=0 throughout
     first: dict[tuple[str, object], int] = {}
     for index, sample in enumerate(dataset):
-        keys = {"photo": sample.image_path, "source": sample.source, "id": None if one_id else sample.id}
+        keys = {
+            "photo": sample.image_path,
+            "source": sample.source,
+            "id": None if one_id else sample.id,
+        }
         if compiled:
             match = compiled.search(sample.image_path.name)
             if not match:

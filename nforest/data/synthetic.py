@@ -12,7 +12,6 @@ from .dataset import Dataset, Sample
 from .images import read_image, write_image
 from .schemes import numbered
 
-
 PORTRAIT_BOX = np.array([170.0, 140.0, 355.0, 335.0])
 
 
@@ -28,11 +27,15 @@ def texture(side: int, random: np.random.Generator) -> Array:
     return np.clip(110 + 18 * np.sum(layers, axis=0), 0, 255).astype(np.uint8)
 
 
-def make_stars(folder: Path, count: int, landmarks: int = 8, side: int = 128, seed: int = 0) -> Dataset:
+def make_stars(
+    folder: Path, count: int, landmarks: int = 8, side: int = 128, seed: int = 0
+) -> Dataset:
     """Photos of uneven stars, whose corners are the landmarks. The box only roughly fits."""
     random, samples = np.random.default_rng(seed), []
     steps = np.arange(landmarks)
-    outline = np.exp(2j * np.pi * steps / landmarks) * (1 - 0.45 * (steps % 2) * min(1, 16 / landmarks))
+    outline = np.exp(2j * np.pi * steps / landmarks) * (
+        1 - 0.45 * (steps % 2) * min(1, 16 / landmarks)
+    )
     for index in range(count):
         pose = 0.27 * side * np.exp(random.normal(0, 0.06) + 1j * random.normal(0, 0.12))
         bends = random.normal(0, 0.05, (2, 4, 2)) @ [1, 1j]

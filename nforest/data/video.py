@@ -41,7 +41,9 @@ class Video:
 class VideoWriter:
     def __init__(self, path: Path, rate: float) -> None:
         if path.suffix.lower() not in _CODECS:
-            raise ValueError(f"cannot write a {path.suffix or 'nameless'} video: use {', '.join(_CODECS)}")
+            raise ValueError(
+                f"cannot write a {path.suffix or 'nameless'} video: use {', '.join(_CODECS)}"
+            )
         self._path, self._rate, self._writer, self._count = path, rate, cv2.VideoWriter(), 0
 
     def write(self, frame: Array) -> None:
@@ -54,5 +56,8 @@ class VideoWriter:
     def close(self) -> None:
         """OpenCV reports no failure to write, so count what arrived."""
         self._writer.release()
-        if self._count and cv2.VideoCapture(str(self._path)).get(cv2.CAP_PROP_FRAME_COUNT) < self._count:
+        if (
+            self._count
+            and cv2.VideoCapture(str(self._path)).get(cv2.CAP_PROP_FRAME_COUNT) < self._count
+        ):
             raise OSError("the annotated video could not be written: is the disk full?")

@@ -38,4 +38,10 @@ def write_dataset(
     return [f"the {name} format cannot hold: {', '.join(lost)}"] if lost else []
 
 
-_FIELDS = {"boxes": "labelled_box", "visibility": "visible", "ids": "id", "scale": "scale", "yaw": "yaw"}
+_FIELDS = {
+    "boxes": "labelled_box",
+    "visibility": "visible",
+    "ids": "id",
+    "scale": "scale",
+    "yaw": "yaw",
+}

@@ -21,7 +21,11 @@ def find_runs(paths: list[Path]) -> tuple[list[RunRecord], list[Path]]:
     """The finished runs in or just below `paths`, and the folders of unfinished ones."""
     folders = []
     for path in paths:
-        found = [path] if (path / "run.json").exists() else sorted(p.parent for p in path.glob("*/run.json"))
+        found = (
+            [path]
+            if (path / "run.json").exists()
+            else sorted(p.parent for p in path.glob("*/run.json"))
+        )
         if not found:
             raise FileNotFoundError(f"{path} is not a run folder, and holds none")
         folders += found
@@ -33,7 +37,9 @@ def find_runs(paths: list[Path]) -> tuple[list[RunRecord], list[Path]]:
 
 def _read(folder: Path) -> RunRecord:
     try:
-        run, metrics = (json.loads((folder / name).read_text()) for name in ("run.json", "metrics.json"))
+        run, metrics = (
+            json.loads((folder / name).read_text()) for name in ("run.json", "metrics.json")
+        )
         return RunRecord(folder, run["settings"], {"error": metrics["error"], **metrics})
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"the records in {folder} are damaged ({error})") from None
@@ -43,7 +49,9 @@ def table(runs: list[RunRecord]) -> list[list[object]]:
     """A heading and a row for each run, with the settings that differ. Errors are % of the box."""
     keys = dict.fromkeys(key for run in runs for key in run.settings)
     varied = [key for key in keys if len({str(run.settings.get(key)) for run in runs}) > 1]
-    varied = [key for key in varied if all(len(str(run.settings.get(key))) < 30 for run in runs)][:6]
+    varied = [key for key in varied if all(len(str(run.settings.get(key))) < 30 for run in runs)][
+        :6
+    ]
     rows: list[list[object]] = [["run", *varied, "validation %", "test %", "MB", "minutes"]]
     for run in runs:
         test = run.metrics.get("test", {}).get("error", {}).get("box")

@@ -18,7 +18,10 @@ def contact_sheet(dataset: Dataset, suspects: list[int]) -> Array | None:
     spread = np.linspace(0, len(dataset) - 1, 4 * _TILES).round().astype(int).reshape(-1, 4).T
     tiles = []
     for row in dict.fromkeys([*suspects[: _TILES // 2], *spread.ravel().tolist()]):
-        if len(tiles) < _TILES and (tile := _tile(dataset, dataset[row], row in suspects)) is not None:
+        if (
+            len(tiles) < _TILES
+            and (tile := _tile(dataset, dataset[row], row in suspects)) is not None
+        ):
             tiles.append(tile)
     if not tiles:
         return None
@@ -46,4 +49,6 @@ def _tile(dataset: Dataset, sample: Sample, suspect: bool) -> Array | None:
 def _write(picture: Array, text: str, place: Array) -> None:
     origin = np.clip(place, -1e4, 1e4).astype(int).tolist()
     for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
-        cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, thickness, cv2.LINE_AA)
+        cv2.putText(
+            picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, thickness, cv2.LINE_AA
+        )

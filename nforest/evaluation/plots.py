@@ -34,7 +34,9 @@ def by_landmark(errors: Array, names: tuple[str, ...], unit: str) -> Figure:
     figure, axes = _axes(xlabel="landmark", ylabel=f"mean error, {unit}")
     axes.bar(range(len(errors)), np.nan_to_num(errors), color=_BLUE)
     ticks = range(0, len(names), -(-len(names) // 24))
-    axes.set_xticks(ticks, [names[i][:18] for i in ticks], rotation=90, fontsize=8, parse_math=False)
+    axes.set_xticks(
+        ticks, [names[i][:18] for i in ticks], rotation=90, fontsize=8, parse_math=False
+    )
     return figure
 
 
@@ -49,7 +51,9 @@ def by_yaw(errors: Array, yaw: Array) -> Figure:
 
 def calibration(confidence: Array, good: Array) -> Figure:
     """Each point is a bin of confidence, with its number of samples beside it."""
-    figure, axes = _axes(xlabel="confidence", ylabel="share of good fits", xlim=(0, 1.08), ylim=(-0.04, 1.08))
+    figure, axes = _axes(
+        xlabel="confidence", ylabel="share of good fits", xlim=(0, 1.08), ylim=(-0.04, 1.08)
+    )
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
     bins = np.digitize(confidence, [0.2, 0.4, 0.6, 0.8, 0.95])
     for members in (bins == index for index in np.unique(bins)):

@@ -27,18 +27,28 @@ def report(scores: Scores, threshold: float, model: Model) -> str:
     figures = {
         "Cumulative error": plots.cumulative(errors, unit, threshold),
         "Error by landmark": plots.by_landmark(each, scores.dataset.scheme.names, unit),
-        "Calibration": plots.calibration(scores.found.confidence[known], errors[known] <= threshold),
+        "Calibration": plots.calibration(
+            scores.found.confidence[known], errors[known] <= threshold
+        ),
     }
     if np.isfinite(yaw).any():
         figures["Error by yaw"] = plots.by_yaw(scores.errors["box"], yaw)
     template = (Path(__file__).parent / "report.html").read_text(encoding="utf-8")
-    return jinja2.Environment(autoescape=True).from_string(template).render(
-        model=model.path.name if model.path else model.kind,
-        summary=described(scores.summary(threshold)),
-        figures={title: _plot_uri(figure) for title, figure in figures.items()},
-        landmarks=zip(scores.dataset.scheme.names, each, strict=True),
-        worst=[_case(scores, row, errors[row]) for row in np.argsort(-errors)[:_WORST] if known[row]],
-        unit=unit,
+    return (
+        jinja2.Environment(autoescape=True)
+        .from_string(template)
+        .render(
+            model=model.path.name if model.path else model.kind,
+            summary=described(scores.summary(threshold)),
+            figures={title: _plot_uri(figure) for title, figure in figures.items()},
+            landmarks=zip(scores.dataset.scheme.names, each, strict=True),
+            worst=[
+                _case(scores, row, errors[row])
+                for row in np.argsort(-errors)[:_WORST]
+                if known[row]
+            ],
+            unit=unit,
+        )
     )
 
 
@@ -49,7 +59,11 @@ def _case(scores: Scores, row: int, error: float) -> dict[str, Any]:
     picture, (truth, found) = thumbnail(read_image(sample.image_path), around, _SIDE, *shapes)
     pair = np.hstack([draw(picture, truth, GREEN), draw(picture, found, _ORANGE)])
     Image.fromarray(pair).save(buffer := io.BytesIO(), "JPEG", quality=85)
-    facts = {"name": sample.image_path.name, "error": error, "confidence": scores.found.confidence[row]}
+    facts = {
+        "name": sample.image_path.name,
+        "error": error,
+        "confidence": scores.found.confidence[row],
+    }
     return facts | {"uri": _uri("jpeg", buffer)}
 
 

@@ -68,13 +68,19 @@ class Scores:
             "pixels": float(metrics.mean(self.distances)),
             "units": float(metrics.mean(self.distances * self.column("scale")[:, None])),
             "procrustes": float(metrics.mean(shapes)),
-            "confidence_auc": metrics.roc_area(self.found.confidence[known], errors[known] <= threshold),
+            "confidence_auc": metrics.roc_area(
+                self.found.confidence[known], errors[known] <= threshold
+            ),
             "by_yaw": metrics.by_yaw(self.errors["box"], self.column("yaw")) or None,
         }
         if self.found.visibility is not None:
             told = np.isfinite(visible)
-            summary["visibility_auc"] = metrics.roc_area(self.found.visibility[told], visible[told] > 0)
-        return {key: value for key, value in summary.items() if value is not None and value == value}
+            summary["visibility_auc"] = metrics.roc_area(
+                self.found.visibility[told], visible[told] > 0
+            )
+        return {
+            key: value for key, value in summary.items() if value is not None and value == value
+        }
 
 
 def score(model: Model, dataset: Dataset) -> Scores:
@@ -112,7 +118,9 @@ def _matched(model: Model, dataset: Dataset) -> Dataset:
 def join(parts: list[Scores]) -> Scores:
     samples = [sample for part in parts for sample in part.dataset]
     dataset = dataclasses.replace(parts[0].dataset, samples=samples)
-    return Scores(dataset, np.concatenate([p.boxes for p in parts]), Landmarks.join([p.found for p in parts]))
+    return Scores(
+        dataset, np.concatenate([p.boxes for p in parts]), Landmarks.join([p.found for p in parts])
+    )
 
 
 def described(summary: dict[str, Any]) -> list[tuple[str, str]]:
@@ -130,7 +138,9 @@ def described(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "visibility_auc": "visibility, area under ROC",
     }
     rows += [(name, f"{summary[key]:.4g}") for key, name in names.items() if key in summary]
-    return rows + [(f"box error, yaw {k}", f"{v:.3f} %") for k, v in summary.get("by_yaw", {}).items()]
+    return rows + [
+        (f"box error, yaw {k}", f"{v:.3f} %") for k, v in summary.get("by_yaw", {}).items()
+    ]
 
 
 def headline(summary: dict[str, Any]) -> str:

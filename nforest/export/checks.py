@@ -21,12 +21,17 @@ def against_training(model: Model, reference: Reference) -> list[str]:
     """Both errors on validation photos, and how far each backend strays from the torch networks."""
     trained, images = reference.trained[-1], [patch[..., None] for patch in reference.patches]
     error = reference.distance(trained, reference.truth)
-    lines = [f"trained model (torch, hard routing): {error:.3f} % of the box on {len(images)} validation samples"]
+    lines = [
+        "trained model (torch, hard routing): "
+        f"{error:.3f} % of the box on {len(images)} validation samples"
+    ]
     for backend in ("numpy", "numba"):
         engine = from_blueprint(model.blueprint, backend).engine
         frozen = as_points(engine.run(images, as_complex(reference.starts)).shapes)
         mine, gap = reference.distance(frozen, reference.truth), reference.distance(frozen, trained)
-        lines.append(f"frozen model ({backend}): {mine:.3f} %, its points {gap:.3f} % from the trained one's")
+        lines.append(
+            f"frozen model ({backend}): {mine:.3f} %, its points {gap:.3f} % from the trained one's"
+        )
         if mine > 1.1 * error + TOLERANCE:
             raise ValueError(f"the frozen model is not the trained one: {'; '.join(lines)}")
     return lines
@@ -41,7 +46,9 @@ def against_source(model: Model, path: Path, format: str, reference: Reference |
         gaps.append(100 * np.linalg.norm(points, axis=-1).mean() / (box[2] - box[0]))
     gap = float(np.median(gaps) if real else min(gaps))  # with nothing to settle on, rounding grows
     if not gap < (TOLERANCE if real else 10 * TOLERANCE):
-        raise ValueError(f"the export's points are {gap:.3f} % of the box from the model's: not written")
+        raise ValueError(
+            f"the export's points are {gap:.3f} % of the box from the model's: not written"
+        )
     where = "photos" if real else "generated textures, at best"
     return f"the export's points are {gap:.3f} % of the box from the model's, on {where}"
 

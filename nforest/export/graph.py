@@ -21,9 +21,13 @@ class Graph:
     def __getattr__(self, operator: str) -> Callable[..., "Value"]:
         return lambda *inputs, **attributes: self.add(operator, inputs, 1, **attributes)[0]
 
-    def add(self, operator: str, inputs: Sequence[Any], outputs: int, **attributes: Any) -> list["Value"]:
+    def add(
+        self, operator: str, inputs: Sequence[Any], outputs: int, **attributes: Any
+    ) -> list["Value"]:
         names = [next(self._names) for _ in range(outputs)]
-        self.nodes.append(helper.make_node(operator, [self._name(x) for x in inputs], names, **attributes))
+        self.nodes.append(
+            helper.make_node(operator, [self._name(x) for x in inputs], names, **attributes)
+        )
         return [Value(self, name) for name in names]
 
     def _name(self, value: Any) -> str:
@@ -40,15 +44,21 @@ class Graph:
         """A constant that is stored in its own small type."""
         return self.Cast(array, to=FLOAT)
 
-    def choose(self, condition: "Value", *branches: Callable[[], Sequence["Value"]]) -> list["Value"]:
+    def choose(
+        self, condition: "Value", *branches: Callable[[], Sequence["Value"]]
+    ) -> list["Value"]:
         """Run only the first branch or only the second."""
         outer, graphs = self.nodes, []
         for branch in branches:
             self.nodes = []
-            results = [helper.make_tensor_value_info(self.Identity(v).name, FLOAT, None) for v in branch()]
+            results = [
+                helper.make_tensor_value_info(self.Identity(v).name, FLOAT, None) for v in branch()
+            ]
             graphs.append(helper.make_graph(self.nodes, next(self._names), [], results))
         self.nodes = outer
-        return self.add("If", [condition], len(results), then_branch=graphs[0], else_branch=graphs[1])
+        return self.add(
+            "If", [condition], len(results), then_branch=graphs[0], else_branch=graphs[1]
+        )
 
 
 class Value:
@@ -91,7 +101,9 @@ class Value:
         return self.graph.Cast(self, to=INDEX)
 
     def take(self, indices: Any, axis: int = 0) -> "Value":
-        return self.graph.Gather(self, np.int64(indices) if isinstance(indices, int) else indices, axis=axis)
+        return self.graph.Gather(
+            self, np.int64(indices) if isinstance(indices, int) else indices, axis=axis
+        )
 
     def part(self, start: int, stop: int, axis: int = 0) -> "Value":
         return self.graph.Slice(self, [start], [stop], [axis])

@@ -40,7 +40,9 @@ def run(settings: ExportSettings) -> None:
     _check_output(output, settings)
     source = SHIPPED if settings.model == "shipped" else Path(settings.model or folder.model)
     if settings.run and not source.exists():
-        raise FileNotFoundError(f"{settings.run} has no model.npz: finish the run, with resume=true")
+        raise FileNotFoundError(
+            f"{settings.run} has no model.npz: finish the run, with resume=true"
+        )
     with replacing(output) as draft:
         if source.is_file() and archive.kind_of(source) == KIND:
             lines = _export_forest(source, draft, settings.format)
@@ -55,11 +57,15 @@ def run(settings: ExportSettings) -> None:
 def _check_output(output: Path, settings: ExportSettings) -> None:
     refuse_existing(output, settings.overwrite, "overwrite=true")
     if settings.format == "module" and not output.name.isidentifier():
-        raise ValueError(f"Python cannot import {output.name!r}: use letters, digits and _ in output=")
+        raise ValueError(
+            f"Python cannot import {output.name!r}: use letters, digits and _ in output="
+        )
     if output.is_dir():
         opening = output / "__init__.py"
         if not (opening.is_file() and MARK.encode() in opening.read_bytes()[:100]):
-            raise FileExistsError(f"{output} is a folder that nforest did not export: choose another")
+            raise FileExistsError(
+                f"{output} is a folder that nforest did not export: choose another"
+            )
     if output.exists() and output.is_dir() != (settings.format == "module"):
         raise FileExistsError(f"{output} is not of format={settings.format}: choose another name")
 
@@ -86,6 +92,8 @@ def _export_forest(source: Path, path: Path, format: str) -> list[str]:
         raise ValueError("a frozen forest exports only with format=module")
     network = load_forest(source)
     write_module(network, path)
-    inputs = np.random.default_rng(0).normal(size=(32, (network.projection or network.forest).in_features))
+    inputs = np.random.default_rng(0).normal(
+        size=(32, (network.projection or network.forest).in_features)
+    )
     gap = np.abs(checks.import_folder(path).predict(inputs) - network(inputs)).max()
     return [f"the export's outputs differ from the forest's by at most {gap:g}"]

@@ -33,7 +33,9 @@ class _Builder:
             centre, axis, local = frame(self.mean, shape)
             move = run_stage(stage, source, self.mean, shape)
             local = local + move.part(POSE, POSE + self.mean.size).reshape(-1, 2)
-            shape = centre + turned(turned(local, move.part(0, 2) + f32([1, 0])) + move.part(2, POSE), axis)
+            shape = centre + turned(
+                turned(local, move.part(0, 2) + f32([1, 0])) + move.part(2, POSE), axis
+            )
         assert cascade.judge
         return [shape, run_stage(cascade.judge, source, self.mean, shape)]
 
@@ -45,16 +47,24 @@ class _Builder:
         graph, middle = self.graph, start.sum(0) / len(self.mean)
         turns = (graph.Identity(f32([math.cos(turn), math.sin(turn)])) for turn in TURNS)
         penalty = f32(np.eye(1, 1 + self.mean.size)[0] * MARGIN / self.blueprint.calibration.slope)
-        for other in (self.posed_like(fit[0]), *(middle + turned(start - middle, t) for t in turns)):
+        for other in (
+            self.posed_like(fit[0]),
+            *(middle + turned(start - middle, t) for t in turns),
+        ):
             shape, verdict = self.run(other)
             better = graph.Greater((verdict - penalty).take(0), fit[1].take(0))
-            fit = [graph.Where(better, shape, fit[0]), graph.Where(better, verdict - penalty, fit[1])]
+            fit = [
+                graph.Where(better, shape, fit[0]),
+                graph.Where(better, verdict - penalty, fit[1]),
+            ]
         return fit
 
     def averaged(self, shape: Value, verdict: Value) -> Value:
         order, errors = list(self.blueprint.scheme.mirror or ()), (1, 1 + len(self.mean))
         edge = (self.graph.Cast(self.graph.Shape(self.image), to=FLOAT).take(1) - 1) * f32([1, 0])
-        other, doubt = self.run(self.posed_like(shape.take(order) * f32([-1, 1]) + edge), flipped=True)
+        other, doubt = self.run(
+            self.posed_like(shape.take(order) * f32([-1, 1]) + edge), flipped=True
+        )
         gap = doubt.part(*errors).take(order) - verdict.part(*errors)
         share = (self.graph.Tanh(gap) * -0.5 + 0.5).reshape(-1, 1)
         return shape + share * (other.take(order) * f32([-1, 1]) + edge - shape)
@@ -72,7 +82,10 @@ class _Builder:
         error = graph.Exp(verdict.part(1, 1 + count)) * calibration.error_gain
         outputs = {
             "points": (shape, [count, 2]),
-            "confidence": (graph.Sigmoid(verdict.take(0) * calibration.slope + calibration.intercept), []),
+            "confidence": (
+                graph.Sigmoid(verdict.take(0) * calibration.slope + calibration.intercept),
+                [],
+            ),
             "error": (error * length(frame(self.mean, shape)[1]), [count]),
         }
         if calibration.visibility:
@@ -85,13 +98,19 @@ def write_onnx(blueprint: Blueprint, path: Path) -> None:
     if cascade.variant != "gnf":
         raise ValueError(f"a {cascade.variant} model cannot be exported to ONNX: use format=module")
     if any(type(stage.encoder.descriptor) is not Orientations for stage in cascade.stages):
-        raise ValueError("a model with learned features cannot be exported to ONNX: use format=module")
+        raise ValueError(
+            "a model with learned features cannot be exported to ONNX: use format=module"
+        )
     builder, describe = _Builder(blueprint), helper.make_tensor_value_info
     graph, outputs = builder.graph, builder.outputs(Value(builder.graph, "box"))
-    graph.nodes += [helper.make_node("Identity", [v.name], [name]) for name, (v, _) in outputs.items()]
+    graph.nodes += [
+        helper.make_node("Identity", [v.name], [name]) for name, (v, _) in outputs.items()
+    ]
     inputs = [describe("image", BYTE, ["height", "width", "channels"]), describe("box", FLOAT, [4])]
     results = [describe(name, FLOAT, shape) for name, (_, shape) in outputs.items()]
-    body = helper.make_graph(graph.nodes, "nforest", inputs, results, list(graph.constants.values()))
+    body = helper.make_graph(
+        graph.nodes, "nforest", inputs, results, list(graph.constants.values())
+    )
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=8)
     terms = str(blueprint.info.get("terms", ""))
     helper.set_model_props(model, {"landmarks": json.dumps(blueprint.scheme.names), "terms": terms})

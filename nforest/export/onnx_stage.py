@@ -74,7 +74,9 @@ def _windows(source: Pyramid, centre: Value, pixel: Value, corners: Value, size:
     width = source.side / shrink
     first = ((source.side * source.side - width * width) / 3 * 4 + 0.5).floor()
     grid = f32(np.stack(np.meshgrid(np.arange(size), np.arange(size)), -1))
-    places = turned(corners.reshape(-1, 1, 1, 2) + grid, pixel) + (centre - source.origin) / source.step
+    places = (
+        turned(corners.reshape(-1, 1, 1, 2) + grid, pixel) + (centre - source.origin) / source.step
+    )
     places = (((places + 0.5) / shrink - 0.5) * 256).floor().clip(0, (width - 1) * 256 - 1) / 256
     x, y = places.take(0, 3), places.take(1, 3)
     index = first.indices() + y.indices() * width.indices() + x.indices()
@@ -85,7 +87,9 @@ def _windows(source: Pyramid, centre: Value, pixel: Value, corners: Value, size:
     return ((rows[0] + (rows[1] - rows[0]) * (y - y.floor())) * GAIN).floor()
 
 
-def _describe(descriptor: Orientations, source: Pyramid, centre: Value, axis: Value, local: Value) -> Value:
+def _describe(
+    descriptor: Orientations, source: Pyramid, centre: Value, axis: Value, local: Value
+) -> Value:
     graph, cells, size = centre.graph, descriptor.cells, 4 * descriptor.cells + 4
     start = local * (descriptor.zoom / 2) + (0.25 - cells)
     canvas = _windows(source, centre, axis / descriptor.zoom, start.floor() * 2 - 1, size)
@@ -112,7 +116,9 @@ def _units(stage: Stage, described: Value, departure: Value) -> Value:
     sums = graph.ScatterElements(np.zeros_like(projection.bias), targets, parts, reduction="add")
     sums = sums * projection.scale + projection.bias
     if len(encoder.context):
-        sums = sums + departure.reshape(-1) @ graph.floats(encoder.modes) @ graph.floats(encoder.context)
+        sums = sums + departure.reshape(-1) @ graph.floats(encoder.modes) @ graph.floats(
+            encoder.context
+        )
     index = (sums * TABLE_STEPS).clip(-TABLE_REACH, TABLE_REACH) + (TABLE_REACH + 0.5)
     return graph.floats(encoder.activation).take(index.indices())
 

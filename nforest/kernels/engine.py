@@ -14,7 +14,18 @@ from .jit import helper, kernel
 from .orientations import canvas_bytes, describe
 from .patch import build, fit_frame, image_table, patch_bytes
 from .pointers import Table, at, pointer, record_type, rounded_up
-from .stage import STAGE, VECTORS, carve, encode, expand, judge, localise, move, regress, stage_fields
+from .stage import (
+    STAGE,
+    VECTORS,
+    carve,
+    encode,
+    expand,
+    judge,
+    localise,
+    move,
+    regress,
+    stage_fields,
+)
 
 _PLAN = record_type(
     "landmarks mean bytes patch_bytes canvas_bytes described_bytes vector_bytes", "reach zoom"

@@ -170,4 +170,6 @@ def describe(
             left, top, pitch = column, row, _whole_vectors(span)
             _blocks(source, left, top, span, span, blocks)
         first = at(blocks, ((row - top) * pitch + column - left) * CHANNELS)
-        _pool(first, pitch * CHANNELS, x - column, y - row, cells, sums, at(out, point * stage.pitch))
+        _pool(
+            first, pitch * CHANNELS, x - column, y - row, cells, sums, at(out, point * stage.pitch)
+        )

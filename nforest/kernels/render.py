@@ -29,7 +29,9 @@ def _warp_row(tile: Any, tile_side: int, mesh: Any, nodes: int, y: int, out: Any
 
 
 @helper
-def _cover(line: Any, tile_side: int, shift: int, first: float, last: float, side: int, out: Any) -> None:
+def _cover(
+    line: Any, tile_side: int, shift: int, first: float, last: float, side: int, out: Any
+) -> None:
     start = min(max(int(np.ceil(first)), 0), side)
     place = (start + shift) % tile_side
     for x in range(start, min(int(np.ceil(last)), side)):

@@ -144,7 +144,9 @@ class NeuralForest(nn.Module):
         drawn = self._by_output(torch.randn_like(self.leaves[..., 0])) * deviation + mean
         self.leaves.copy_(drawn.flatten(1)[..., None])
 
-    def expected_error(self, inputs: Tensor, targets: Tensor, rates: Tensor | None = None) -> Tensor:
+    def expected_error(
+        self, inputs: Tensor, targets: Tensor, rates: Tensor | None = None
+    ) -> Tensor:
         """Eq. 8, averaged over samples and trees.
 
         `rates` (out_features,) weighs each output's trees. Under SGD that is the paper's
@@ -201,11 +203,15 @@ class NeuralForest(nn.Module):
         return (soft - self.greedy(inputs)).square().mean().sqrt()
 
     def _by_output(self, per_tree: Tensor) -> Tensor:
-        return per_tree.reshape(*per_tree.shape[:-1], self.trees // self.out_features, self.out_features)
+        return per_tree.reshape(
+            *per_tree.shape[:-1], self.trees // self.out_features, self.out_features
+        )
 
     def _check(self, inputs: Tensor) -> None:
         if inputs.shape[-1:] != (self.in_features,):
-            raise ValueError(f"the forest takes (..., {self.in_features}), not {tuple(inputs.shape)}")
+            raise ValueError(
+                f"the forest takes (..., {self.in_features}), not {tuple(inputs.shape)}"
+            )
 
     def _need(self, kind: str, method: str) -> None:
         if self.leaf_kind != kind:

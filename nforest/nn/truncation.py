@@ -26,7 +26,9 @@ class TruncatedGradient:
         sparsity: float | None = None,
     ) -> None:
         if min(strength, threshold) < 0 or not 0 <= (sparsity or 0) < 1:
-            raise ValueError("strength and threshold must not be negative; sparsity is 0 to under 1")
+            raise ValueError(
+                "strength and threshold must not be negative; sparsity is 0 to under 1"
+            )
         self.projection, self.strength = projection, strength
         self.threshold, self.sparsity = threshold, sparsity
 

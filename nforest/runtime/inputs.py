@@ -55,7 +55,9 @@ def as_boxes(boxes: Any, box_format: str, image: Array) -> list[list[float]]:
     if array.size == 0:
         return []
     if array.ndim not in (1, 2) or array.shape[-1] not in (4, 5):
-        raise ValueError(f"boxes have shape {array.shape}: pass (4,), (N, 4), or (N, 5) with scores")
+        raise ValueError(
+            f"boxes have shape {array.shape}: pass (4,), (N, 4), or (N, 5) with scores"
+        )
     _refuse_many(array.size // array.shape[-1])
     rows = array.tolist() if array.ndim == 2 else [array.tolist()]
     return [_checked(index, row[:4], box_format, image) for index, row in enumerate(rows)]
@@ -102,7 +104,9 @@ def as_starts(points: Any, mean: Array, image: Array) -> Array:
     if array.size == 0:
         return np.empty((0, len(mean)), complex)
     if array.ndim not in (2, 3) or array.shape[-2:] != (len(mean), 2):
-        raise ValueError(f"start has shape {array.shape}: pass ({len(mean)}, 2), or a stack of them")
+        raise ValueError(
+            f"start has shape {array.shape}: pass ({len(mean)}, 2), or a stack of them"
+        )
     if not np.abs(array).max() < limits.COORDINATE:
         raise ValueError("start has NaN, infinite or huge values: give every landmark a place")
     shapes = as_complex(array).reshape(-1, len(mean))

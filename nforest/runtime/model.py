@@ -57,7 +57,9 @@ class Model:
         """
         pixels = as_image(image)
         if start is None:
-            starts = place(self.blueprint.cascade.mean, self._offset, self._boxes(pixels, boxes, box_format))
+            starts = place(
+                self.blueprint.cascade.mean, self._offset, self._boxes(pixels, boxes, box_format)
+            )
         elif boxes is None:
             starts = as_starts(start, self.blueprint.cascade.mean, pixels)
         else:
@@ -103,7 +105,9 @@ class Model:
         size = -(-count // (threads if count < 64 * threads else 8 * threads))
         parts = [slice(first, first + size) for first in range(0, count, size)]
         with ThreadPoolExecutor(threads) as pool:
-            fits = pool.map(lambda p: search(self.blueprint, self.engine, images[p], starts[p]), parts)
+            fits = pool.map(
+                lambda p: search(self.blueprint, self.engine, images[p], starts[p]), parts
+            )
             return self._result(Fit(*map(np.concatenate, zip(*fits, strict=True))))
 
     def _result(self, fit: Fit) -> Landmarks:

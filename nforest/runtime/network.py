@@ -39,7 +39,9 @@ class FrozenNetwork:
 
     def _units(self, inputs: Array) -> Array:
         values = np.asarray(inputs, np.float32)
-        units: Array = ACTIVATIONS[self.activation](self.projection(values) if self.projection else values)
+        units: Array = ACTIVATIONS[self.activation](
+            self.projection(values) if self.projection else values
+        )
         return units
 
 

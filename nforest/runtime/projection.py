@@ -51,7 +51,9 @@ class Projection:
     def __call__(self, inputs: Array) -> Array:
         """(..., in_features) to (..., U) float32."""
         shape = np.shape(inputs)
-        require(shape[-1:] == (self.in_features,), f"expected (..., {self.in_features}), not {shape}")
+        require(
+            shape[-1:] == (self.in_features,), f"expected (..., {self.in_features}), not {shape}"
+        )
         rows, size = np.reshape(inputs, (-1, self.in_features)), max(1, _CHUNK // self.units.size)
         sums = [self._sums(rows[first : first + size]) for first in range(0, len(rows) or 1, size)]
         return (np.concatenate(sums) * self.scale + self.bias).reshape(*shape[:-1], len(self.bias))
@@ -59,7 +61,9 @@ class Projection:
     def _sums(self, rows: Array) -> Array:
         groups, _, block = self.weights.shape
         count, width = len(rows), self.out_features
-        parts = self._floats @ rows.astype(np.float32).reshape(count, groups, block).transpose(1, 2, 0)
+        parts = self._floats @ rows.astype(np.float32).reshape(count, groups, block).transpose(
+            1, 2, 0
+        )
         slots = self.units[:, :, None] + np.arange(count) * width
         sums = np.bincount(slots.ravel(), parts.ravel(), count * width)
         return sums.reshape(count, width).astype(np.float32)

@@ -39,7 +39,9 @@ class Landmarks:
         fields: dict[str, Any] = {"scheme": parts[0].scheme}
         for name in ("points", "confidence", "error", "visibility", "composition"):
             arrays = [getattr(part, name) for part in parts]
-            fields[name] = None if any(array is None for array in arrays) else np.concatenate(arrays)
+            fields[name] = (
+                None if any(array is None for array in arrays) else np.concatenate(arrays)
+            )
         return Landmarks(**fields)
 
     def take(self, rows: Any) -> Self:

@@ -1,4 +1,4 @@
-"""What a set of landmarks means: names, groups, mirror pairs and the distances that scale errors."""
+"""What landmarks mean: names, groups, mirror pairs and the distances that scale errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -12,7 +12,7 @@ from .settings import TrainerSettings
 
 
 class Cluster:
-    """With several devices, this starts the other processes, each of which runs the same command."""
+    """With several devices, this starts the other processes, which run the same command."""
 
     def __init__(self, settings: TrainerSettings) -> None:
         many = settings.devices * settings.num_nodes > 1
@@ -22,7 +22,9 @@ class Cluster:
             settings.accelerator = "cpu"  # Apple's GPUs lack the float64 that qpth and PCA need
         elif torch.cuda.device_count() < settings.devices:
             found = torch.cuda.device_count()
-            raise ValueError(f"found {found} GPUs: lower trainer.devices, or set trainer.accelerator=cpu")
+            raise ValueError(
+                f"found {found} GPUs: lower trainer.devices, or set trainer.accelerator=cpu"
+            )
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.threads = settings.threads or max(1, min((cores or 1) // settings.devices, 16))
         self._fabric = lightning.Fabric(

@@ -16,7 +16,9 @@ def typed(kind: type[T], config: Any, prefix: str = "") -> T:
     try:
         return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), config))  # type: ignore[return-value]
     except ConfigKeyError as error:
-        raise ValueError(f"unknown setting {prefix}{error.full_key}: see --help for the list") from None
+        raise ValueError(
+            f"unknown setting {prefix}{error.full_key}: see --help for the list"
+        ) from None
     except OmegaConfBaseException as error:
         raise ValueError(f"{prefix}{error.full_key}: {str(error).splitlines()[0]}") from None
 

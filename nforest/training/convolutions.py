@@ -41,7 +41,9 @@ class ConvolutionFeatures(Features):
 
     def thaw(self, frozen: Descriptor) -> None:
         if not isinstance(frozen, Convolutions):
-            raise ValueError("init has another descriptor: pass the model= that it was trained with")
+            raise ValueError(
+                "init has another descriptor: pass the model= that it was trained with"
+            )
         arrays = (frozen.first, frozen.first_bias, frozen.second, frozen.second_bias)
         for parameter, array in zip(self.parameters(), arrays, strict=True):
             parameter.data = torch.tensor(array)

@@ -62,14 +62,18 @@ def make_design(
     zoom = min(zoom, 0.999 * limits.PATCH_RADIUS / reach)
     if initial:
         mean, reach, zoom = initial.cascade.mean, initial.cascade.reach, initial.cascade.zoom
-        specs = [StageSettings(stage.encoder.descriptor.zoom) for stage in initial.cascade.regressors]
+        specs = [
+            StageSettings(stage.encoder.descriptor.zoom) for stage in initial.cascade.regressors
+        ]
         model = dataclasses.replace(model, stages=specs)
     if model.adapt:
         model = _adapt_model(model, examples)
         augment = _adapt_augment(augment, examples, mean, whole_photo)
     tile_zoom = min(max(native, 48.0), 1.15 * zoom)
     sizes = (reach, float(zoom), tile_zoom)
-    return Design(model, augment, mean, offset, *sizes, whole_photo, adapt_zoom, 0.05, initial, teacher)
+    return Design(
+        model, augment, mean, offset, *sizes, whole_photo, adapt_zoom, 0.05, initial, teacher
+    )
 
 
 def _adapt_model(model: ModelSettings, examples: Examples) -> ModelSettings:

@@ -28,7 +28,9 @@ def principal_axes(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
 class TrainableEncoder(nn.Module):
     modes: Tensor
 
-    def __init__(self, features: Features, units: int, settings: ModelSettings, sample: Batch) -> None:
+    def __init__(
+        self, features: Features, units: int, settings: ModelSettings, sample: Batch
+    ) -> None:
         super().__init__()
         self.features, self.dropout = features, settings.landmark_dropout
         self.activation = ACTIVATIONS[settings.activation]
@@ -79,7 +81,9 @@ class TrainableEncoder(nn.Module):
         weight = torch.tensor(projection.weights * projection.scale[projection.units][..., None])
         size = weight.square().mean().sqrt() / 0.02  # the norm undoes it; Adam's steps suit it
         bias = torch.zeros(projection.out_features)
-        self.projection = CompactProjection(weight / size, torch.tensor(projection.units).long(), bias)
+        self.projection = CompactProjection(
+            weight / size, torch.tensor(projection.units).long(), bias
+        )
         self.modes = torch.tensor(frozen.modes).float()
         self.context = nn.Parameter(torch.tensor(frozen.context).float())
         table = torch.tensor(frozen.activation) / UNIT
@@ -92,4 +96,6 @@ class TrainableEncoder(nn.Module):
         wanted = torch.tensor(projection(to_numpy(centred + self.features.centre.flatten())))
         statistics = {"running_mean": sums.mean(0), "running_var": sums.var(0)}
         gain = (sums.var(0) + self.norm.eps).sqrt() * size * _SPREAD
-        self.norm.load_state_dict(statistics | {"weight": gain, "bias": wanted.mean(0)}, strict=False)
+        self.norm.load_state_dict(
+            statistics | {"weight": gain, "bias": wanted.mean(0)}, strict=False
+        )

@@ -38,7 +38,9 @@ class Features(nn.Module):
 
     def thaw(self, frozen: Descriptor) -> None:
         if type(frozen) is not type(self.stored):
-            raise ValueError("init has another descriptor: pass the model= that it was trained with")
+            raise ValueError(
+                "init has another descriptor: pass the model= that it was trained with"
+            )
 
 
 def features_type(name: str) -> type[Features]:

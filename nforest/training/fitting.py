@@ -93,7 +93,9 @@ class Task(lightning.LightningModule):
         self.trainer.save_checkpoint(self._checkpoint, weights_only=False)
 
 
-def make_trainer(settings: TrainerSettings, loggers: list[Logger], **options: Any) -> lightning.Trainer:
+def make_trainer(
+    settings: TrainerSettings, loggers: list[Logger], **options: Any
+) -> lightning.Trainer:
     many = settings.devices * settings.num_nodes > 1
     return lightning.Trainer(
         accelerator=settings.accelerator,

@@ -12,7 +12,14 @@ from ..runtime import archive
 from ..runtime.atomic import write_text
 from ..runtime.cascade import Cascade
 
-_FREE = ("output", "resume", "overwrite", "trainer.progress", "trainer.threads", "trainer.tensorboard")
+_FREE = (
+    "output",
+    "resume",
+    "overwrite",
+    "trainer.progress",
+    "trainer.threads",
+    "trainer.tensorboard",
+)
 _OWN = ("checkpoints", "tensorboard", "folds", "model.npz", "metrics.csv", "metrics.json")
 _OWN_TOO = ("landmark_errors.csv", "held_out.csv", "run.json", "config.yaml")
 
@@ -36,7 +43,8 @@ class RunFolder:
             raise FileExistsError(f"{self.path} exists and is not a run: choose another output=")
         if is_run and not (resume or overwrite):
             raise FileExistsError(
-                f"{self.path} holds a run: choose another output=, or pass resume=true or overwrite=true"
+                f"{self.path} holds a run: choose another output=, "
+                "or pass resume=true or overwrite=true"
             )
 
     def open(self, config: dict[str, Any], data: str, resume: bool) -> None:
@@ -49,7 +57,9 @@ class RunFolder:
             if (self.path / name).is_dir():
                 shutil.rmtree(self.path / name)
             (self.path / name).unlink(missing_ok=True)
-        write_text(self.path / "run.json", json.dumps({"format": 1, "data": data, "settings": fixed}))
+        write_text(
+            self.path / "run.json", json.dumps({"format": 1, "data": data, "settings": fixed})
+        )
         write_text(self.path / "config.yaml", OmegaConf.to_yaml(config))
 
     def _check_same(self, fixed: dict[str, Any], data: str) -> None:
@@ -62,7 +72,9 @@ class RunFolder:
         if changed:
             raise ValueError(f"cannot resume {self.path} with other settings: {', '.join(changed)}")
         if saved["data"] != data:
-            raise ValueError(f"cannot resume {self.path}: the labels, photos or models given have changed")
+            raise ValueError(
+                f"cannot resume {self.path}: the labels, photos or models given have changed"
+            )
 
     def save_cascade(self, cascade: Cascade) -> None:
         archive.write(self._cascade, cascade.variant, cascade)  # type: ignore[attr-defined]
@@ -82,5 +94,7 @@ def _visible(folder: Path) -> bool:
 def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
     return flat

@@ -25,7 +25,9 @@ class GnfMethod(Method):
     def train_stage(self, cascade: Cascade, spec: StageSettings) -> Any:
         session, settings = self.session, self.session.model
         earlier: Stage | None = session.initial_stage(cascade)
-        sampler = StageSampler(session, cascade, spec, earlier.encoder.descriptor if earlier else None)
+        sampler = StageSampler(
+            session, cascade, spec, earlier.encoder.descriptor if earlier else None
+        )
         sample = sampler.sample()
         outputs = self.outputs(spec, sample)
         encoder = build_encoder(settings, spec, sampler.descriptor, sample, earlier)
@@ -59,7 +61,9 @@ class GnfMethod(Method):
         regressor.eval().to(batch["local"].device)
         for routing, hard in (("soft", 0.0), ("greedy", 1.0)):
             regressor.forest.hard.fill_(hard)
-            errors[routing] = 100 * float(shape_loss(moved(batch["local"], regressor(batch)), batch))
+            errors[routing] = 100 * float(
+                shape_loss(moved(batch["local"], regressor(batch)), batch)
+            )
         self.session.record(name, errors)
 
 

@@ -33,7 +33,9 @@ class HeldOut:
     def _scene(self, cascade: Cascade, image: Array, row: int, device: torch.device) -> Scenes:
         examples, window = self.examples, cascade.window(self._starts[row])
         truth = examples.centres[row] + examples.sizes[row] * examples.shapes[row]
-        shapes = [((x - window.origin) / window.step).astype("c8") for x in (self._starts[row], truth)]
+        shapes = [
+            ((x - window.origin) / window.step).astype("c8") for x in (self._starts[row], truth)
+        ]
         labelled = examples.weights[row] == 1
         labels = [x.astype("f4") for x in (labelled / labelled.mean(), examples.visible[row])]
         arrays = (crop(image, window), 0, *shapes, *labels, row)

@@ -37,7 +37,9 @@ class Journal:
         self.folder, self._writes = folder, writes
         self.loggers: list[Logger] = [CsvLog(folder)]
         if settings.tensorboard:
-            board = TensorBoardLogger(folder.path, "tensorboard", version="", default_hp_metric=False)
+            board = TensorBoardLogger(
+                folder.path, "tensorboard", version="", default_hp_metric=False
+            )
             self.loggers.append(board)
         self._file = folder.path / "checkpoints" / "errors.json"
         self.errors: dict[str, dict[str, float]] = (

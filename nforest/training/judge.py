@@ -59,7 +59,9 @@ def train_judge(session: Session, cascade: Cascade) -> tuple[Stage, Calibration]
     settings = session.judge_settings()
     earlier = session.initial.cascade.judge if session.initial else None
     earlier = earlier if session.model.descriptor == "orientations" else None
-    sampler = JudgeSampler(session, cascade, spec, earlier.encoder.descriptor if earlier else None, settings)
+    sampler = JudgeSampler(
+        session, cascade, spec, earlier.encoder.descriptor if earlier else None, settings
+    )
     sample = sampler.sample()
     typical = float(sample["errors"].median())
     outputs = min(spec.outputs or 32, 1 + 2 * landmarks)
@@ -74,7 +76,9 @@ def train_judge(session: Session, cascade: Cascade) -> tuple[Stage, Calibration]
     def loss(batch: Batch) -> Tensor:
         return _loss(regressor(batch), batch, typical)
 
-    train_regressor(session, "judge", regressor, spec, sampler.draw, loss, thawed=earlier is not None)
+    train_regressor(
+        session, "judge", regressor, spec, sampler.draw, loss, thawed=earlier is not None
+    )
     regressor.eval().to(session.device).forest.anneal(1.0)
     return regressor.freeze(), _calibrate(session, sampler, regressor)
 
@@ -88,7 +92,8 @@ def _loss(verdicts: Tensor, batch: Batch, typical: float) -> Tensor:
     return (
         functional.binary_cross_entropy_with_logits(good[:, 0], batch["good"])
         + 2 * (surprise * batch["labelled"]).mean()
-        + 2 * functional.binary_cross_entropy_with_logits(seen, batch["visible"].nan_to_num(), known)
+        + 2
+        * functional.binary_cross_entropy_with_logits(seen, batch["visible"].nan_to_num(), known)
     )
 
 

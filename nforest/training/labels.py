@@ -85,7 +85,10 @@ def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:
     """A sample whose points all lie outside its photo teaches nothing. Many mean wrong labels."""
     sizes = np.array([photos[sample.image_path][0][::-1] for sample in dataset])[:, None]
     inside = ((dataset.points >= -1) & (dataset.points <= sizes)).all(2).any(1)
-    lines = [f"{dataset[row].where}: all its points lie outside its photo" for row in np.flatnonzero(~inside)]
+    lines = [
+        f"{dataset[row].where}: all its points lie outside its photo"
+        for row in np.flatnonzero(~inside)
+    ]
     if len(lines) > 0.01 * len(dataset):
         raise Problems([f"{line}: correct or remove it" for line in lines])
     notes = dataset.notes + [f"skipped {line}" for line in lines]
@@ -106,6 +109,8 @@ def _boxed(sample: Sample, boxes: str, photo: Any) -> Sample:
     height, width = photo[0]
     box = np.array(whole_photo_box(height, width))
     if boxes != "photo":
-        box = sample.box if boxes == "labels" else dataclasses.replace(sample, labelled_box=None).box
+        box = (
+            sample.box if boxes == "labels" else dataclasses.replace(sample, labelled_box=None).box
+        )
     as_boxes(box, "xyxy", np.broadcast_to(np.uint8(0), (height, width, 1)))
     return dataclasses.replace(sample, labelled_box=box)

@@ -20,7 +20,11 @@ def train_cascade(session: Session) -> Blueprint:
     method = kinds.resolve(model.kind, "method")(session)
     session.seed("begin")
     cascade = method.begin(
-        mean_points=as_points(design.mean), reach=design.reach, zoom=design.zoom, judge=None, stages=()
+        mean_points=as_points(design.mean),
+        reach=design.reach,
+        zoom=design.zoom,
+        judge=None,
+        stages=(),
     )
     cascade = session.cluster.agree(journal.folder.load_cascade() or cascade)
     steps = np.cumsum([0, *(stage_steps(model, spec) for spec in [*model.stages, model.judge])])
@@ -31,7 +35,9 @@ def train_cascade(session: Session) -> Blueprint:
         journal.announce(f"stage {index + 1} of {len(model.stages)}", int(steps[index]))
         session.seed(name)
         stage = method.train_stage(cascade, design.stage(index, float(np.median(errors))))
-        cascade = dataclasses.replace(cascade, stages=(*cascade.stages, session.cluster.agree(stage)))
+        cascade = dataclasses.replace(
+            cascade, stages=(*cascade.stages, session.cluster.agree(stage))
+        )
         errors = _errors(session, cascade)
         journal.record(name, {"frozen": 100 * float(errors.mean())})
         journal.say(f"stage {index + 1}: validation error {100 * errors.mean():.3f} % of the box")

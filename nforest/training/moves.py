@@ -27,7 +27,9 @@ def in_frame(mean: Tensor, shapes: Tensor, truth: Tensor, weights: Tensor, zoom:
 def moved(local: Tensor, moves: Tensor) -> Tensor:
     """The twin of `runtime.stage.moved`, within the frame: (..., L, 2) and (..., POSE + 2L)."""
     steps = torch.view_as_complex(moves.unflatten(-1, (-1, 2)))
-    shapes = (1 + steps[..., :1]) * (torch.view_as_complex(local) + steps[..., 2:]) + steps[..., 1:2]
+    shapes = (1 + steps[..., :1]) * (torch.view_as_complex(local) + steps[..., 2:]) + steps[
+        ..., 1:2
+    ]
     return torch.view_as_real(shapes)
 
 
@@ -59,7 +61,9 @@ class Outputs:
             self._directions = torch.block_diag(pose, model.modes.flatten(1))
         else:
             lengths = residuals.norm(dim=1, keepdim=True)
-            tamed = residuals * (2 * lengths.median() / lengths).clamp_max(1)  # lost fits say little
+            tamed = residuals * (2 * lengths.median() / lengths).clamp_max(
+                1
+            )  # lost fits say little
             axes = principal_axes(tamed, count)[0] if count else torch.eye(size).to(residuals)
             self._directions = torch.nn.functional.pad(axes, (POSE, 0))
         self._deviations = 1.25 * self._raw(sample).abs().mean(0) + 1e-5

@@ -14,7 +14,9 @@ Draw = Callable[[tuple[int, ...], int], Batch]  # from a key and a count to that
 _LARGEST = 64_000  # samples. More would not mix any better
 
 
-def draw_many(draw: Draw, key: tuple[int, ...], count: int, chunk: int, threads: int) -> Iterator[Batch]:
+def draw_many(
+    draw: Draw, key: tuple[int, ...], count: int, chunk: int, threads: int
+) -> Iterator[Batch]:
     """Chunks that add up to `count` samples. They do not depend on the number of threads."""
     sizes = [min(chunk, count - first) for first in range(0, count, chunk)]
     before = torch.get_num_threads()

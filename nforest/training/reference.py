@@ -50,7 +50,10 @@ def extend_reference(sampler: "StageSampler", step: Callable[[Batch], Tensor]) -
     session, index = sampler.session, len(sampler.cascade.stages)
     if not session.cluster.writes:
         return
-    scenes, folder = list(session.validation_scenes(sampler.cascade))[:_MOST], session.journal.folder
+    scenes, folder = (
+        list(session.validation_scenes(sampler.cascade))[:_MOST],
+        session.journal.folder,
+    )
     earlier = Reference.load(folder) if index else None
     trained = earlier.trained[:index] if earlier else ()
     starts, truth = (torch.cat([getattr(s, name) for s in scenes]) for name in ("starts", "truth"))

@@ -82,13 +82,17 @@ class Regressor(nn.Module):
         trees, _, units = greedy.splits.shape
         outputs, single = greedy.out_features, greedy.leaves.shape[2] != greedy.out_features
         kind, trees = ("constant", trees // outputs) if single else ("learned", trees)
-        self.forest = NeuralForest(units, outputs, trees, greedy.depth, kind, self.settings.tree_dropout)
+        self.forest = NeuralForest(
+            units, outputs, trees, greedy.depth, kind, self.settings.tree_dropout
+        )
         splits = torch.tensor(greedy.splits).float().transpose(0, 1)
         size = splits.norm(dim=2).clamp_min(1)
         scale = np.tile(greedy.scale, trees)[:, None, None] if single else greedy.scale
         self.forest.weight.copy_(splits / size[..., None])
         self.forest.threshold.copy_(torch.tensor(greedy.thresholds).T / UNIT / size)
-        self.forest.leaves.copy_(torch.tensor(greedy.leaves * scale).transpose(0, 1) / self.forest.gain)
+        self.forest.leaves.copy_(
+            torch.tensor(greedy.leaves * scale).transpose(0, 1) / self.forest.gain
+        )
         self.forest.anneal(1.0)
         self.linear = nn.Linear(units, outputs)
         self.linear.weight.copy_(torch.tensor(frozen.linear * frozen.linear_scale[:, None] * UNIT))

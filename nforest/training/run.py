@@ -46,11 +46,15 @@ class Run:
         if refusal := self.cluster.agree(refusal):
             raise refusal
         data = settings.data
-        self.labels = label_files.prepare(label_files.read(data.train, data), data.boxes, self.cluster.threads)
+        self.labels = label_files.prepare(
+            label_files.read(data.train, data), data.boxes, self.cluster.threads
+        )
         self.test = None
         if data.test:
             boxes = "photo" if self.labels.whole_photo else data.boxes
-            self.test = label_files.prepare(label_files.read(data.test, data), boxes, self.cluster.threads)
+            self.test = label_files.prepare(
+                label_files.read(data.test, data), boxes, self.cluster.threads
+            )
             self._expect_landmarks("data.test", len(self.test.dataset.scheme))
         self.initial = self._other_model("init", settings.init)
         self.teacher = self._other_model("model.teacher", settings.model.teacher)

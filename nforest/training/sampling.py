@@ -39,7 +39,9 @@ class StageSampler:
         self._reach = cascade.reach * (1.3 if zoom < 36 else 1.0)
 
     def scenes(self, key: tuple[int, ...], count: int, director: Director | None = None) -> Scenes:
-        return (director or self.session.director).draw(key, count, self._zoom, self._reach, self.among)
+        return (director or self.session.director).draw(
+            key, count, self._zoom, self._reach, self.among
+        )
 
     def reach(self, key: tuple[int, ...], scenes: Scenes) -> Reached:
         """Where the frozen stages leave each shape, made as wrong as on unseen photos.
@@ -53,7 +55,9 @@ class StageSampler:
         dice = Dice((*key, 2), len(reached.shapes), reached.shapes.device)
         axes = fit_frame(self.session.mean, scenes.truth)[1]
         errors = ((reached.shapes - scenes.truth) / axes).roll(1, 0)
-        errors = errors * (3 * errors.abs().mean(1).median() / errors.abs().mean(1, True)).clamp_max(1)
+        errors = errors * (
+            3 * errors.abs().mean(1).median() / errors.abs().mean(1, True)
+        ).clamp_max(1)
         share = dice.uniform(-1, 1, 1) * dice.chance(self.session.augment.borrowed, 1)
         return reached._replace(shapes=reached.shapes + share * errors.nan_to_num() * axes)
 
@@ -62,12 +66,16 @@ class StageSampler:
         reached = self.reach(key, scenes)
         if self.session.teacher is not None:
             taught = self.session.teacher.run(images_of(scenes), to_array(scenes.truth)).shapes
-            truth = torch.lerp(scenes.truth, torch.from_numpy(taught).to(scenes.truth), _TEACHER_SHARE)
+            truth = torch.lerp(
+                scenes.truth, torch.from_numpy(taught).to(scenes.truth), _TEACHER_SHARE
+            )
             scenes = scenes._replace(truth=truth)
         return self.batch(scenes, reached)
 
     def batch(self, scenes: Scenes, reached: Reached) -> Batch:
-        batch = in_frame(self.session.mean, reached.shapes, scenes.truth, scenes.weights, scenes.zoom)
+        batch = in_frame(
+            self.session.mean, reached.shapes, scenes.truth, scenes.weights, scenes.zoom
+        )
         batch["described"] = self.viewer.describe(scenes, reached.shapes, self.descriptor)
         return batch
 

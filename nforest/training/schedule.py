@@ -21,11 +21,17 @@ _FINE_TUNING_RATE = 0.3
 
 
 def build_encoder(
-    settings: ModelSettings, spec: StageSettings, stored: Descriptor, sample: Batch, earlier: Stage | None
+    settings: ModelSettings,
+    spec: StageSettings,
+    stored: Descriptor,
+    sample: Batch,
+    earlier: Stage | None,
 ) -> TrainableEncoder:
     units = max(1, round(settings.units * spec.width))
     features = features_type(settings.descriptor)(stored, sample["described"])
-    return TrainableEncoder(features, earlier.forest.in_features if earlier else units, settings, sample)
+    return TrainableEncoder(
+        features, earlier.forest.in_features if earlier else units, settings, sample
+    )
 
 
 def stage_steps(settings: ModelSettings, spec: StageSettings) -> int:

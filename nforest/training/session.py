@@ -65,7 +65,9 @@ class Session:
 
     def _director(self, examples: Examples) -> Director:
         design, folder = self.design, self.journal.folder.path
-        bank = Bank(examples, design.mean, design.reach, design.tile_zoom, folder, self.cluster.threads)
+        bank = Bank(
+            examples, design.mean, design.reach, design.tile_zoom, folder, self.cluster.threads
+        )
         return Director(bank, design.mean, design.offset, self.augment, self.device, self.use_numba)
 
     def close(self) -> None:
@@ -97,12 +99,22 @@ class Session:
         key, memory = (*self.key(name), self.cluster.rank), self.settings.data.memory_gb * 1e9
         batch = max(2, (batch or self.model.batch) // self.cluster.size)
         source = functools.partial(self.draw_many, draw)
-        return Pool(source, draw(key, 4), key, steps, batch, reuse or self.model.reuse, memory / self.cluster.size)
+        return Pool(
+            source,
+            draw(key, 4),
+            key,
+            steps,
+            batch,
+            reuse or self.model.reuse,
+            memory / self.cluster.size,
+        )
 
     def fit(self, network: nn.Module, phase: Phase, pool: Pool) -> None:
         """Train, going on from the phase's checkpoint if it has one."""
         checkpoint = self.journal.folder.checkpoint(phase.name)
-        task = Task(network.train(), phase, pool, self.key(phase.name), checkpoint, self.journal.advance)
+        task = Task(
+            network.train(), phase, pool, self.key(phase.name), checkpoint, self.journal.advance
+        )
         trainer = make_trainer(
             self.settings.trainer,
             self.journal.loggers,
@@ -134,7 +146,9 @@ class Session:
         fitted = ShapeModel.from_shapes(torch.from_numpy(as_points(shapes)), modes)
         axis = fit_frame(torch.view_as_complex(fitted.mean), torch.from_numpy(self.design.mean))[1]
         turned = torch.view_as_real(torch.view_as_complex(fitted.modes.contiguous()) * axis.sgn())
-        model = ShapeModel(torch.view_as_real(self.mean.cpu()), turned.float(), fitted.deviations.float())
+        model = ShapeModel(
+            torch.view_as_real(self.mean.cpu()), turned.float(), fitted.deviations.float()
+        )
         return model.to(self.device)
 
     def tolerances(self, scenes: Scenes) -> Tensor:

@@ -26,7 +26,9 @@ class Viewer:
 
     def run(self, scenes: Scenes) -> Reached:
         if not self.cascade.stages:
-            return Reached(scenes.starts, scenes.weights.new_ones(len(scenes.starts), self.cascade.domains))
+            return Reached(
+                scenes.starts, scenes.weights.new_ones(len(scenes.starts), self.cascade.domains)
+            )
         fit = self.engine.run(images_of(scenes), to_array(scenes.starts))
         shapes = torch.from_numpy(fit.shapes).to(scenes.starts)
         return Reached(shapes, torch.from_numpy(fit.composition).to(shapes.device))

@@ -1,4 +1,4 @@
-"""The registry of label formats. Each module has `read(source)`, and some `write(dataset, path)`."""
+"""The registry of label formats. Each has `read(source)`, and some `write(dataset, path)`."""
 
 import importlib
 from collections.abc import Callable

@@ -55,7 +55,9 @@ def _add(source: Source, annotation: dict[str, Any], image: Path, flags: set[Any
         raise ValueError(f"its keypoints are {values.size} numbers, not triples of x, y, v")
     points, flag = values.reshape(-1, 3)[:, :2], values[2::3]
     if not np.isin(flag, (0, 1, 2)).all() or not np.isfinite(points[flag > 0]).all():
-        raise ValueError("a keypoint has a v other than 0, 1 or 2, or a coordinate that is no number")
+        raise ValueError(
+            "a keypoint has a v other than 0, 1 or 2, or a coordinate that is no number"
+        )
     points[flag == 0] = np.nan
     hidden = 1 not in flags and source.options.unlabelled_hidden
     visible = np.where(flag == 0, 0.0 if hidden else np.nan, flag - 1) if 2 in flags else None

@@ -67,14 +67,20 @@ def _landmarks(header: list[str]) -> tuple[list[str], list[int]]:
     return names, [places[name, axis] for name in names for axis in "xy"]
 
 
-def _add(source: Source, table: Table, image: Path, values: list[float], rest: dict[str, str]) -> None:
+def _add(
+    source: Source, table: Table, image: Path, values: list[float], rest: dict[str, str]
+) -> None:
     points = np.array(values).reshape(-1, 2)
     box = np.array([table.number(rest.get(key, "")) for key in _BOX]).reshape(2, 2)
     if source.options.y_up:
         points, box = source.flipped(points, image), np.sort(source.flipped(box, image), axis=0)
     name = from_text(rest.get("id") or rest.get("specimen") or "")
     yaw, scale = (table.number(rest.get(key, "")) for key in ("yaw", "scale"))
-    fields = {"id": name or None, "scale": positive_scale(scale), "yaw": None if math.isnan(yaw) else yaw}
+    fields = {
+        "id": name or None,
+        "scale": positive_scale(scale),
+        "yaw": None if math.isnan(yaw) else yaw,
+    }
     source.add(image, points, None if np.isnan(box).all() else box.ravel(), **fields)
 
 
@@ -89,11 +95,17 @@ def coordinate_headings(names: tuple[str, ...]) -> list[str]:
 
 
 def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
-    fields = [f for f in ("id", "scale", "yaw", "confidence") if any(getattr(s, f) is not None for s in dataset)]
+    fields = [
+        f
+        for f in ("id", "scale", "yaw", "confidence")
+        if any(getattr(s, f) is not None for s in dataset)
+    ]
     boxed = any(sample.labelled_box is not None for sample in dataset)
     sides = ["box_left", "box_top", "box_right", "box_bottom"] * boxed
     yield ["image", *coordinate_headings(dataset.scheme.names), *fields, *sides]
     for sample in dataset:
-        numbers = [values.astype(float).round(4).ravel().tolist() for values in (sample.points, sample.box)]
+        numbers = [
+            values.astype(float).round(4).ravel().tolist() for values in (sample.points, sample.box)
+        ]
         extras = [getattr(sample, field) for field in fields]
         yield [relative(sample.image_path, path), *numbers[0], *extras, *numbers[1] * boxed]

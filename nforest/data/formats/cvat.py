@@ -49,7 +49,9 @@ def _choose(root: Element, wanted: str | None) -> tuple[str, str]:
 def _names(root: Element, label: str) -> list[str]:
     declared = [e.findtext("name", "") for e in root.iter("label") if e.findtext("parent") == label]
     skeletons = (s for s in root.iterfind("image/skeleton") if s.get("label") == label)
-    used = (point.get("label", "") for skeleton in skeletons for point in skeleton.findall("points"))
+    used = (
+        point.get("label", "") for skeleton in skeletons for point in skeleton.findall("points")
+    )
     names = list(dict.fromkeys([*declared, *used]))
     check_count(len(names))
     return names

@@ -47,7 +47,9 @@ def _animals(
     wanted = source.options.label
     chosen = {a: c for a, c in animals.items() if a == wanted or (not wanted and a != "single")}
     if not chosen:
-        raise ValueError(f"it has no x and y columns{f' for the individual {wanted!r}' * bool(wanted)}")
+        raise ValueError(
+            f"it has no x and y columns{f' for the individual {wanted!r}' * bool(wanted)}"
+        )
     if len(chosen) < len(animals):
         source.notes.append(f"read only the individuals {', '.join(chosen)}")
     return chosen

@@ -19,7 +19,9 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 def read(source: Source) -> None:
     root = parse(source)
     if root.tag != "dataset":
-        raise ValueError(f"its root is <{root.tag}>: expected imglab's <dataset> or CVAT's <annotations>")
+        raise ValueError(
+            f"its root is <{root.tag}>: expected imglab's <dataset> or CVAT's <annotations>"
+        )
     source.names = names = _names(root)
     for index, image in enumerate(root.iter("image"), 1):
         if image.find("box") is None:
@@ -41,7 +43,12 @@ def _name(part: Element) -> str:
 
 def _names(root: Element) -> list[str]:
     """Parts go by number, in the order that we wrote, or else by name, as in dlib."""
-    names = {_name(part) for box in root.iter("box") if not flag(box, "ignore") for part in box.iter("part")}
+    names = {
+        _name(part)
+        for box in root.iter("box")
+        if not flag(box, "ignore")
+        for part in box.iter("part")
+    }
     listed = [_name(item) for item in root.iterfind("landmarks/landmark")]
     check_count(len(names))
     if listed and names <= set(listed):
@@ -68,7 +75,7 @@ def _fraction(part: Element, axis: str) -> float:
 
 
 def write(dataset: Dataset, path: Path) -> None:
-    """dlib reads only whole numbers, and skips what it does not know: the rest goes in dx and dy."""
+    """dlib reads whole numbers, and skips what it does not know: the rest goes in dx and dy."""
     names, root = dataset.scheme.names, Element("dataset")
     if all(name.isdigit() for name in names):  # dlib sorts names as text
         names = tuple(name.zfill(max(2, *map(len, names))) for name in names)
@@ -87,7 +94,12 @@ def write(dataset: Dataset, path: Path) -> None:
 
 def _box(sample: Sample, names: tuple[str, ...]) -> Element:
     left, top, right, bottom = np.rint(sample.box).astype(int).tolist()
-    fields = {"top": top, "left": left, "width": max(right - left, 1) + 1, "height": max(bottom - top, 1) + 1}
+    fields = {
+        "top": top,
+        "left": left,
+        "width": max(right - left, 1) + 1,
+        "height": max(bottom - top, 1) + 1,
+    }
     fields |= {"specimen": sample.id, "scale": sample.scale}
     fields |= {"from_points": 1 if sample.labelled_box is None else None}
     box = Element("box", {key: str(value) for key, value in fields.items() if value is not None})

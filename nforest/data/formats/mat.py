@@ -50,9 +50,14 @@ def _landmark_file(path: Path) -> Path:
     subset = folder.name.removesuffix("_Flip")
     if subset != folder.name:
         raise ValueError("300W-LP has no landmark files for its _Flip folders: leave them out")
-    for place in (folder.parent / "landmarks" / subset, folder / "landmarks", folder.parent / "landmarks"):
+    for place in (
+        folder.parent / "landmarks" / subset,
+        folder / "landmarks",
+        folder.parent / "landmarks",
+    ):
         if (place / name).is_file():
             return place / name
     raise ValueError(
-        f"it is from 300W-LP, whose pt2d belongs to the source photo: put {name} in landmarks/{subset}"
+        "it is from 300W-LP, whose pt2d belongs to the source photo: "
+        f"put {name} in landmarks/{subset}"
     )

@@ -67,7 +67,9 @@ class Source:
             self.problems.append(f"{where}: it has no {error}")
         except (ValueError, OSError) as error:
             self.problems.append(f"{where}: {error}")
-        except (TypeError, IndexError, AttributeError, OverflowError, RecursionError) as error:
+        except RecursionError:
+            self.problems.append(f"{where}: it nests too deeply to be a label file")
+        except (TypeError, IndexError, AttributeError, OverflowError) as error:
             self.problems.append(f"{where}: it is not laid out as this format requires ({error})")
 
     def add(self, image: Path, points: Any, box: Any = None, **fields: Any) -> None:

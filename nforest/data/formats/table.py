@@ -25,7 +25,9 @@ class Table:
 
     def number(self, cell: str) -> float:
         if self.separator != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
-            raise ValueError(f"{cell!r} could have a decimal comma or a thousands mark: use a point")
+            raise ValueError(
+                f"{cell!r} could have a decimal comma or a thousands mark: use a point"
+            )
         return number(cell, decimal_comma=True)
 
 

@@ -24,7 +24,9 @@ def read(source: Source) -> None:
         if records and text.strip():
             records[-1].append((line, text.strip()))
         elif text.strip():
-            raise ValueError(f"line {line} comes before any LM= line, with which a TPS record starts")
+            raise ValueError(
+                f"line {line} comes before any LM= line, with which a TPS record starts"
+            )
     for index, lines in enumerate(records, 1):
         with source.record(f"record {index} (from line {lines[0][0]})"):
             _add(source, *_parse(lines))

@@ -10,7 +10,9 @@ def read(source: Source) -> None:
         if fields := text.split(maxsplit=_NUMBERS):
             with source.record(f"line {line}"):
                 if len(fields) != _NUMBERS + 1:
-                    raise ValueError(f"it has {len(fields)} fields, but a WFLW line has {_NUMBERS + 1}")
+                    raise ValueError(
+                        f"it has {len(fields)} fields, but a WFLW line has {_NUMBERS + 1}"
+                    )
                 values = [number(field, decimal_comma=True) for field in fields[:_NUMBERS]]
                 box = values[_COORDINATES : _COORDINATES + 4]
                 source.add(source.image(fields[-1]), values[:_COORDINATES], box)

@@ -31,7 +31,12 @@ def plain_warp(nodes: Tensor, shapes: Tensor, settings: AugmentSettings, dice: D
 
 
 def turning_warp(
-    nodes: Tensor, shapes: Tensor, relief: Relief, rows: Tensor, settings: AugmentSettings, dice: Dice
+    nodes: Tensor,
+    shapes: Tensor,
+    relief: Relief,
+    rows: Tensor,
+    settings: AugmentSettings,
+    dice: Dice,
 ) -> Warp:
     """As `plain_warp`, and turn some heads further to the side that they look to.
 
@@ -63,7 +68,10 @@ def _bent(nodes: Tensor, settings: AugmentSettings, dice: Dice) -> tuple[Tensor,
     spacing = torch.linspace(-0.9, 0.9, 7, device=nodes.device)
     bumps = torch.exp(-(((nodes[:, None] - spacing) / 0.3) ** 2))
     field = bumps @ dice.normal(settings.bend, 2, 7, 7) @ bumps.T
-    size, stretch, shear = dice.normal(0.05, 1, 1), *dice.normal(settings.stretch, 2, 1, 1).unbind(1)
+    size, stretch, shear = (
+        dice.normal(0.05, 1, 1),
+        *dice.normal(settings.stretch, 2, 1, 1).unbind(1),
+    )
     x = nodes * (size + stretch / 2).exp() + nodes[:, None] * shear / 2 + field[:, 0]
     y = nodes[:, None] * (size - stretch / 2).exp() + nodes * shear / 2 + field[:, 1]
     return x, y

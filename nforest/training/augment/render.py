@@ -44,5 +44,7 @@ def _blur_rows(grey: Tensor, taps: Tensor) -> Tensor:
     wide, side = functional.pad(grey, (BLUR_REACH, BLUR_REACH), mode="replicate"), grey.shape[2]
     result = torch.zeros_like(grey)
     for first in range(2 * BLUR_REACH + 1):
-        result.addcmul_(wide[..., first : first + side], taps[:, abs(first - BLUR_REACH), None, None])
+        result.addcmul_(
+            wide[..., first : first + side], taps[:, abs(first - BLUR_REACH), None, None]
+        )
     return result

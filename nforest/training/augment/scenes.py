@@ -53,7 +53,9 @@ class Director:
         self._labels = self._tensor(examples.weights), self._tensor(examples.visible)
         self._mirror = torch.tensor(scheme.mirror, device=device) if scheme.mirror else None
         distance = abs(examples.shapes - mean - offset).mean(1)
-        self._rarity = self._tensor(np.clip(distance / np.median(distance), 0.5, 4) ** settings.balance)
+        self._rarity = self._tensor(
+            np.clip(distance / np.median(distance), 0.5, 4) ** settings.balance
+        )
         turns = scheme.name == "ibug68" and scheme.mirror and settings.turned
         self._relief = Relief.of(bank.shapes, mean, device) if turns else None
 
@@ -62,7 +64,12 @@ class Director:
         return torch.as_tensor(array, dtype=dtype, device=self.device)
 
     def draw(
-        self, key: tuple[int, ...], count: int, zoom: float, reach: float, among: Tensor | None = None
+        self,
+        key: tuple[int, ...],
+        count: int,
+        zoom: float,
+        reach: float,
+        among: Tensor | None = None,
     ) -> Scenes:
         """`count` starts, in scenes that reach `reach` box sizes to each side of the specimen."""
         dice = Dice((*key, 0), -(-count // self.settings.starts), self.device)
@@ -84,7 +91,9 @@ class Director:
             self._swap(values, swapped) for values in (truth, *(x[rows] for x in self._labels))
         )
         origin = middle * (1 + 1j)
-        recipe = with_looks(mesh, keep * zoom + middle, truth * zoom + origin, zoom, self.settings, dice)
+        recipe = with_looks(
+            mesh, keep * zoom + middle, truth * zoom + origin, zoom, self.settings, dice
+        )
         tiles = torch.from_numpy(self.bank.tiles(rows.cpu().numpy())).to(self.device)
         each = torch.arange(count, device=self.device) % len(rows)
         dice = Dice((*key, 1), count, self.device)
@@ -101,7 +110,9 @@ class Director:
         warp = turning_warp(nodes, shapes, self._relief, rows, self.settings, dice)
         return warp, self._relief.facing[rows, None] < 0
 
-    def _mesh(self, nodes: Tensor, warp: Warp, mirrored: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    def _mesh(
+        self, nodes: Tensor, warp: Warp, mirrored: Tensor, dice: Dice
+    ) -> tuple[Tensor, Tensor]:
         """The mesh in the tile's pixels, and the span of each row that shows the tile."""
         mesh = torch.stack([warp.x, warp.y], dim=-1) * self.bank.zoom + (self.bank.side - 1) / 2
         radius = torch.view_as_real(warp.shapes).abs().amax((1, 2))[:, None]
@@ -112,7 +123,11 @@ class Director:
         return mesh, torch.where(mirrored[..., None], -keep.flip(2), keep)
 
     def _swap(self, values: Tensor, swapped: Tensor) -> Tensor:
-        return values if self._mirror is None else torch.where(swapped, values[:, self._mirror], values)
+        return (
+            values
+            if self._mirror is None
+            else torch.where(swapped, values[:, self._mirror], values)
+        )
 
 
 def _flip(points: Tensor, where: Tensor) -> Tensor:

@@ -11,7 +11,12 @@ _FROM_SHAPE = 0.08  # the share that start from a real shape, as a tracker does
 
 
 def jittered(
-    centres: Tensor, axes: Tensor, placed: Tensor, truth: Tensor, settings: AugmentSettings, dice: Dice
+    centres: Tensor,
+    axes: Tensor,
+    placed: Tensor,
+    truth: Tensor,
+    settings: AugmentSettings,
+    dice: Dice,
 ) -> Tensor:
     """Starting shapes (B, L), from boxes (B, 1) and the mean shape as it is `placed` in a box."""
     loose, rolled = dice.chance(settings.loose, 1), dice.chance(settings.rolled, 1)

@@ -18,16 +18,27 @@ def pyramid(images: Tensor) -> Tensor:
 
 
 def windows(
-    levels: Tensor, side: int, owners: Tensor, centres: Tensor, pixels: Tensor, corners: Tensor, size: int
+    levels: Tensor,
+    side: int,
+    owners: Tensor,
+    centres: Tensor,
+    pixels: Tensor,
+    corners: Tensor,
+    size: int,
 ) -> Tensor:
-    """(N, L, size, size) canvases. Pixel (u, v) of one lies at `centre + pixel * (corner + u + iv)`."""
+    """(N, L, size, size) canvases. Pixel (u, v) lies at `centre + pixel * (corner + u + iv)`."""
     level = sum((pixels.abs() >= COARSER_AT * 2**n).long() for n in range(LEVELS - 1))
     shrink = (2**level)[..., None, None]  # type: ignore[index]
     width = side // shrink
     first = owners[:, None, None, None] * levels.shape[1] + (side * side - width * width) * 4 // 3
     line = torch.arange(size, device=levels.device)
-    places = centres[..., None, None] + pixels[..., None, None] * (corners[..., None, None] + line + 1j * line[:, None])
-    x, y = (((v + 0.5) / shrink - 0.5).clamp_min(0).minimum(width - 1.004) for v in (places.real, places.imag))
+    places = centres[..., None, None] + pixels[..., None, None] * (
+        corners[..., None, None] + line + 1j * line[:, None]
+    )
+    x, y = (
+        ((v + 0.5) / shrink - 0.5).clamp_min(0).minimum(width - 1.004)
+        for v in (places.real, places.imag)
+    )
     index, flat = first + y.long() * width + x.long(), levels.flatten()
     rows = [torch.lerp(flat[index + down], flat[index + down + 1], x.frac()) for down in (0, width)]
     return (torch.lerp(*rows, y.frac()) * GAIN).floor()  # type: ignore[call-overload]

@@ -43,7 +43,11 @@ class TorchStage:
         return [self.tensor(part) for part in parts]
 
     def units(self, described: Tensor, departure: Tensor) -> Tensor:
-        sums = described.flatten(1).float() @ self._projection + self._offset + departure @ self._context
+        sums = (
+            described.flatten(1).float() @ self._projection
+            + self._offset
+            + departure @ self._context
+        )
         index = (sums * TABLE_STEPS).clamp(-TABLE_REACH, TABLE_REACH) + (TABLE_REACH + 0.5)
         return self._table[index.long()]
 

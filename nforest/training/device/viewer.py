@@ -39,7 +39,9 @@ class TorchViewer(Viewer):
     def describe(self, scenes: Scenes, shapes: Tensor, descriptor: Descriptor) -> Tensor:
         return self._describe(scenes, orientations.pyramid(scenes.images), shapes, descriptor)
 
-    def _describe(self, scenes: Scenes, levels: Tensor, shapes: Tensor, descriptor: Descriptor) -> Tensor:
+    def _describe(
+        self, scenes: Scenes, levels: Tensor, shapes: Tensor, descriptor: Descriptor
+    ) -> Tensor:
         if type(descriptor) is not Orientations:
             return super().describe(scenes, shapes, descriptor)
         centres, axes = fit_frame(self._mean, shapes)

@@ -1,0 +1,10 @@
+# @package _global_
+# The paper's constant leaves against learned ones, with the rest held equal.
+defaults: [gnf_reduced, _self_]
+
+model:
+  leaves: constant
+  trees: 5  # for each output
+  depth: 4
+  linear: false
+  tree_dropout: 0.0
