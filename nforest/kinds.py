@@ -1,6 +1,6 @@
 """The registry of model kinds: nforest's only way to reach code that builds on it."""
 
-import importlib
+import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,25 +10,25 @@ class Kind:
     """Each part is named as "module:attribute", and imported only when it is used."""
 
     cascade: str  # the frozen form, a `Cascade` on numpy alone
-    engine: str  # makes the numba engine of a cascade
     method: str  # trains it: a `training.method.Method`
+    engine: str = "copy:copy"  # makes the numba engine of a cascade, which is its own numpy engine
 
 
 KINDS = {
     "gnf": Kind(
         "nforest.runtime.cascade:GnfCascade",
-        "nforest.kernels.engine:gnf_engine",
         "nforest.training.gnf:GnfMethod",
+        "nforest.kernels.engine:gnf_engine",
     ),
     "ccl": Kind(
         "ccl.runtime.joined:JoinedCascade",
-        "ccl.kernels.joined:JoinedEngine",
         "ccl.training.joined:JoinedMethod",
+        "ccl.kernels.joined:JoinedEngine",
     ),
     "ccl_paper": Kind(
         "ccl.runtime.pixel:PixelCascade",
-        "ccl.kernels.pixel:PixelEngine",
         "ccl.training.pixel:PixelMethod",
+        "ccl.kernels.pixel:PixelEngine",
     ),
 }
 
@@ -36,5 +36,4 @@ KINDS = {
 def resolve(kind: str, part: str) -> Any:
     if kind not in KINDS:
         raise ValueError(f"the model kind {kind!r} is not one of {', '.join(KINDS)}")
-    module, attribute = getattr(KINDS[kind], part).split(":")
-    return getattr(importlib.import_module(module), attribute)
+    return pkgutil.resolve_name(getattr(KINDS[kind], part))

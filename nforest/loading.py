@@ -27,7 +27,7 @@ def load(path: StrPath | None = None, backend: str = "numba") -> Model:
 
 
 def from_blueprint(blueprint: Blueprint, backend: str = "numba", path: Path | None = None) -> Model:
-    kind = blueprint.cascade.variant  # type: ignore[attr-defined]
+    kind = blueprint.cascade.variant
     return Model(blueprint, path, kinds.resolve(kind, "engine") if backend == "numba" else None)
 
 

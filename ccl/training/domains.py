@@ -14,10 +14,14 @@ _LOOKS = Orientations(zoom=32.0, cells=2)
 
 
 class Partition:
-    """Component j halves each of the 2^j parts so far at its median, so domains are of one size."""
+    """A tree that halves each part at the median of its own first component.
 
-    def __init__(self, session: Session, cascade: Cascade) -> None:
-        self._mean, self._viewer = session.mean, session.viewer(cascade)
+    With `posed`, a shape keeps its place, size and roll in the box. That suits domains that each
+    start from their own mean.
+    """
+
+    def __init__(self, session: Session, cascade: Cascade, posed: bool = False) -> None:
+        self._mean, self._viewer, self._posed = session.mean, session.viewer(cascade), posed
         zoom = min(session.director.bank.zoom, 2 * _LOOKS.zoom)
 
         def draw(key: tuple[int, ...], count: int) -> Batch:
@@ -26,33 +30,31 @@ class Partition:
         sample = session.common_sample(draw, 2000, count=256 * max(session.model.domains, 8))
         spreads = sample["shape"].var(0).sum(), sample["looks"].var(0).sum().clamp_min(1e-9)
         self._weight = (session.model.appearance * spreads[0] / spreads[1]).sqrt()
-        rows, bits = self._rows(sample), session.model.domains.bit_length() - 1
+        rows, nodes = self._rows(sample), session.model.domains - 1
         session.seed("partition")
-        axes = torch.pca_lowrank(rows, q=min(bits + 6, *rows.shape), niter=6)[2]
-        self._axes = session.cluster.agree(axes[:, :bits].cpu()).to(rows)
-        self._medians: list[Tensor] = []
-        domains = torch.zeros(len(rows), dtype=torch.long, device=rows.device)
-        for bit, scores in enumerate((rows @ self._axes).T):
-            parts = [scores[domains == part].nanmedian().nan_to_num() for part in range(1 << bit)]
-            self._medians.append(torch.stack(parts))
-            domains = 2 * domains + (scores > self._medians[bit][domains])
+        self._axes, self._medians = rows.new_zeros(nodes, rows.shape[1]), rows.new_zeros(nodes)
+        parts = [rows]
+        for node in range(nodes):
+            if len(part := parts[node]) > 1:
+                axis = torch.pca_lowrank(part, q=min(6, *part.shape), niter=6)[2][:, 0]
+                self._axes[node] = session.cluster.agree(axis.cpu())
+                self._medians[node] = (part @ self._axes[node]).median()
+            right = part @ self._axes[node] > self._medians[node]
+            parts += [part[~right], part[right]]
 
     def __call__(self, scenes: Scenes) -> Tensor:
         """Each start's domain, which its true shape decides."""
-        domains = torch.zeros_like(scenes.owners)
-        if self._medians:
-            scores = (self._rows(self._traits(scenes)) @ self._axes).T
-            for column, medians in zip(scores, self._medians, strict=True):
-                domains = 2 * domains + (column > medians[domains])
-        return domains
+        node, nodes = torch.zeros_like(scenes.owners), len(self._axes)
+        rows = self._rows(self._traits(scenes)) if nodes else node
+        for _ in range(nodes.bit_length()):
+            node = 2 * node + 1 + ((rows * self._axes[node]).sum(1) > self._medians[node])
+        return node - nodes
 
     def _traits(self, scenes: Scenes) -> Batch:
-        centres, axes = fit_frame(self._mean, scenes.truth)
+        centres, axes = fit_frame(self._mean, scenes.starts if self._posed else scenes.truth)
         looks = self._viewer.describe(scenes, scenes.truth, _LOOKS).flatten(1).float()
-        return {
-            "shape": torch.view_as_real((scenes.truth - centres) / axes).flatten(1),
-            "looks": looks,
-        }
+        shapes = torch.view_as_real((scenes.truth - centres) / axes)
+        return {"shape": shapes.flatten(1), "looks": looks}
 
     def _rows(self, traits: Batch) -> Tensor:
         return torch.cat([traits["shape"], self._weight * traits["looks"]], dim=1)

@@ -51,7 +51,7 @@ class PixelMethod(Method):
         cascade = PixelCascade(
             **shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means
         )
-        self._partition = Partition(session, cascade)
+        self._partition = Partition(session, cascade, posed=True)
         groups = splits.groups(session.examples.dataset, session.settings.data.specimen)
         everyone = torch.arange(len(groups), device=session.device)
         self._seen = self._unseen = everyone

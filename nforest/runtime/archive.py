@@ -32,7 +32,7 @@ def read(path: StrPath, record_type: Callable[[str], type]) -> Any:
     with _opened(path) as (header, arrays):
         record = rebuild(record_type(header["kind"]), header.get("model"), arrays, "model")
         require(not arrays, f"it has arrays that nothing uses: {', '.join(arrays)[:200]}")
-        require(getattr(record, "variant", header["kind"]) == header["kind"], "it is of two kinds")
+        require(getattr(record, "kind", header["kind"]) == header["kind"], "it is of two kinds")
         return record
 
 

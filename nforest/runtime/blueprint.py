@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import convolutions, orientations  # noqa: F401  (a descriptor registers itself when imported)
+from . import descriptors  # noqa: F401  (a descriptor can be loaded once it is imported)
 from .cascade import Cascade
 from .records import Array, expect, require
 from .scheme import Scheme
@@ -47,7 +47,7 @@ class Blueprint:
         require(0 <= self.retry_below < 1, "retry_below is not a probability")
 
     @property
-    def variant(self) -> str:
+    def kind(self) -> str:
         return self.cascade.variant
 
 

@@ -48,6 +48,8 @@ class Windows(Descriptor):
 class Convolutions(Descriptor):
     """Standardise each window, then twice convolve with a stride of 2 and rectify."""
 
+    features = "nforest.training.convolutions:ConvolutionFeatures"
+
     cells: int
     first: Array  # (C, 1, 4, 4)
     first_bias: Array
@@ -61,6 +63,10 @@ class Convolutions(Descriptor):
         expect("second", self.second, "float32", None, len(self.first), 3, 3)
         expect("second_bias", self.second_bias, "float32", len(self.second))
         require(self.second.size, "the convolutions are empty")
+
+    @classmethod
+    def source(cls, zoom: float, cells: int) -> Descriptor:
+        return Windows(zoom, cells)
 
     @property
     def length(self) -> int:

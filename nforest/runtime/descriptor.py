@@ -1,6 +1,7 @@
 """What a stage needs of a descriptor."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from .patch import Pyramid
 from .records import Array, require
@@ -12,10 +13,18 @@ FARTHEST = 4096.0  # landmarks are read no further than this many canvas pixels 
 class Descriptor:
     """Turns the pixels round each landmark into bytes. One box size spans `zoom` canvas pixels."""
 
+    features: ClassVar[str] = "nforest.training.features:Features"  # its side in training
+
     zoom: float
 
     def __post_init__(self) -> None:
         require(4 <= self.zoom <= 2048, f"zoom is {self.zoom}, not between 4 and 2048")
+
+    @classmethod
+    def source(cls: Any, zoom: float, cells: int) -> "Descriptor":
+        """What training stores for each sample: the descriptor itself, unless it learns."""
+        made: Descriptor = cls(zoom, cells)
+        return made
 
     @property
     def length(self) -> int:

@@ -34,7 +34,7 @@ class Model:
         self.whole_photo = blueprint.whole_photo
         self._make_engine = make_engine
         self.engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
-        self.backend = "numpy" if self.engine is blueprint.cascade else "numba"
+        self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
         self._offset, mean = complex(*blueprint.offset), blueprint.cascade.mean
         self._to_axis = mean.conj() / (abs(mean) ** 2).sum()
 

@@ -6,7 +6,6 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
 from .. import kinds
-from .features import features_type
 from .settings import Settings
 
 T = TypeVar("T")
@@ -27,5 +26,4 @@ def training_settings(config: DictConfig) -> Settings:
     settings = typed(Settings, config)
     method = kinds.resolve(str(config.model.kind), "method")
     settings.model = typed(method.settings_type, config.model, "model.")
-    features_type(settings.model.descriptor)
     return settings

@@ -23,10 +23,6 @@ class ConvolutionFeatures(Features):
         self.length = stored.cells**2 * _CHANNELS[1]
         self.centre = torch.full((sample.shape[1], self.length), BYTES_PER_UNIT / 2)
 
-    @staticmethod
-    def source(zoom: float, cells: int) -> Descriptor:
-        return Windows(zoom, cells)
-
     def forward(self, stored: Tensor) -> Tensor:
         maps = stored.float().flatten(0, 1)
         maps -= maps.mean(1, keepdim=True)

@@ -1,16 +1,11 @@
-"""The training side of descriptors, and the registry that `model.descriptor` chooses from."""
+"""The training side of descriptors."""
 
-import importlib
+import pkgutil
 
 from torch import Tensor, nn
 
 from ..runtime.descriptor import Descriptor
-from ..runtime.orientations import Orientations
-
-DESCRIPTORS = {
-    "orientations": "nforest.training.features:Features",
-    "convolutions": "nforest.training.convolutions:ConvolutionFeatures",
-}
+from ..runtime.descriptors import DESCRIPTORS
 
 
 class Features(nn.Module):
@@ -23,11 +18,6 @@ class Features(nn.Module):
         super().__init__()
         self.stored, self.length = stored, stored.length
         self.register_buffer("centre", sample.float().mean(0))
-
-    @staticmethod
-    def source(zoom: float, cells: int) -> Descriptor:
-        """What training stores for each sample."""
-        return Orientations(zoom, cells)
 
     def forward(self, stored: Tensor) -> Tensor:
         """(B, L, length) floats: the frozen descriptor's bytes, less `centre`."""
@@ -43,9 +33,6 @@ class Features(nn.Module):
             )
 
 
-def features_type(name: str) -> type[Features]:
-    if name not in DESCRIPTORS:
-        raise ValueError(f"model.descriptor is {name!r}: use one of {', '.join(DESCRIPTORS)}")
-    module, attribute = DESCRIPTORS[name].split(":")
-    found: type[Features] = getattr(importlib.import_module(module), attribute)
+def features_type(descriptor: str) -> type[Features]:
+    found: type[Features] = pkgutil.resolve_name(DESCRIPTORS[descriptor].features)
     return found

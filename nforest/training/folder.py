@@ -77,7 +77,7 @@ class RunFolder:
             )
 
     def save_cascade(self, cascade: Cascade) -> None:
-        archive.write(self._cascade, cascade.variant, cascade)  # type: ignore[attr-defined]
+        archive.write(self._cascade, cascade.variant, cascade)
 
     def load_cascade(self) -> Cascade | None:
         """The stages that are finished."""

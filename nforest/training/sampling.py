@@ -5,10 +5,10 @@ from torch import Tensor
 
 from ..runtime.cascade import Cascade
 from ..runtime.descriptor import Descriptor
+from ..runtime.descriptors import DESCRIPTORS
 from ..runtime.frames import fit_frame
 from .augment.dice import Dice
 from .augment.scenes import Director, Scenes
-from .features import features_type
 from .moves import in_frame
 from .pool import Batch, join
 from .session import Session
@@ -33,7 +33,7 @@ class StageSampler:
         zoom, cells = spec.zoom, spec.cells or settings.cells
         if like is not None:
             zoom, cells = like.zoom, getattr(like, "cells", cells)
-        self.descriptor = features_type(settings.descriptor).source(zoom, cells)
+        self.descriptor = DESCRIPTORS[settings.descriptor].source(zoom, cells)
         self.among: Tensor | None = None  # the examples to draw from, if not all
         self._zoom = min(session.director.bank.zoom, 2.4 * max(zoom, 20))
         self._reach = cascade.reach * (1.3 if zoom < 36 else 1.0)

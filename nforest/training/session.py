@@ -59,7 +59,7 @@ class Session:
         self.teacher = None
         if design.teacher:
             cascade = design.teacher.cascade
-            self.teacher = kinds.resolve(cascade.variant, "engine")(cascade)  # type: ignore[attr-defined]
+            self.teacher = kinds.resolve(cascade.variant, "engine")(cascade)
         pixels = self.director.bank.side**2 * (1 if self.device.type == "cpu" else 1 / 16)
         self._chunk = self.augment.starts * max(2, min(int(_CHUNK_PIXELS / pixels), 2048))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..runtime import limits
+from ..runtime.descriptors import DESCRIPTORS
 
 
 def check(settings: Any, group: str, **rules: Any) -> None:
@@ -128,6 +129,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         if not 1 <= len(self.stages) <= limits.STAGES:
             raise ValueError(f"model.stages must list 1 to {limits.STAGES} stages")
+        check(self, "model.", descriptor=" ".join(DESCRIPTORS))
         check(self, "model.", activation="tanh relu silu", truncation="blocks weights")
         check(self, "model.", leaves="learned constant", loss="distance squared wing")
         check(self, "model.", regressor="forest perceptron", cells=(2, 8), units=(1, 1024))

@@ -22,7 +22,7 @@ class Viewer:
 
     def __init__(self, cascade: Cascade) -> None:
         self.cascade = cascade
-        self.engine = kinds.resolve(cascade.variant, "engine")(cascade)  # type: ignore[attr-defined]
+        self.engine = kinds.resolve(cascade.variant, "engine")(cascade)
 
     def run(self, scenes: Scenes) -> Reached:
         if not self.cascade.stages:

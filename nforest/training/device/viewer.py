@@ -19,7 +19,7 @@ class TorchViewer(Viewer):
 
     def __init__(self, cascade: Cascade, device: torch.device) -> None:
         super().__init__(cascade)
-        method = kinds.resolve(cascade.variant, "method")  # type: ignore[attr-defined]
+        method = kinds.resolve(cascade.variant, "method")
         self._stages = [method.on_device(cascade, stage, device) for stage in cascade.stages]
         self._mean = torch.as_tensor(cascade.mean, dtype=torch.complex64, device=device)
 

@@ -1,0 +1,91 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK
+from hypothesis import HealthCheck, settings
+
+import nforest
+from nforest.cli.main import main
+from nforest.data.images import write_image
+from nforest.data.synthetic import make_stars, portrait
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "NFOREST_DATA" not in os.environ:
+        pytest.skip("NFOREST_DATA does not name the folder of real photos")
+    return Path(os.environ["NFOREST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return nforest.load()
+
+
+@pytest.fixture(scope="session", params=["numba", "numpy"])
+def model(request):
+    """The shipped model, on each backend."""
+    return nforest.load(backend=request.param)
+
+
+@pytest.fixture(scope="session")
+def face():
+    image = portrait()
+    image.flags.writeable = False
+    return image
+
+
+@pytest.fixture(scope="session")
+def stars(tmp_path_factory):
+    """A folder with train.json and test.json."""
+    folder = tmp_path_factory.mktemp("stars")
+    for name, count, seed in (("train", 120, 0), ("test", 20, 1)):
+        nforest.write_dataset(make_stars(folder / name, count, seed=seed), folder / f"{name}.json")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(stars):
+    """The folder of a short GNF training."""
+    from nforest.training.api import train
+
+    train(
+        stars / "train.json", stars / "run", *QUICK, "model.steps=150", "trainer.tensorboard=true"
+    )
+    return stars / "run"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder, with a.jpg and b.jpg, each 100 wide and 80 high."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.jpg", "b.jpg"):
+        write_image(tmp_path / name, np.full((80, 100), 128, np.uint8))
+    return tmp_path
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs `nforest` in this process. Returns its exit status, output and errors."""
+    monkeypatch.setattr("sys.argv", ["nforest"])
+
+    def call(*arguments):
+        capsys.readouterr()
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return call

@@ -1,0 +1,52 @@
+"""Write the tiny models of a new format version: python tests/released/make.py FOLDER
+
+A folder that a release holds is never written again.
+"""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import nforest
+from nforest.data.synthetic import make_stars
+from nforest.nn import NeuralForest, SparseProjection, freeze
+from nforest.training.api import train
+
+TINY = """model.stages=[{zoom:20,outputs:6,parametric:true},{zoom:34,outputs:8}] model.cells=2
+model.units=8 model.trees=3 model.depth=2 model.judge.cells=2 model.steps=120 model.batch=32
+model.reuse=2 model.learning_rate=0.02 augment.loose=0 augment.rolled=0 trainer.accelerator=cpu
+trainer.threads=1 trainer.tensorboard=false trainer.progress=false"""
+COMPOSED = "model.domains=2 model.composer_trees=3 model.qp_steps=2"
+PIXELS = "model.samples=1500 model.local_trees=4 model.local_depth=3 model.ridge=30"
+KINDS = {
+    "gnf": TINY,
+    "gnf_paper": TINY,
+    "gnf_cnn": TINY,
+    "ccl": f"{TINY} {COMPOSED}",
+    "ccl_paper": f"{TINY} {COMPOSED} {PIXELS}",
+}
+
+Path(sys.argv[1]).mkdir()
+os.chdir(sys.argv[1])
+stars = make_stars(Path("photos"), 24, landmarks=6, side=64)
+nforest.write_dataset(stars, "labels.json")
+expected = {"command": ["data.train=labels.json", "output=run", *TINY.split()]}
+for kind, settings in KINDS.items():
+    run = "run" if kind == "gnf" else kind
+    model = train("labels.json", run, f"model={kind}", *settings.split())
+    model.save(f"{kind}.npz")
+    found = model.predict(nforest.read_image(stars[0].image_path), stars[0].box)
+    expected[kind] = {"points": found.points[0].tolist(), "confidence": float(found.confidence[0])}
+    if run != "run":
+        shutil.rmtree(run)
+
+torch.manual_seed(0)
+forest = freeze(SparseProjection(6, 4, block=2), torch.nn.Tanh(), NeuralForest(4, 2, 3, 2))
+forest.save("forest.npz")
+expected["forest"] = forest(np.linspace(-1, 1, 6)).tolist()
+Path("expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,117 @@
+"""The numpy runtime against brute force, and its twins against it."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from helpers import BOX, ROOT, SIZE
+from omegaconf import OmegaConf
+from scipy.ndimage import map_coordinates
+
+from nforest.runtime.blueprint import place
+from nforest.runtime.orientations import CONTRAST, FLOOR, Orientations
+from nforest.runtime.patch import Pyramid, Window, crop, grey_bytes
+from nforest.training.augment import dice, recipe, render
+from nforest.training.augment.scenes import Scenes
+from nforest.training.configuration import typed
+from nforest.training.device.viewer import TorchViewer
+from nforest.training.settings import AugmentSettings
+from nforest.training.viewer import Viewer
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+def brute_force(image, centre, pixel, point, cells):
+    """With an arctangent, and a loop over pixels. `point` is in canvas pixels."""
+
+    def grey(place):
+        at = centre + pixel * place
+        return 8 * map_coordinates(image, [[at.imag], [at.real]], order=1, output=float)[0]
+
+    def share(coordinate, middle):
+        """How much of this pixel's block lies in each cell."""
+        block, edges = 2 * (coordinate // 2) - 0.5, middle + 4 * np.arange(cells) - 2 * cells
+        return np.maximum(np.minimum(block + 2, edges + 4) - np.maximum(block, edges), 0) / 2
+
+    sums, reach = np.zeros((cells, cells, 8)), range(-2 * cells - 3, 2 * cells + 4)
+    for p in (complex(int(point.real) + u, int(point.imag) + v) for u in reach for v in reach):
+        gradient = [grey(p + 1) - grey(p - 1), grey(p + 1j) - grey(p - 1j)]
+        first = math.floor(math.atan2(gradient[1], gradient[0]) / (math.pi / 4))
+        bins = np.array([first, first + 1])
+        ropes = np.rint([np.cos(bins * math.pi / 4), np.sin(bins * math.pi / 4)])
+        weight = np.outer(share(p.imag, point.imag), share(p.real, point.real))
+        sums[:, :, bins % 8] += weight[..., None] * np.linalg.solve(ropes, gradient)
+    return np.sqrt(np.maximum(sums.ravel(), 0) * CONTRAST / (sums.mean() + FLOOR))
+
+
+@pytest.mark.parametrize("cells", [2, 4])
+def test_descriptors_against_brute_force(face, cells):
+    image, local = grey_bytes(face), np.array([0.113 - 0.207j, -0.31 + 0.05j])
+    pyramid, axis = Pyramid(image[..., None], Window(130, 100, 1, 256)), 70 * np.exp(0.4j)
+    found = Orientations(60.0, cells)(pyramid, 260.3 + 230.8j, axis, local)
+    for mine, point in zip(found, local, strict=True):
+        gaps = abs(
+            mine - np.minimum(brute_force(image, 260.3 + 230.8j, axis / 60, 60 * point, cells), 255)
+        )
+        assert gaps.mean() < 0.8 and gaps.max() < 5
+
+
+def test_a_patch_averages_the_pixels_under_it():
+    image = np.random.default_rng(0).integers(256, size=(96, 96, 1)).astype(np.uint8)
+    expected = image.reshape(32, 3, 32, 3).mean((1, 3))
+    assert abs(crop(image, Window(0, 0, 3, 32)) - expected).max() <= 0.5
+
+
+@pytest.mark.parametrize("step", [2, 8, 12, 16, 32])
+def test_fine_stripes_do_not_alias(step):
+    stripes = np.tile(np.uint8([0, 254]), (32 * step, 16 * step))[..., None]
+    for image in (stripes, stripes.transpose(1, 0, 2)):
+        assert abs(crop(image, Window(0, 0, step, 32)) - 127.0).max() <= 16
+
+
+@pytest.mark.parametrize("cells, zoom", [(2, 20.0), (3, 60.0), (4, 118.0), (5, 400.0)])
+@pytest.mark.parametrize("box", [BOX, [-40, -30, 50, 60], [-900, -900, 1500, 1500]])
+def test_numba_descriptors_are_numpys(shipped, face, cells, zoom, box):
+    cascade, descriptor = shipped.blueprint.cascade, Orientations(zoom, cells)
+    starts = place(cascade.mean * np.exp(0.3j), 0, [box])
+    ours, theirs = (
+        e.describe([face], starts, starts + 1.3, descriptor) for e in (shipped.engine, cascade)
+    )
+    assert abs(ours.astype(int) - theirs).max() <= 1
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_torch_twin_of_the_runtime(shipped, face, device):
+    cascade = shipped.blueprint.cascade
+    whole = place(cascade.mean, 0, [BOX])
+    window = cascade.window(whole[0])
+    starts = torch.tensor(whole - window.origin, dtype=torch.complex64, device=device)
+    image, ones = (
+        torch.tensor(crop(face, window), device=device)[None],
+        torch.ones_like(starts.real),
+    )
+    scenes = Scenes(image, ones[:, 0].long() - 1, starts, starts, ones, ones, ones, SIZE)
+    viewers = Viewer(cascade), TorchViewer(cascade, torch.device(device))
+    for zoom in (26.0, 118.0):
+        ours, theirs = (v.describe(scenes, starts, Orientations(zoom, 4)).float() for v in viewers)
+        assert (ours - theirs).abs().mean() < 0.7
+    ours, theirs = (viewer.run(scenes).shapes for viewer in viewers)
+    assert (ours - theirs).abs().mean() < 0.002 * SIZE
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_both_renderers_draw_the_same_scenes(face, device):
+    settings = typed(AugmentSettings, OmegaConf.load(ROOT / "conf/augment/default.yaml"))
+    tiles = torch.tensor(grey_bytes(face)[:512].reshape(4, 128, 4, 128).swapaxes(1, 2)).flatten(
+        0, 1
+    )
+    throws, line = dice.Dice((0,), 16, torch.device("cpu")), torch.linspace(-5, 120, 9)
+    mesh = torch.stack(torch.meshgrid(line, line, indexing="xy"), -1) + throws.normal(2, 9, 9, 2)
+    keep, shapes = torch.tensor([5.3, 58.7]).expand(16, 9, 2), throws.point(9) + 32 + 32j
+    made = recipe.with_looks(mesh, keep, shapes, 64.0, settings, throws)
+    theirs = render.render_torch(tiles.to(device), recipe.Recipe(*(x.to(device) for x in made)))
+    assert (render.render_numba(tiles, made).float() - theirs.cpu()).abs().mean() < 0.3

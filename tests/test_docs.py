@@ -1,0 +1,65 @@
+"""Each page's `python` and `sh` blocks run in order, in a folder that has the files they name."""
+
+import dataclasses
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from helpers import BOX, QUICK, QUICK_CCL, ROOT
+
+import nforest
+from nforest.data.dataset import Dataset, Sample
+from nforest.data.images import write_image
+from nforest.data.synthetic import make_stars
+from nforest.data.video import VideoWriter
+
+PAGES = [ROOT / "README.md", ROOT / "nforest/models/README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def files(folder, face, shipped, monkeypatch):
+    monkeypatch.syspath_prepend(folder)
+    photos = [folder / "face.jpg", *(folder / f"photos/{n}.jpg" for n in range(3))]
+    for path in photos:
+        write_image(path, face)
+    points = shipped.predict(face, BOX).points[0] + np.random.default_rng(0).normal(size=(4, 68, 2))
+    faces = [Sample(path, shape, BOX) for path, shape in zip(photos, points, strict=True)]
+    nforest.write_dataset(Dataset(faces, shipped.scheme), "faces.json")
+    stars = make_stars(folder / "wings", 48, landmarks=12, side=64)
+    for name in ("labels.json", "test.json", "wings/wings.tps"):
+        nforest.write_dataset(stars, name)
+    unboxed = [dataclasses.replace(sample, labelled_box=None) for sample in stars]
+    nforest.write_dataset(dataclasses.replace(stars, samples=unboxed), "wings/wings.csv")
+    shutil.copytree("wings", "new")
+    writer = VideoWriter(folder / "film.avi", 25)
+    writer.write(face)
+    writer.close()
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
+)
+def test_examples_run(page, files, cli):
+    names = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if arguments[0] == "train":
+                short = QUICK_CCL[1:] if "model=ccl" in arguments else QUICK
+                arguments += [*short, "model.steps=4"]
+            status, _, err = cli(*arguments)
+            assert (program, status) == ("nforest", 0), f"{line}: {err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()

@@ -1,0 +1,100 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from helpers import BOX, KINDS, RELEASED, SIZE, distance, python
+
+import nforest
+
+SAMPLE = nforest.read_dataset(RELEASED / "labels.json")[0]
+IMAGE = nforest.read_image(SAMPLE.image_path)
+NUMPY_ALONE = """
+import json, sys, numpy
+sys.modules.update(dict.fromkeys("nforest ccl numba torch cv2 PIL scipy".split()))
+import exported
+print(json.dumps(exported.predict({}.tolist()))
+"""
+
+
+def test_export_reports_the_trained_and_the_frozen_error(run, folder, cli):
+    status, out, _ = cli("export", f"run={run}", "output=out.npz")
+    assert status == 0 and "trained model (torch" in out
+    gaps = [
+        float(line.split("its points ")[1].split()[0])
+        for line in out.splitlines()
+        if "its points" in line
+    ]
+    assert len(gaps) == 2 and max(gaps) < 0.2
+    assert "exists" in cli("export", f"run={run}", "output=out.npz")[2]
+
+
+def test_a_model_that_is_not_the_trained_one_is_refused(run, folder, cli):
+    shutil.copytree(run, "run")
+    arrays = dict(np.load("run/model.npz"))
+    arrays["model.cascade.stages.1.forest.bias"] += 9
+    np.savez("run/model.npz", **arrays)
+    assert "not the trained one" in cli("export", "run=run", "output=out.npz")[2]
+    assert not Path("out.npz").exists()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_module_needs_numpy_alone(kind, folder, cli):
+    assert cli("export", f"model={RELEASED / kind}.npz", "format=module", "output=exported")[0] == 0
+    np.save("image.npy", IMAGE)
+    out = python(
+        "-c", NUMPY_ALONE.format(f"numpy.load('image.npy'), {SAMPLE.box.tolist()}).points")
+    ).stdout
+    assert (
+        json.loads(out)
+        == nforest.load(RELEASED / f"{kind}.npz", "numpy")
+        .predict(IMAGE, SAMPLE.box)
+        .points.tolist()
+    )
+
+
+def test_a_forest_exports_on_its_own(folder, cli):
+    assert (
+        cli("export", f"model={RELEASED / 'forest.npz'}", "format=module", "output=exported")[0]
+        == 0
+    )
+    out = python("-c", NUMPY_ALONE.format("numpy.ones(6))")).stdout
+    assert json.loads(out) == nforest.load_forest(RELEASED / "forest.npz")(np.ones(6)).tolist()
+
+
+def session_of(model, cli):
+    status, _, err = cli("export", f"model={model}", "format=onnx", "output=out.onnx")
+    assert status == 0, err
+    onnx.checker.check_model(graph := onnx.load("out.onnx"), full_check=True)
+    assert {node.domain for node in graph.graph.node} == {""}
+    session = onnxruntime.InferenceSession("out.onnx")
+    return lambda image, box: session.run(["points"], {"image": image, "box": np.float32(box)})[0]
+
+
+def test_the_shipped_model_in_onnx(shipped, face, folder, cli):
+    predict = session_of("shipped", cli)
+    cases = [(face, BOX), (face[::3, ::3], BOX / 3), (face[:, 160:], BOX - [160, 0, 160, 0])]
+    cases.append((face.repeat(3, 0).repeat(3, 1), BOX * 3))
+    for image, box in cases:
+        gap = distance(predict(image, box), shipped.predict(image, box).points[0])
+        assert gap < 0.002 * SIZE * (box[2] - box[0]) / (BOX[2] - BOX[0])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_onnx_for_each_kind_or_a_refusal(kind, folder, cli):
+    path = RELEASED / f"{kind}.npz"
+    if kind in ("gnf", "gnf_paper"):
+        found = session_of(path, cli)(IMAGE[..., None], SAMPLE.box)
+        assert distance(found, nforest.load(path).predict(IMAGE, SAMPLE.box).points[0]) < 0.08
+    else:
+        status, _, err = cli("export", f"model={path}", "format=onnx", "output=out.onnx")
+        assert status == 1 and "format=module" in err and not Path("out.onnx").exists()
+
+
+def test_a_users_folder_is_never_replaced(folder, cli):
+    Path("mine").mkdir()
+    _, _, err = cli("export", "model=shipped", "format=module", "output=mine", "overwrite=true")
+    assert "did not export" in err
