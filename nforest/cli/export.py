@@ -6,7 +6,7 @@ from . import hydra_app
 
 
 def main(arguments: list[str] | None = None) -> None:
-    hydra_app.run(export, "export", arguments)
+    hydra_app.run(export, "nforest.export", "settings", arguments)
 
 
 def export(config: Any) -> None:

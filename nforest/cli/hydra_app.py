@@ -10,8 +10,11 @@ from ..extras import require_extra
 from .failure import plainly
 
 
-def run(task: Callable[[Any], Any], config_name: str, arguments: list[str] | None) -> None:
-    """`arguments` replace the process's own, which Hydra and Lightning both read."""
+def run(task: Callable[[Any], Any], package: str, name: str, arguments: list[str] | None) -> None:
+    """Settings come from `name`.yaml in `package`.
+
+    `arguments` replace the process's own, which Hydra and Lightning both read.
+    """
     if arguments is not None:
         sys.argv[1:] = arguments
     with plainly():
@@ -22,7 +25,7 @@ def run(task: Callable[[Any], Any], config_name: str, arguments: list[str] | Non
 
         os.environ["HYDRA_FULL_ERROR"] = "1"  # raise, so that the message is ours to word
         try:
-            hydra.main("pkg://nforest.conf", config_name, version_base="1.3")(plainly()(task))()
+            hydra.main(f"pkg://{package}", name, version_base="1.3")(plainly()(task))()
         except (HydraException, OmegaConfBaseException) as error:
             raise ValueError(_one_line(str(error))) from None
 

@@ -8,7 +8,7 @@ from . import hydra_app
 
 
 def main(arguments: list[str] | None = None) -> None:
-    hydra_app.run(train, "train", arguments)
+    hydra_app.run(train, "nforest.conf", "train", arguments)
 
 
 def train(config: Any) -> float:

@@ -1,3 +1,4 @@
+# Not in conf/, where Hydra would take model=FILE for a choice from the group of that name.
 defaults:
   - _self_
   - override hydra/hydra_logging: none
