@@ -118,10 +118,10 @@ def test_nothing_is_overwritten_unasked(folder):
 REAL = {
     "formats/imglab/training_with_face_landmarks.xml": (18, "ibug68"),
     "formats/imglab/testing_with_face_landmarks.xml": (25, "ibug68"),
-    "formats/coco/wflw": (2, "wflw98"),
+    "formats/coco/wflw": (4, "wflw98"),
     "formats/coco/cofw": (2, "cofw29"),
     "formats/coco/aflw": (2, "aflw19"),
-    "formats/cvat/train.xml": (1, "custom"),
+    "formats/cvat/train.xml": (2, "custom"),
     "formats/menpo": (3, "ibug68"),
     "formats/mat/image00002.mat": (1, "ibug68"),
     "formats/mat/image00004.mat": (1, "ibug68"),

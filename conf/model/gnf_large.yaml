@@ -12,8 +12,8 @@ stages:
   - {zoom: 106, outputs: 128}
   - {zoom: 128, outputs: 136, effort: 0.8}
 judge: {zoom: 48, outputs: 32, width: 0.3, effort: 0.5, cells: 3}
-units: 384
+units: 320
 sparsity: 0.93
-steps: 5500
+steps: 3400
 learning_rate: 0.005
 mirrored: true

@@ -1,5 +1,6 @@
 """Run a function under Hydra, with one-line errors."""
 
+import functools
 import os
 import re
 import sys
@@ -25,9 +26,16 @@ def run(task: Callable[[Any], Any], package: str, name: str, arguments: list[str
 
         os.environ["HYDRA_FULL_ERROR"] = "1"  # raise, so that the message is ours to word
         try:
-            hydra.main(f"pkg://{package}", name, version_base="1.3")(plainly()(task))()
+            hydra.main(f"pkg://{package}", name, version_base="1.3")(
+                functools.partial(_guarded, task)
+            )()
         except (HydraException, OmegaConfBaseException) as error:
             raise ValueError(_one_line(str(error))) from None
+
+
+def _guarded(task: Callable[[Any], Any], config: Any) -> Any:
+    with plainly():
+        return task(config)
 
 
 def _one_line(message: str) -> str:

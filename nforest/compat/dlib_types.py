@@ -99,7 +99,7 @@ class rectangle:
 
     def contains(self, item: Any, y: int | None = None) -> bool:
         if hasattr(item, "left"):
-            return item.is_empty() or self.intersect(item) == item
+            return rectangle(item) + self == self
         x, y = (item.x, item.y) if y is None else (item, y)
         return bool(self.left() <= x <= self.right() and self.top() <= y <= self.bottom())
 

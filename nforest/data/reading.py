@@ -42,6 +42,7 @@ def read_dataset(
     if not samples:
         raise ValueError("; ".join([f"{path} holds no labelled points", *notes]))
     found = schemes.recognise(names, np.array([sample.points for sample in samples]))
+    scheme = scheme or sources[0].scheme
     return Dataset(samples, schemes.choose(scheme, found) if scheme else found, notes)
 
 

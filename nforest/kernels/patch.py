@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.patch import COARSER_AT, DENSE_STEP, LEVELS, TAPS
+from ..runtime.patch import COARSER_AT, DENSE_STEP, LEVELS, TAP_PLACES, TAP_UNITS, TAPS
 from ..runtime.records import Array
 from .jit import helper
 from .pointers import at, pointer
@@ -146,8 +146,8 @@ def _average_taps(image: Any, left: int, top: int, step: int, side: int, out: An
         for x in range(side):
             sums[x] = TAPS // 2
         for tap in range(TAPS):
-            y = top + row * step + (2 * tap + 1) * step // (2 * TAPS)
-            first = left + (2 * (7 * tap % TAPS) + 1) * step // (2 * TAPS)
+            y = top + row * step + TAP_PLACES[tap, 0] * step // TAP_UNITS
+            first = left + TAP_PLACES[tap, 1] * step // TAP_UNITS
             line = pointer(image[0] + min(max(y, 0), image[1] - 1) * image[4], np.uint8)
             for x in range(side):
                 column = min(max(first + x * step, 0), image[2] - 1)

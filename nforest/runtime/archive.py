@@ -1,6 +1,7 @@
 """The model file: an .npz of fixed-width arrays, one of which is a JSON header."""
 
 import contextlib
+import io
 import json
 import math
 import zipfile
@@ -23,8 +24,10 @@ def write(path: StrPath, kind: str, record: Any) -> None:
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "kind": kind, "model": flatten(record, arrays, "model")}
     arrays["header"] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    with replacing(path) as draft, open(draft, "wb") as file:
-        np.savez_compressed(file, **arrays)
+    packed = io.BytesIO()  # a zip file that meets a full disk complains again when it is collected
+    np.savez_compressed(packed, **arrays)
+    with replacing(path) as draft:
+        draft.write_bytes(packed.getbuffer())
 
 
 def read(path: StrPath, record_type: Callable[[str], type]) -> Any:

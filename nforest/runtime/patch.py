@@ -11,6 +11,16 @@ LEVELS = 4
 COARSER_AT = 1.7  # read the next level once samples lie this many pixels apart
 DENSE_STEP = 8  # up to this step, a patch pixel averages every image pixel under it
 TAPS = 16  # beyond it, this many: one in each sixteenth of the rows and of the columns
+TAP_UNITS = 2 * TAPS * TAPS  # to a step, in which `TAP_PLACES` are counted
+
+
+def _tap_places() -> Array:
+    """(TAPS, 2), down and across. They are unevenly spaced, or fine stripes would alias."""
+    bands = np.arange(TAPS)[:, None] * np.array([1, 7]) % TAPS
+    return 2 * (TAPS * bands + bands * np.array([5, 3]) % TAPS) + 1
+
+
+TAP_PLACES = _tap_places()
 
 
 @dataclass(frozen=True)
@@ -103,8 +113,7 @@ def _grey_region(image: Array, left: int, top: int, side: int) -> Array:
 
 def _grey_tap(image: Array, window: Window, tap: int) -> Array:
     cells = np.arange(window.side) * window.step
-    down = (2 * tap + 1) * window.step // (2 * TAPS)
-    across = (2 * (7 * tap % TAPS) + 1) * window.step // (2 * TAPS)
+    down, across = TAP_PLACES[tap] * window.step // TAP_UNITS
     rows = np.clip(window.top + down + cells, 0, image.shape[0] - 1)
     columns = np.clip(window.left + across + cells, 0, image.shape[1] - 1)
     return _grey(image[rows[:, None], columns])

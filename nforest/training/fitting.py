@@ -1,6 +1,8 @@
 """Train one network on a pool with Lightning, with a checkpoint after each epoch."""
 
+import contextlib
 import math
+import signal
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +93,19 @@ class Task(lightning.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self.trainer.save_checkpoint(self._checkpoint, weights_only=False)
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """On Ctrl-C, Lightning exits the process and ignores later ones. Undo both."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, handler)
+        raise KeyboardInterrupt from None
 
 
 def make_trainer(

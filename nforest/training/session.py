@@ -23,7 +23,7 @@ from .cluster import Cluster
 from .design import Design
 from .device.viewer import TorchViewer
 from .examples import Examples
-from .fitting import Phase, Task, make_trainer
+from .fitting import Phase, Task, interruptible, make_trainer
 from .holdout import HeldOut
 from .journal import Journal
 from .pool import Batch, Draw, Pool, draw_many, join
@@ -122,7 +122,8 @@ class Session:
             gradient_clip_val=phase.clip,
         )
         found = self.cluster.agree(checkpoint.exists())
-        trainer.fit(task, ckpt_path=checkpoint if found else None, weights_only=True)
+        with interruptible():
+            trainer.fit(task, ckpt_path=checkpoint if found else None, weights_only=True)
         network.to(self.device)
 
     def record(self, name: str, errors: dict[str, float]) -> None:

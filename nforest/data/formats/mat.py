@@ -23,6 +23,8 @@ def read(source: Source) -> None:
         points, origin = _load(_landmark_file(path))["pts_2d"], _source_photo(path.stem)
     else:
         points = np.where(fields["pt2d"][:1] == -1, math.nan, fields["pt2d"]).T
+    if len(points) == 68:
+        source.scheme = "ibug68"
     yaw = math.degrees(fields["Pose_Para"].ravel()[1]) if "Pose_Para" in fields else None
     image = source.image(f"{path.stem}.jpg", any_suffix=True)
     source.add(image, points.astype(float) - 1, yaw=yaw, source=origin)

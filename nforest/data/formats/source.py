@@ -38,6 +38,7 @@ class Source:
         self.path, self.options = path, options
         self.samples: list[Sample] = []
         self.names: Sequence[str] | None = None
+        self.scheme: str | None = None  # where the format itself settles it
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()
         self.notes: list[str] = []
