@@ -185,6 +185,10 @@ def main() -> None:
     video(model, dataset, images)
     pose(model)
     against_stock_dlib(model, dataset, images, "300-W full")
+    unseen = nforest.read_dataset(data_folder() / "aflw2000/test.json")
+    against_stock_dlib(
+        model, unseen, [nforest.read_image(s.image_path) for s in unseen], "AFLW2000"
+    )
 
 
 if __name__ == "__main__":

@@ -132,7 +132,7 @@ def cut_out(pixels: Array, points: Array, places: Array, size: int) -> Array:
     high = np.clip(
         [corners.real.max() + margin, corners.imag.max() + margin], low + 1, limit
     ).astype(int)
-    part = pixels[low[1] : high[1], low[0] : high[0]].astype(np.float32)
+    part: Array = pixels[low[1] : high[1], low[0] : high[0]].astype(np.float32)
     if abs(step) > 1.5:  # shrinking would alias
         part = cv2.blur(part, (int(abs(step) / 2 + 0.25) * 2 + 1,) * 2)
     matrix = np.array(

@@ -6,8 +6,8 @@ from .runtime.frames import fit_frame
 from .runtime.records import Array
 
 _STILL = 0.06  # the share of a new fit that a still shape takes on
-_POSE_NOISE = 0.45  # of a fit's expected error: how far its pose wanders under noise
-_POINT_NOISE = 1.3  # and how far a single point does
+_POSE_NOISE = 0.28  # of a fit's expected error: how far its pose wanders under noise
+_POINT_NOISE = 0.8  # and how far a single point does
 
 
 class Smoother:

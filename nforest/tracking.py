@@ -32,7 +32,7 @@ class _Track:
 
 
 class Tracker:
-    """Each frame starts from the last one's shapes. Use one tracker for each video.
+    """Each frame starts where the last one's shapes were. Use one tracker for each video.
 
     A track is dropped while its confidence is under `min_confidence`. For some frames it is still
     looked for where it was, and gets its id back if it is found there or by the detector.
@@ -82,8 +82,8 @@ class Tracker:
         mean, (height, width) = self.model.blueprint.cascade.mean, pixels.shape[:2]
         for track in sorted(self._tracks, key=lambda track: track.missed):
             centre, axis = fit_frame(mean, track.shape)
-            start = track.shape + track.velocity
             middle = centre[0] + track.velocity
+            start = track.shape + track.velocity
             if not (
                 0 <= middle.real < width - 1 and 0 <= middle.imag < height - 1 and abs(axis[0]) > 8
             ):

@@ -26,14 +26,14 @@ def _best_split(
             bins[place, 1] += targets[i, 0]
             bins[place, 2] += targets[i, 1]
         left, x, y = 0.0, 0.0, 0.0
-        for place in range(_BINS - 1):
-            left, x, y = left + bins[place, 0], x + bins[place, 1], y + bins[place, 2]
+        for cut in range(_BINS - 1):
+            left, x, y = left + bins[cut, 0], x + bins[cut, 1], y + bins[cut, 2]
             if 0.1 * count <= left <= 0.9 * count and 0 < left < count:
                 gain = (x * x + y * y) / left + ((total_x - x) ** 2 + (total_y - y) ** 2) / (
                     count - left
                 )
                 if gain > best:
-                    best, out[0], out[1], out[2] = gain, first, second, 8 * place + 7 - 255
+                    best, out[0], out[1], out[2] = gain, first, second, 8 * cut + 7 - 255
 
 
 @kernel

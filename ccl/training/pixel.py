@@ -32,6 +32,7 @@ from .pixel_samples import PixelSampler, binary_features
 from .settings import PixelSettings
 
 _VIEWS = 200  # the most samples that are drawn from one photo, on average
+_MISS, _PULL = 0.25, 1.7  # Huber's threshold, in radii, and a gain that makes up for the clipping
 
 
 class PixelMethod(Method):
@@ -54,12 +55,12 @@ class PixelMethod(Method):
         self._partition = Partition(session, cascade, posed=True)
         groups = splits.groups(session.examples.dataset, session.settings.data.specimen)
         everyone = torch.arange(len(groups), device=session.device)
-        self._seen = self._unseen = everyone
-        if (
-            model.domains > 1 and groups.max() > 0
-        ):  # a composer trusts regressors too much on their own photos
-            held = splits.hold_out(groups, model.held_out, session.settings.seed)
-            self._seen, self._unseen = everyone[~held], everyone[held]
+        self._seen = self._mixed = everyone
+        # A composer would trust regressors too much on their own photos, and overfit a few others.
+        if model.domains > 1 and groups.max() > 0:
+            held = torch.from_numpy(splits.hold_out(groups, model.held_out, session.settings.seed))
+            self._seen, unseen = everyone[~held], everyone[held]
+            self._mixed = torch.cat([everyone, unseen.repeat(3)])
         return dataclasses.replace(cascade, domain_means=self._domain_means(cascade))
 
     def _domain_means(self, cascade: PixelCascade) -> Array:
@@ -98,7 +99,7 @@ class PixelMethod(Method):
             sampler.scorer = _scorer(
                 forests, self._gather(sampler.for_scorer, f"{name}-scorer", count // 6)
             )
-        sampler.among = self._unseen
+        sampler.among = self._mixed
         composer = self._composer(sampler, spec, name)
         return PixelStage(forests, regressors, step[:, 0], bias, sampler.scorer, composer)
 
@@ -128,18 +129,23 @@ class PixelMethod(Method):
         model, own = self.session.model, sample["domain"] >= 0
         columns = binary_features(forests, sample["greys"][own]).reshape(own.sum(), -1)
         offsets, domains = sample["offsets"][own], sample["domain"][own]
-        lengths = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
-        targets = (offsets * np.minimum(1, 1.5 * radius / lengths)).reshape(len(offsets), -1)
+        targets = _clipped(offsets, 1.5 * radius)
         weights, bias = ridge.fit(columns, targets, forests.features, model.ridge)
+
+        def left_over() -> tuple[Array, Array]:
+            """The fit, and a step from it on which far misses pull no harder than near ones."""
+            fitted = ridge.predict(columns, weights) + bias
+            misses = offsets - fitted.reshape(offsets.shape)
+            return fitted, _PULL * _clipped(misses, _MISS * radius)
+
+        weights, bias = ridge.fit(columns, np.add(*left_over()), forests.features, model.ridge)
         if model.domains == 1:
             return weights[None], bias[None]
-        rest = targets - ridge.predict(columns, weights) - bias
+        rest = left_over()[1]
 
         def refine(domain: int) -> tuple[Array, Array]:
             rows = domains == domain
-            return ridge.fit(
-                columns[rows], rest[rows], forests.features, model.domain_ridge, rounds=10
-            )
+            return ridge.fit(columns[rows], rest[rows], forests.features, model.domain_ridge)
 
         with ThreadPoolExecutor(self.session.cluster.threads) as pool:
             extra, extra_bias = zip(*pool.map(refine, range(model.domains)), strict=True)
@@ -163,6 +169,12 @@ class PixelMethod(Method):
         return finish_composer(session, name, gate, sampler.for_composer, SURE)
 
 
+def _clipped(offsets: Array, longest: float) -> Array:
+    """(N, L, 2) offsets as (N, 2L), each no longer than `longest`."""
+    lengths = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
+    return (offsets * np.minimum(1, longest / lengths)).reshape(len(offsets), -1)
+
+
 def _scorer(forests: LocalForests, sample: dict[str, Array]) -> Array:
     """For each landmark, a linear map from its own features to its visibility label."""
     landmarks, trees = forests.nodes.shape[:2]
@@ -170,7 +182,7 @@ def _scorer(forests: LocalForests, sample: dict[str, Array]) -> Array:
     for point in range(landmarks):
         columns = sample["features"][:, point] - np.int32(point * size)
         weights, bias = ridge.fit(
-            columns, sample["visible"][:, point, None].astype("f4"), size, 50.0, 10
+            columns, sample["visible"][:, point, None].astype("f4"), size, 50.0
         )
         parts.append(weights[:, 0] + bias / trees)
     return np.rint(np.clip(np.concatenate(parts), -8, 8) * SURE).astype(np.int16)

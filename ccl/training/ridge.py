@@ -18,7 +18,7 @@ def predict(columns: Array, weights: Array) -> Array:
 
 
 def fit(
-    columns: Array, targets: Array, features: int, ridge: float, rounds: int = 16
+    columns: Array, targets: Array, features: int, ridge: float, rounds: int = 8
 ) -> tuple[Array, Array]:
     """Weights (features, O) and an unpenalised bias (O,). With no rows, both are zero."""
     width = targets.shape[1]
@@ -44,4 +44,5 @@ def fit(
         size, before = (residual * eased).sum(0), size
         direction = eased + size / np.maximum(before, 1e-30) * direction
     weights = weights[:, :width]
-    return weights, targets.mean(0) - (counts * weights).sum(0) / len(columns)
+    bias = targets.mean(0) - (counts * weights).sum(0) / len(columns)
+    return weights, bias.astype(np.float32)

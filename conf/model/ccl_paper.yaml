@@ -17,18 +17,18 @@ model:
   judge: {zoom: 40, outputs: 32, width: 0.4, effort: 1.0, cells: 3}
   radius: 6.5        # of the pixels round a landmark, in canvas pixels
   pixels: 64
-  local_trees: 16    # for each landmark
+  local_trees: 24    # for each landmark
   local_depth: 5
   tries: 60          # pairs of pixels, at each node
   visibility: true   # Hough forests; false grows plain regression forests
-  samples: 120000    # for each stage's forests and regressors
-  ridge: 1000
-  domain_ridge: 1000
-  held_out: 0.15     # the share of photos kept from the regressors, for the composition
+  samples: 160000    # for each stage's forests and regressors
+  ridge: 5000
+  domain_ridge: 2500
+  held_out: 0.1      # the share of photos kept from the regressors, for the composition
   exclusion: true
   composer_trees: 48
   steps: 1000        # of the composition, before the QP
-  reuse: 8
+  reuse: 3
   retry_below: 0.0
 
 augment:             # pixel differences cannot absorb much

@@ -32,6 +32,7 @@ batch: 256
 reuse: 6                # times that each drawn sample is seen
 learning_rate: 0.006
 weight_decay: 0.05
+leaf_decay: 4.0
 tree_dropout: 0.1
 landmark_dropout: 0.1
 teacher: null           # a model file whose points are blended into the labels

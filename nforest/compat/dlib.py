@@ -53,14 +53,15 @@ __all__ = [
     "train_shape_predictor",
 ]
 
-# The groups that dlib aligns a chip by, and where it puts the centre of each in an unpadded chip.
-_CHIP = {
-    range(36, 42): 0.225 + 0.216j,
-    range(42, 48): 0.754 + 0.215j,
-    range(27, 36): 0.492 + 0.496j,
-    range(48, 55): 0.490 + 0.750j,
-    range(60, 65): 0.489 + 0.783j,
-}
+# The parts that dlib aligns a chip by, and their places in an unpadded chip, in thousandths.
+_CHIP_PARTS = [*range(27, 55), *range(60, 65)]
+_CHIP_PLACES = np.array([
+    490+203j, 490+307j, 490+410j, 490+516j, 367+587j, 426+609j, 490+628j, 554+609j, 613+587j,
+    122+216j, 187+179j, 266+180j, 335+232j, 261+245j, 183+244j,
+    646+232j, 714+180j, 793+179j, 859+216j, 798+244j, 719+245j,
+    254+780j, 341+745j, 429+727j, 490+743j, 551+727j, 639+745j, 726+780j,
+    290+785j, 428+779j, 490+785j, 552+779j, 690+785j,
+])  # fmt: skip
 _SMALLEST_FACE = 70  # pixels, about, that dlib's detector finds without upsampling
 _ABSENT = 2**62  # dlib marks a missing part with a coordinate beyond this
 
@@ -118,10 +119,9 @@ def load_grayscale_image(filename: StrPath) -> Array:
 def get_face_chip(img: Any, face: Any, size: int = 150, padding: float = 0.25) -> Array:
     if face.num_parts != 68:
         raise ValueError(f"a face chip needs 68 parts, not {face.num_parts}")
-    shape = as_complex(_points_of(face))
-    centres = np.array([shape[list(group)].mean() for group in _CHIP])
-    places = (np.array(list(_CHIP.values())) + padding * (1 + 1j)) * size / (1 + 2 * padding)
-    return cut_out(as_image(img), centres, places, size)
+    places = (_CHIP_PLACES / 1000 + padding * (1 + 1j)) * size / (1 + 2 * padding)
+    places -= 0.5 + 0.5j  # from a pixel's corner to its centre
+    return cut_out(as_image(img), as_complex(_points_of(face))[_CHIP_PARTS], places, size)
 
 
 def get_face_chips(img: Any, faces: Any, size: int = 150, padding: float = 0.25) -> list[Array]:

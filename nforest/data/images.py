@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from ..runtime import limits
 from ..runtime.atomic import StrPath, replacing
@@ -21,7 +21,7 @@ if Image.MAX_IMAGE_PIXELS:
 
 
 @contextlib.contextmanager
-def _opened(path: StrPath) -> Iterator[Image.Image]:
+def _opened(path: StrPath) -> Iterator[ImageFile.ImageFile]:
     try:
         with Image.open(path) as image:
             yield image

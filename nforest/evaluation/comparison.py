@@ -69,7 +69,7 @@ def plot(runs: list[RunRecord], path: Path) -> None:
         errors = [stage["frozen"] for stage in run.metrics["stages"].values() if "frozen" in stage]
         lines += axes.plot(range(1, len(errors) + 1), errors, marker="o")
     axes.set(xlabel="stage", ylabel="validation error, % of the box")
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.locator_params(axis="x", integer=True)
     axes.grid(alpha=0.3)
     for text in axes.legend(lines, [str(run.path) for run in runs], fontsize=8).get_texts():
         text.set_parse_math(False)

@@ -16,7 +16,7 @@ _RED = (255, 60, 60)
 def contact_sheet(dataset: Dataset, suspects: list[int]) -> Array | None:
     """Suspects come first, in red; the rest are spread through the set. None if no photo opens."""
     spread = np.linspace(0, len(dataset) - 1, 4 * _TILES).round().astype(int).reshape(-1, 4).T
-    tiles = []
+    tiles: list[Array] = []
     for row in dict.fromkeys([*suspects[: _TILES // 2], *spread.ravel().tolist()]):
         if (
             len(tiles) < _TILES

@@ -23,7 +23,7 @@ def landmark_rows(scores: Scores) -> list[list[object]]:
     if np.isfinite(scale).any():
         units = distances * scale
         columns["mean_units"] = [*metrics.mean(units, 0).tolist(), float(metrics.mean(units))]
-    return [["landmark", *columns], *map(list, zip(names, *columns.values(), strict=True))]
+    return [["landmark", *columns], *([*row] for row in zip(names, *columns.values(), strict=True))]
 
 
 def landmark_table(scores: Scores) -> str:

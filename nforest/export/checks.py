@@ -60,7 +60,7 @@ def _cases(model: Model, reference: Reference | None) -> tuple[list[tuple[Array,
         pairs = zip(reference.patches[:20], reference.sizes, strict=False)
         return [(patch[..., None], len(patch) / 2 + size * outwards) for patch, size in pairs], True
     if model.scheme.face:
-        return [(portrait(), PORTRAIT_BOX + shift) for shift in (-4, 0, 4)], True
+        return [(portrait(), PORTRAIT_BOX + shift) for shift in range(-7, 8)], True
     random = np.random.default_rng(0)
     return [(texture(240, random)[..., None], 120 + 130 * outwards) for _ in range(9)], False
 

@@ -67,6 +67,11 @@ def _shrunk(grey: Value, side: Value, step: Value) -> Value:
     return (sums / (step * step) + 0.5).floor()
 
 
+def _fixed(value: Value) -> Value:
+    """Rounded as the runtime rounds. A slightly different sample could flip a split."""
+    return (value * 65536 + 0.5).floor()
+
+
 def _windows(source: Pyramid, centre: Value, pixel: Value, corners: Value, size: int) -> Value:
     graph, pixel = centre.graph, pixel / source.step
     passed = graph.GreaterOrEqual(length(pixel), f32(COARSER_AT * 2 ** np.arange(LEVELS - 1)))
@@ -74,10 +79,9 @@ def _windows(source: Pyramid, centre: Value, pixel: Value, corners: Value, size:
     width = source.side / shrink
     first = ((source.side * source.side - width * width) / 3 * 4 + 0.5).floor()
     grid = f32(np.stack(np.meshgrid(np.arange(size), np.arange(size)), -1))
-    places = (
-        turned(corners.reshape(-1, 1, 1, 2) + grid, pixel) + (centre - source.origin) / source.step
-    )
-    places = (((places + 0.5) / shrink - 0.5) * 256).floor().clip(0, (width - 1) * 256 - 1) / 256
+    centre = ((centre - source.origin) / source.step + 0.5) / shrink - 0.5
+    places = turned(corners.reshape(-1, 1, 1, 2) + grid, _fixed(pixel / shrink)) + _fixed(centre)
+    places = (places / 256).floor().clip(0, (width - 1) * 256 - 1) / 256
     x, y = places.take(0, 3), places.take(1, 3)
     index = first.indices() + y.indices() * width.indices() + x.indices()
     rows = []

@@ -32,7 +32,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _Cache(FunctionCache):
     """A full disk costs the next start some time; it does not fail this prediction."""
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -40,7 +40,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(sig, data)
 
 
-class _Notice(numba.core.event.Listener):  # type: ignore[misc]
+class _Notice(numba.core.event.Listener):
     given = False
 
     def on_start(self, event: Any) -> None:

@@ -14,6 +14,7 @@ from .forest import NeuralForest
 
 _CHECK_EVERY = 10
 _MOST_HELD_OUT = 2000
+_SHRINKAGE = 700  # the leaves' weight decay, times the number of samples
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,9 @@ def fit_committee(
     fold, forests = torch.randperm(len(inputs)) % parts, []
     for index in range(recipe.folds):
         held = fold == index
-        sides = (~held, held) if len(inputs) >= 5 * parts else (fold >= 0, fold >= 0)
-        forests.append(
-            _fit(inputs, targets, *(side.nonzero()[:, 0] for side in sides), outputs, recipe)
-        )
+        rows = torch.arange(len(inputs))
+        fitted, checked = (rows[~held], rows[held]) if len(inputs) >= 5 * parts else (rows, rows)
+        forests.append(_fit(inputs, targets, fitted, checked, outputs, recipe))
     frozen = [forest.freeze() for forest in forests]
     arrays = (
         np.concatenate([getattr(f, name) for f in frozen])
@@ -92,6 +92,7 @@ def _fit(
         optimizer.step()
         with torch.no_grad():
             forest.weight.copy_(functional.softshrink(forest.weight, rate * recipe.l1))
+            forest.leaves.mul_(1 - min(rate * _SHRINKAGE / len(rows), 0.5))
             if (steps - 1 - step) % _CHECK_EVERY == 0:
                 forest.eval().hard.fill_(1)
                 if (loss := float(_loss(forest(inputs[held]), targets[held]))) < best[0]:

@@ -78,6 +78,8 @@ class Convolutions(Descriptor):
         maps = (maps - maps.mean(1, keepdims=True)) / (maps.std(1, keepdims=True) + FLOOR)
         maps = maps.reshape(-1, windows.side, windows.side, 1)
         for kernels, bias in ((self.first, self.first_bias), (self.second, self.second_bias)):
-            views = sliding_window_view(maps, kernels.shape[2:], axis=(1, 2))[:, ::2, ::2]
-            maps = np.maximum(np.tensordot(views, kernels, axes=([3, 4, 5], [1, 2, 3])) + bias, 0)
+            views = sliding_window_view(maps, kernels.shape[2:], axis=(1, 2))  # type: ignore[call-overload]
+            maps = np.maximum(
+                np.tensordot(views[:, ::2, ::2], kernels, axes=([3, 4, 5], [1, 2, 3])) + bias, 0
+            )
         return np.minimum(maps.reshape(len(local), -1) * BYTES_PER_UNIT + 0.5, 255).astype(np.uint8)

@@ -99,7 +99,10 @@ def _checked(index: int, given: list[float], box_format: str, image: Array) -> l
 
 
 def as_starts(points: Any, mean: Array, image: Array) -> Array:
-    """(N, L) complex shapes, from (L, 2) or (N, L, 2)."""
+    """(N, L) complex: the mean shape, posed on each shape of (L, 2) or (N, L, 2).
+
+    With more than the pose, a fit that starts from a fit would inherit its errors, and drift.
+    """
     array = np.asarray(points, np.float64)
     if array.size == 0:
         return np.empty((0, len(mean)), complex)
@@ -111,9 +114,10 @@ def as_starts(points: Any, mean: Array, image: Array) -> Array:
         raise ValueError("start has NaN, infinite or huge values: give every landmark a place")
     shapes = as_complex(array).reshape(-1, len(mean))
     _refuse_many(len(shapes))
-    if np.abs(fit_frame(mean, shapes)[1]).min() <= 1:
+    centres, axes = fit_frame(mean, shapes)
+    if np.abs(axes).min() <= 1:
         raise ValueError("a starting shape spans no more than a pixel: give points in pixels")
     corners = array.reshape(len(shapes), -1, 2)
     if (corners.max(1) < 0).any() or (corners.min(1) >= image.shape[1::-1]).any():
         raise ValueError("a starting shape lies wholly outside the image")
-    return shapes
+    return centres + axes * mean

@@ -1,5 +1,6 @@
 """A loaded model: check the input, fit, and turn the judge's verdicts into a result."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -105,9 +106,8 @@ class Model:
         size = -(-count // (threads if count < 64 * threads else 8 * threads))
         parts = [slice(first, first + size) for first in range(0, count, size)]
         with ThreadPoolExecutor(threads) as pool:
-            fits = pool.map(
-                lambda p: search(self.blueprint, self.engine, images[p], starts[p]), parts
-            )
+            work = functools.partial(search, self.blueprint, self.engine)
+            fits = pool.map(work, [images[p] for p in parts], [starts[p] for p in parts])
             return self._result(Fit(*map(np.concatenate, zip(*fits, strict=True))))
 
     def _result(self, fit: Fit) -> Landmarks:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -73,11 +74,11 @@ def crop(image: Array, window: Window) -> Array:
     if step <= DENSE_STEP:
         grey = _grey_region(image, window.left, window.top, side * step)
         if step > 1:
-            rows = sum(grey[offset::step] for offset in range(step))
-            grey = sum(rows[:, offset::step] for offset in range(step))  # type: ignore[index,assignment]
+            rows = reduce(np.add, (grey[offset::step] for offset in range(step)))
+            grey = reduce(np.add, (rows[:, offset::step] for offset in range(step)))
         count = step * step
     else:
-        grey, count = sum(_grey_tap(image, window, tap) for tap in range(TAPS)), TAPS  # type: ignore[assignment]
+        grey, count = reduce(np.add, (_grey_tap(image, window, tap) for tap in range(TAPS))), TAPS
     if image.dtype != np.uint8:
         return to_bytes(grey / count)
     return (grey if count == 1 else (grey + count // 2) // count).astype(np.uint8)
@@ -95,7 +96,7 @@ def _grey(pixels: Array) -> Array:
     wide = np.uint16 if exact else np.float64
     if pixels.shape[2] < 3:
         return pixels[..., 0].astype(wide)
-    total = pixels[..., 1].astype(wide)
+    total: Array = pixels[..., 1].astype(wide)
     total += total
     total += pixels[..., 0]
     total += pixels[..., 2]

@@ -40,4 +40,4 @@ class HeldOut:
         labels = [x.astype("f4") for x in (labelled / labelled.mean(), examples.visible[row])]
         arrays = (crop(image, window), 0, *shapes, *labels, row)
         tensors = [torch.as_tensor(array, device=device)[None] for array in arrays]
-        return Scenes(*tensors, zoom=float(examples.sizes[row, 0]) / window.step)  # type: ignore[call-arg,misc]
+        return Scenes(*tensors, zoom=float(examples.sizes[row, 0]) / window.step)  # type: ignore[arg-type,misc]

@@ -1,6 +1,7 @@
 """The stage loop that all kinds share: train a stage, freeze it, and go on from the frozen one."""
 
 import dataclasses
+import gc
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from .. import kinds
 from ..runtime.blueprint import Blueprint
 from ..runtime.cascade import Cascade
 from ..runtime.frames import as_points
+from ..runtime.records import Array
 from .judge import train_judge
 from .schedule import stage_steps
 from .session import Session
@@ -38,6 +40,7 @@ def train_cascade(session: Session) -> Blueprint:
         cascade = dataclasses.replace(
             cascade, stages=(*cascade.stages, session.cluster.agree(stage))
         )
+        gc.collect()  # Lightning's objects refer to each other, and to the stage's samples
         errors = _errors(session, cascade)
         journal.record(name, {"frozen": 100 * float(errors.mean())})
         journal.say(f"stage {index + 1}: validation error {100 * errors.mean():.3f} % of the box")
@@ -65,7 +68,7 @@ def _finish(session: Session, cascade: Cascade, error: float) -> Blueprint:
     )
 
 
-def _errors(session: Session, cascade: Cascade) -> np.ndarray:  # type: ignore[type-arg]
+def _errors(session: Session, cascade: Cascade) -> Array:
     """Each validation example's error in box sizes, through the engine that users run."""
     viewer = Viewer(cascade)
     errors = [

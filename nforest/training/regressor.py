@@ -1,5 +1,6 @@
 """The trainable twin of `runtime.stage.Stage`."""
 
+import collections
 import dataclasses
 from typing import Any
 
@@ -54,16 +55,19 @@ class Regressor(nn.Module):
             self.forest.anneal(progress)
 
     def parameter_groups(self, rate: float = 1.0) -> list[dict[str, Any]]:
-        """Matrices decay; biases, gains and thresholds do not."""
-        plain = ("bias", "threshold", "norm.weight", "basis")
-        groups: dict[bool, list[nn.Parameter]] = {False: [], True: []}
+        """Matrices decay; biases, gains and thresholds do not.
+
+        Beside a linear path, leaves decay faster. Large ones make the shape jump when a split flips.
+        """
+        settings, groups = self.settings, collections.defaultdict(list)
         for name, parameter in self.named_parameters():
-            groups[name.endswith(plain)].append(parameter)
-        peak, decay = self.settings.learning_rate * rate, self.settings.weight_decay
-        return [
-            {"params": groups[False], "lr": peak, "weight_decay": decay},
-            {"params": groups[True], "lr": peak, "weight_decay": 0.0},
-        ]
+            plain = name.endswith(("bias", "threshold", "norm.weight", "basis"))
+            decay = 0.0 if plain else settings.weight_decay
+            if name == "forest.leaves" and self.has_linear:
+                decay = settings.leaf_decay
+            groups[decay].append(parameter)
+        peak = settings.learning_rate * rate
+        return [{"params": own, "lr": peak, "weight_decay": decay} for decay, own in groups.items()]
 
     def freeze(self) -> Stage:
         forest = self.forest.freeze()

@@ -65,7 +65,9 @@ class StageSampler:
         scenes = self.scenes(key, count)
         reached = self.reach(key, scenes)
         if self.session.teacher is not None:
-            taught = self.session.teacher.run(images_of(scenes), to_array(scenes.truth)).shapes
+            centres, axes = fit_frame(self.session.mean, scenes.truth)
+            posed = to_array(centres + axes * self.session.mean)
+            taught = self.session.teacher.run(images_of(scenes), posed).shapes
             truth = torch.lerp(
                 scenes.truth, torch.from_numpy(taught).to(scenes.truth), _TEACHER_SHARE
             )

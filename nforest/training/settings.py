@@ -121,6 +121,7 @@ class ModelSettings:
     reuse: int
     learning_rate: float
     weight_decay: float
+    leaf_decay: float
     adapt: bool
     mirrored: bool
     retry_below: float

@@ -34,7 +34,7 @@ class Relief:
         points = depth * np.cos(yaw) - mean.real * np.sin(yaw)
         flipped = shapes.real * facing + 1j * shapes.imag
         pieces = zip(*(np.array_split(x, len(x) // 64 + 1) for x in (flipped, points)), strict=True)
-        maps = np.concatenate([_interpolate(*piece, width) for piece in pieces])
+        maps = np.concatenate([_interpolate(part, depths, width) for part, depths in pieces])
         arrays = (facing[:, 0], points, maps)
         return cls(*(torch.as_tensor(x, dtype=torch.float32, device=device) for x in arrays))
 

@@ -7,7 +7,7 @@ from ...runtime.frames import fit_frame
 from ..settings import AugmentSettings
 from .dice import Dice
 
-_FROM_SHAPE = 0.08  # the share that start from a real shape, as a tracker does
+_FROM_SHAPE = 0.08  # the share that start from the true shape's pose, as a tracker does
 
 
 def jittered(
@@ -26,8 +26,9 @@ def jittered(
     shift = dice.point(settings.shift) + loose * (dice.point(settings.shift) + forehead)
     change = torch.polar(growth.exp(), turn)
     boxed = centres + axes * (shift + change * placed)
-    middle, _ = fit_frame(placed - placed.mean(), truth)
-    tracked = middle + dice.point(settings.shift) + (truth - middle) * change.sqrt()
+    mean = placed - placed.mean()
+    middle, axis = fit_frame(mean, truth)
+    tracked = middle + dice.point(settings.shift) + axis * mean * change.sqrt()
     return torch.where(dice.chance(_FROM_SHAPE, 1), tracked, boxed)
 
 
