@@ -20,9 +20,11 @@ from nforest.drawing import to_colour
 from nforest.evaluation.scoring import score
 
 _DLIB_ERROR = 5.30  # retrained on the same photos; its stock model trained on the test photos
-_FIRST_FACE = (
-    "import numpy, nforest; nforest.load().predict(numpy.zeros((99, 99), 'u1'), [9, 9, 90, 90])"
-)
+_FIRST_FACE = """
+import os, numpy, nforest
+nforest.load().predict(numpy.zeros((99, 99), "u1"), [9, 9, 90, 90])
+os._exit(0)
+"""
 
 
 def mediapipe_job(
@@ -62,7 +64,7 @@ def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
     start = race(
         {"start": lambda: subprocess.run([sys.executable, "-c", _FIRST_FACE], check=True)}, 1, 3
     )
-    print(f"from process start to the first face, and exit: {start['start'] / 1e6:.2f} s")
+    print(f"from process start to the first face: {start['start'] / 1e6:.2f} s")
 
 
 def plot(times: dict[str, float], errors: dict[str, float], path: str) -> None:

@@ -5,11 +5,10 @@ kind: gnf
 stages:
   - {zoom: 26, outputs: 16, parametric: true, width: 0.67, effort: 0.7}
   - {zoom: 40, outputs: 32, parametric: true}
-  - {zoom: 58, outputs: 56}
-  - {zoom: 78, outputs: 80}
-  - {zoom: 98, outputs: 96}
-  - {zoom: 118, outputs: 112, effort: 0.9}
-judge: {zoom: 48, outputs: 24, width: 0.5, effort: 0.6, cells: 3}  # confidence, error, visibility
+  - {zoom: 58, outputs: 64, effort: 1.15}
+  - {zoom: 78, outputs: 96, effort: 1.3}
+  - {zoom: 100, outputs: 112, effort: 1.3}
+judge: {zoom: 44, outputs: 24, width: 0.5, effort: 0.6, cells: 3}  # confidence, error, visibility
 
 descriptor: orientations
 cells: 4
@@ -32,7 +31,7 @@ batch: 256
 reuse: 6                # times that each drawn sample is seen
 learning_rate: 0.006
 weight_decay: 0.05
-leaf_decay: 4.0
+leaf_decay: 4.0         # in place of weight_decay, for learned leaves beside a linear path
 tree_dropout: 0.1
 landmark_dropout: 0.1
 teacher: null           # a model file whose points are blended into the labels

@@ -29,26 +29,33 @@ def warp(
     return (sample(level, x, y) >> 13).astype(np.int16)
 
 
+def paired(grey: Array) -> Array:
+    """A level as `sample` reads it: each pixel in 32 bits, with the next in the upper half."""
+    pairs = grey.astype(np.uint32).ravel()
+    pairs[:-1] |= pairs[1:] << np.uint32(16)
+    return pairs.reshape(grey.shape)
+
+
 def sample(level: Array, x: Array, y: Array) -> Array:
     """Grey levels times 65536, at int32 positions in 16.16 fixed point. Overwrites `x` and `y`."""
-    side = len(level)
+    side, last = len(level), (len(level) - 1) * 256 - 1
     for coordinate in (x, y):
         coordinate >>= 8
-        np.clip(coordinate, np.int32(0), np.int32((side - 1) * 256 - 1), out=coordinate)
+        if coordinate.view(np.uint32).max() > last:
+            np.clip(coordinate, np.int32(0), np.int32(last), out=coordinate)
     index = ((y >> 8) * side + (x >> 8)).astype(np.intp)
     x &= 255
     y &= 255
     flat = level.ravel()
-    top = _blend(flat.take(index), flat[1:].take(index), x)
-    bottom = _blend(flat[side:].take(index), flat[side + 1 :].take(index), x)
-    return _blend(top, bottom, y)
+    top, bottom = (row.take(index, mode="wrap") for row in (flat, flat[side:]))  # the fastest mode
+    columns = _blend(top, bottom, y.view(np.uint32))
+    return _blend(columns & 0xFFFF, columns >> 16, x.view(np.uint32))
 
 
 def _blend(first: Array, second: Array, share: Array) -> Array:
-    """256 times the value that lies `share` / 256 of the way from `first` to `second`."""
-    start, result = first.astype(np.int32, copy=False), second.astype(np.int32, copy=False)
-    result -= start
-    result *= share
-    start <<= 8
-    result += start
-    return result
+    """256 times the value `share` / 256 of the way from `first` to `second`. Overwrites both."""
+    second -= first
+    second *= share
+    first <<= 8
+    second += first
+    return second

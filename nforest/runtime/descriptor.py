@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from .patch import Pyramid
 from .records import Array, require
 
@@ -34,3 +36,9 @@ class Descriptor:
     def __call__(self, pyramid: Pyramid, centre: complex, axis: complex, local: Array) -> Array:
         """(L, length) uint8, for the landmarks at `centre + axis * local` in the image."""
         raise NotImplementedError
+
+    def many(
+        self, pyramids: list[Pyramid], centres: list[complex], axes: list[complex], local: Array
+    ) -> Array:
+        """The same for N shapes. Override it where they can share work."""
+        return np.array([*map(self, pyramids, centres, axes, local)])

@@ -26,6 +26,6 @@ def fit_frame(mean: Any, shapes: Any) -> tuple[Any, Any]:
 
     `mean` is centred on zero. A collapsed shape gets a tiny axis, so that dividing is safe.
     """
-    centre = shapes.mean(-1)[..., None]
-    axis = ((shapes - centre) * mean.conj()).sum(-1)[..., None] / (abs(mean) ** 2).sum()
+    centre, across = shapes.sum(-1)[..., None] / len(mean), mean.conj()
+    axis = ((shapes - centre) * across).sum(-1)[..., None] / (mean * across).real.sum()
     return centre, axis + 1e-6 * (abs(axis) < 1e-7)

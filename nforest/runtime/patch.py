@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from .canvas import paired
 from .records import Array
 
 LEVELS = 4
@@ -18,7 +19,7 @@ TAP_UNITS = 2 * TAPS * TAPS  # to a step, in which `TAP_PLACES` are counted
 def _tap_places() -> Array:
     """(TAPS, 2), down and across. They are unevenly spaced, or fine stripes would alias."""
     bands = np.arange(TAPS)[:, None] * np.array([1, 7]) % TAPS
-    return 2 * (TAPS * bands + bands * np.array([5, 3]) % TAPS) + 1
+    return 2 * (TAPS * bands + (7 * bands + 3) % TAPS) + 1
 
 
 TAP_PLACES = _tap_places()
@@ -49,14 +50,12 @@ class Window:
 
 
 class Pyramid:
-    """A patch and its halvings."""
+    """A patch and its halvings, each made when it is first read."""
 
     def __init__(self, image: Array, window: Window) -> None:
         self.window = window
-        self.levels = [crop(image, window)]
-        for _ in range(LEVELS - 1):
-            rows = self.levels[-1][::2].astype(np.uint16) + self.levels[-1][1::2]
-            self.levels.append(((rows[:, ::2] + rows[:, 1::2] + 2) >> 2).astype(np.uint8))
+        self._greys = [crop(image, window)]
+        self._paired: dict[int, Array] = {}
 
     def view(self, centre: complex, pixel: complex) -> tuple[Array, complex, complex]:
         """The level to read for samples `pixel` apart, with both arguments in its coordinates."""
@@ -65,7 +64,12 @@ class Pyramid:
         level = 0
         while level < LEVELS - 1 and abs(pixel) >= COARSER_AT:
             centre, pixel, level = centre / 2 - (0.25 + 0.25j), pixel / 2, level + 1
-        return self.levels[level], centre, pixel
+        while len(self._greys) <= level:
+            rows = self._greys[-1][::2].astype(np.uint16) + self._greys[-1][1::2]
+            self._greys.append(((rows[:, ::2] + rows[:, 1::2] + 2) >> 2).astype(np.uint8))
+        if level not in self._paired:
+            self._paired = {level: paired(self._greys[level])}
+        return self._paired[level], centre, pixel
 
 
 def crop(image: Array, window: Window) -> Array:

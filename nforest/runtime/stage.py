@@ -53,12 +53,13 @@ class Encoder:
 
     def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
         """(N, U) units for shapes (N, L)."""
-        described = describe(self.descriptor, pyramids, mean, shapes).reshape(len(shapes), -1)
-        centres, axes = fit_frame(mean, shapes)
-        departure = as_points((shapes - centres) / axes - mean).reshape(len(shapes), -1)
+        centres, axes, local = _frames(mean, shapes)
+        described = self.descriptor.many(pyramids, centres, axes, local).reshape(len(shapes), -1)
+        departure = as_points(local - mean).reshape(len(shapes), -1)
         modes, context = self._context
         sums = self.projection(described) + departure.astype(np.float32) @ modes @ context
-        index = np.clip(sums * TABLE_STEPS, -TABLE_REACH, TABLE_REACH) + (TABLE_REACH + 0.5)
+        index = np.maximum(np.minimum(sums * TABLE_STEPS, TABLE_REACH), -TABLE_REACH)
+        index += TABLE_REACH + 0.5
         return self.activation.take(index.astype(np.intp), mode="clip").astype(np.float32)
 
 
@@ -103,9 +104,12 @@ class Stage:
 
 def describe(descriptor: Descriptor, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
     """(N, L, length) descriptors, each shape's in its own frame."""
+    return descriptor.many(pyramids, *_frames(mean, shapes))
+
+
+def _frames(mean: Array, shapes: Array) -> tuple[list[complex], list[complex], Array]:
     centres, axes = fit_frame(mean, shapes)
-    frames = zip(pyramids, centres[:, 0], axes[:, 0], (shapes - centres) / axes, strict=True)
-    return np.stack([descriptor(*frame) for frame in frames])
+    return centres[:, 0].tolist(), axes[:, 0].tolist(), (shapes - centres) / axes
 
 
 def moved(mean: Array, shapes: Array, moves: Array) -> Array:

@@ -57,7 +57,7 @@ class Regressor(nn.Module):
     def parameter_groups(self, rate: float = 1.0) -> list[dict[str, Any]]:
         """Matrices decay; biases, gains and thresholds do not.
 
-        Beside a linear path, leaves decay faster. Large ones make the shape jump when a split flips.
+        Beside a linear path, leaves decay faster: large ones jolt the shape when a split flips.
         """
         settings, groups = self.settings, collections.defaultdict(list)
         for name, parameter in self.named_parameters():
