@@ -14,7 +14,10 @@ from .target import relative
 
 
 def read(source: Source) -> None:
-    document = json.loads(source.text)
+    try:
+        document = json.loads(source.text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not well-formed JSON ({error})") from None
     if not isinstance(document, dict) or not {"images", "annotations"} <= set(document):
         raise ValueError('it is not COCO keypoints: it needs "images" and "annotations"')
     files = {image["id"]: image["file_name"] for image in document["images"]}
