@@ -65,7 +65,7 @@ model:
     effort: 1.0
     cells: null
   judge:
-    zoom: 48.0
+    zoom: 44.0
     outputs: 24
     parametric: false
     width: 0.5
@@ -92,6 +92,7 @@ model:
   reuse: 2
   learning_rate: 0.02
   weight_decay: 0.05
+  leaf_decay: 4.0
   adapt: true
   mirrored: false
   retry_below: 0.5
