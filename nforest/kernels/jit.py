@@ -7,6 +7,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # No fastmath: reordered or fused arithmetic would differ from one processor to the next.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -33,9 +34,15 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 class _Cache(FunctionCache):
-    """A full disk costs the next start some time; it does not fail this prediction."""
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Cached code needs only numba's allocator. Its own method loads the whole compiler and
+        scipy.linalg first, which is a third of the time to the first face."""
+        rtsys.initialize(target_context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        """A full disk costs the next start some time; it does not fail this prediction."""
         with contextlib.suppress(OSError):
             super().save_overload(sig, data)
 
