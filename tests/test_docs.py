@@ -62,4 +62,5 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

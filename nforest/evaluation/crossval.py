@@ -23,7 +23,8 @@ def landmark_rows(scores: Scores) -> list[list[object]]:
     if np.isfinite(scale).any():
         units = distances * scale
         columns["mean_units"] = [*metrics.mean(units, 0).tolist(), float(metrics.mean(units))]
-    return [["landmark", *columns], *([*row] for row in zip(names, *columns.values(), strict=True))]
+    rows: list[list[object]] = [[*row] for row in zip(names, *columns.values(), strict=True)]
+    return [["landmark", *columns], *rows]
 
 
 def landmark_table(scores: Scores) -> str:
