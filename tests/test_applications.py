@@ -59,6 +59,15 @@ def test_other_detectors_boxes(shipped, face, points, change):
     assert distance(found[17:], points[17:]) < 0.01 * SIZE and distance(found, points) < 0.02 * SIZE
 
 
+def test_only_a_hard_box_costs_another_pass(face, monkeypatch):
+    model, passes = nforest.load(), []
+    run = model.engine.run
+    monkeypatch.setattr(model.engine, "run", lambda i, s: passes.append(len(s)) or run(i, s))
+    model.predict(face, BOX)
+    model.predict(face, [BOX, BOX + [-55, -55, 55, 55]])
+    assert passes == [1, 2, 1]
+
+
 @pytest.mark.parametrize("degrees", [-45, 45])
 def test_roll(shipped, face, points, degrees):
     image, expected = moved(face, points, degrees)

@@ -77,7 +77,7 @@ def session_of(model, cli):
 def test_the_shipped_model_in_onnx(shipped, face, folder, cli):
     predict = session_of("shipped", cli)
     cases = [(face, BOX), (face[::3, ::3], BOX / 3), (face[:, 160:], BOX - [160, 0, 160, 0])]
-    cases.append((face.repeat(3, 0).repeat(3, 1), BOX * 3))
+    cases += [(face.repeat(3, 0).repeat(3, 1), BOX * 3), (face, BOX + [-30, -10, 30, 70])]
     for image, box in cases:
         gap = distance(predict(image, box), shipped.predict(image, box).points[0])
         assert gap < 0.002 * SIZE * (box[2] - box[0]) / (BOX[2] - BOX[0])

@@ -38,4 +38,4 @@ teacher: null           # a model file whose points are blended into the labels
 adapt: true             # fit steps, sparsity, zooms and augmentation to the data
 
 mirrored: false         # at run time, average with a fit of the mirrored photo
-retry_below: 0.5        # at run time, try further starts under this confidence
+retry_below: 0.5        # at run time, try further starts under this confidence; 0 means one pass always

@@ -10,7 +10,7 @@ from onnx import helper
 
 from ..runtime.blueprint import Blueprint
 from ..runtime.orientations import Orientations
-from ..runtime.search import MARGIN, TURNS, retry_logit
+from ..runtime.search import FAR, MARGIN, TURNS, retry_logit
 from ..runtime.stage import POSE
 from .graph import BYTE, FLOAT, Graph, Value
 from .onnx_stage import f32, frame, length, pyramid, run_stage, turned
@@ -42,6 +42,11 @@ class _Builder:
     def posed_like(self, shape: Value) -> Value:
         centre, axis, _ = frame(self.mean, shape)
         return centre + turned(self.graph.Identity(f32(self.mean)), axis)
+
+    def settled(self, start: Value, fit: list[Value]) -> list[Value]:
+        began, ended = (frame(self.mean, shape)[1] for shape in (start, fit[0]))
+        far = self.graph.Greater(length(ended - began), length(ended) * FAR)
+        return self.graph.choose(far, lambda: self.run(self.posed_like(fit[0])), lambda: fit)
 
     def retried(self, start: Value, fit: list[Value]) -> list[Value]:
         graph, middle = self.graph, start.sum(0) / len(self.mean)
@@ -76,7 +81,8 @@ class _Builder:
         start = size * f32(self.mean + blueprint.offset) + box.part(0, 2) + sides / 2
         shape, verdict = fit = self.run(start)
         if blueprint.retry_below:
-            unsure = graph.Less(verdict.take(0), retry_logit(blueprint))
+            fit = self.settled(start, fit)
+            unsure = graph.Less(fit[1].take(0), retry_logit(blueprint))
             shape, verdict = graph.choose(unsure, lambda: self.retried(start, fit), lambda: fit)
         shape = self.averaged(shape, verdict) if blueprint.mirrored else shape
         error = graph.Exp(verdict.part(1, 1 + count)) * calibration.error_gain

@@ -1,4 +1,4 @@
-"""How often a cascade runs on a face: once, on its mirror image too, and again if unsure."""
+"""How often a cascade runs on a face: once, again if the box was hard, and on its mirror image."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from .frames import fit_frame
 from .patch import crop
 from .records import Array
 
+FAR = 0.35  # a start this far from its fit, in relative size or in radians, was a hard one
 TURNS = (0.6, -0.6)  # radians, for further starts
 MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
 
@@ -23,6 +24,7 @@ class Engine(Protocol):
 def search(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
     fit = _run(blueprint, engine, images, starts)
     if blueprint.retry_below:
+        _settle(blueprint, engine, images, starts, fit)
         lowest = retry_logit(blueprint)
         for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
             if logit < lowest:
@@ -50,6 +52,20 @@ def _run(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: 
             origins[face], steps[face] = window.origin, window.step
     fit = engine.run(patches, (starts - origins) / steps)
     return fit._replace(shapes=fit.shapes * steps + origins)
+
+
+def _settle(
+    blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array, fit: Fit
+) -> None:
+    """A fit that had far to go has spent its stages on the way. Run it again from its pose."""
+    mean = blueprint.cascade.mean
+    began, ended = ((shapes * mean.conj()).sum(1).tolist() for shapes in (starts, fit.shapes))
+    far = [face for face, axis in enumerate(ended) if abs(axis - began[face]) > FAR * abs(axis)]
+    if far:
+        centres, axes = fit_frame(mean, _bounded(fit.shapes[far], starts[far]))
+        again = _run(blueprint, engine, [images[face] for face in far], centres + axes * mean)
+        for kept, found in zip(fit, again, strict=True):
+            kept[far] = found
 
 
 def _retry(
