@@ -131,6 +131,7 @@ def test_a_box_partly_outside(model, face):
         ([1, 2, 3], "shape"),
         (None, "needs boxes"),
         (np.broadcast_to(BOX, (limits.BOXES + 1, 4)), "limit"),
+        (np.broadcast_to([1, 1, 50, 50], (10**12, 4)), "limit"),
     ],
 )
 def test_bad_boxes_are_named(shipped, face, boxes, cause):

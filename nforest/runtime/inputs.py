@@ -48,6 +48,8 @@ def as_boxes(boxes: Any, box_format: str, image: Array) -> list[list[float]]:
         raise ValueError(f"box_format is {box_format!r}: use 'xyxy' or 'xywh'")
     if not isinstance(boxes, np.ndarray):
         boxes, box_format = _from_rectangles(boxes, box_format)
+    elif boxes.ndim:
+        _refuse_many(len(boxes))
     try:
         array = np.asarray(boxes, np.float64)
     except (TypeError, ValueError):
@@ -58,7 +60,6 @@ def as_boxes(boxes: Any, box_format: str, image: Array) -> list[list[float]]:
         raise ValueError(
             f"boxes have shape {array.shape}: pass (4,), (N, 4), or (N, 5) with scores"
         )
-    _refuse_many(array.size // array.shape[-1])
     rows = array.tolist() if array.ndim == 2 else [array.tolist()]
     return [_checked(index, row[:4], box_format, image) for index, row in enumerate(rows)]
 
