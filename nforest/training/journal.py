@@ -69,6 +69,8 @@ class Journal:
 
     def advance(self, steps: int = 1) -> None:
         if self._shown:
+            if self._bar.n == self._bar.initial:
+                self._bar.unpause()  # kernels compiled before this: no guide to the time left
             self._bar.update(min(steps, self._bar.total - self._bar.n))
 
     def record(self, name: str, errors: dict[str, float]) -> None:
