@@ -12,6 +12,7 @@ stages:
   - {zoom: 84, outputs: 96}
 judge: {zoom: 40, outputs: 32, width: 0.5, effort: 0.6, cells: 4}
 units: 256
+steps: 3600
 
 domains: 16        # a power of two
 appearance: 0.3    # its variance in the partition, as a share of the shape's
