@@ -5,9 +5,9 @@ defaults:
   - _self_
 
 model:
-  stages: [{zoom: 20}, {zoom: 30}, {zoom: 44}, {zoom: 62}]
+  stages: [{zoom: 20}, {zoom: 32}, {zoom: 52}]
   judge: {effort: 0.1}
   local_trees: 10
-  samples: 40000
-  steps: 500
+  samples: 30000
+  steps: 300
   qp_steps: 40
