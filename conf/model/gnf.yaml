@@ -26,7 +26,7 @@ linear: true            # a linear path beside the forest
 anneal: true            # sharpen the splits during training, and end on hard ones
 
 loss: distance          # or squared, wing
-steps: 2800             # for each stage
+steps: 2200             # for each stage
 batch: 256
 reuse: 6                # times that each drawn sample is seen
 learning_rate: 0.006
