@@ -17,7 +17,7 @@ from .session import Session
 from .settings import ModelSettings, StageSettings
 
 _SELECTING = 0.08  # the share of steps that choose blocks. They are dense, and so the slowest
-_FINE_TUNING_RATE = 0.3
+_FINE_TUNING_RATE = 1.5  # at the coarsest zoom
 
 
 def build_encoder(
@@ -64,7 +64,9 @@ def train_regressor(
         regressor.anneal(1.0 if thawed else progress)
         return loss(batch)
 
-    groups = regressor.parameter_groups(_FINE_TUNING_RATE if thawed else 1.0)
+    # Coarse stages must learn the new data's poses. Fine ones gain more from what they knew.
+    rate = _FINE_TUNING_RATE * min(1, settings.stages[0].zoom / spec.zoom) if thawed else 1.0
+    groups = regressor.parameter_groups(rate)
     session.fit(regressor, Phase(name, steps, annealed, groups, truncate), pool)
     return pool
 
