@@ -14,6 +14,7 @@ from .jit import helper, kernel
 from .orientations import canvas_bytes, describe
 from .patch import build, fit_frame, image_table, patch_bytes
 from .pointers import Table, at, pointer, record_type, rounded_up
+from .reporter import CompiledReporter
 from .stage import (
     STAGE,
     VECTORS,
@@ -34,6 +35,8 @@ _PLAN = record_type(
 
 class Engine:
     """What the engines of all kinds share. Has the `run` and `describe` of `Cascade`."""
+
+    reporter = CompiledReporter
 
     def __init__(self, cascade: Cascade, stages: Sequence[Stage], longest: int = 0) -> None:
         """`longest` is the longest scratch vector that a kind needs beyond its `stages`."""

@@ -1,4 +1,4 @@
-"""A loaded model: check the input, fit, and turn the judge's verdicts into a result."""
+"""A loaded model: check the input, fit, and report."""
 
 import functools
 import itertools
@@ -13,9 +13,9 @@ from . import archive
 from .atomic import StrPath
 from .blueprint import Blueprint, place, whole_photo_box
 from .cascade import Cascade, Fit
-from .frames import as_points
 from .inputs import as_boxes, as_image, as_starts
 from .records import Array
+from .reporter import Reporter
 from .result import Landmarks
 from .search import Engine, search
 
@@ -36,8 +36,8 @@ class Model:
         self._make_engine = make_engine
         self.engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
         self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
-        self._offset, mean = complex(*blueprint.offset), blueprint.cascade.mean
-        self._to_axis = mean.conj() / (abs(mean) ** 2).sum()
+        self._offset = complex(*blueprint.offset)
+        self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.blueprint, self.path, self._make_engine)
@@ -111,21 +111,7 @@ class Model:
             return self._result(Fit(*map(np.concatenate, zip(*fits, strict=True))))
 
     def _result(self, fit: Fit) -> Landmarks:
-        calibration, count = self.blueprint.calibration, len(self.scheme)
-        verdicts = fit.verdicts
-        sizes = np.abs((fit.shapes * self._to_axis).sum(1, keepdims=True)).astype(np.float32)
-        points = as_points(fit.shapes).astype(np.float32)
-        if not np.isfinite(points.sum() + verdicts.sum()):
+        found: Landmarks | None = self._reporter(fit)
+        if found is None:
             raise ValueError(f"the model {self.path} gave non-finite points: its file is damaged")
-        return Landmarks(
-            points,
-            _sigmoid(verdicts[:, 0] * calibration.slope + calibration.intercept),
-            np.exp(np.minimum(verdicts[:, 1 : 1 + count], 8)) * calibration.error_gain * sizes,
-            _sigmoid(verdicts[:, 1 + count :]) if calibration.visibility else None,
-            fit.composition if fit.composition.shape[1] else None,
-            self.scheme,
-        )
-
-
-def _sigmoid(logits: Array) -> Array:
-    return np.tanh(logits * 0.5) * 0.5 + 0.5
+        return found

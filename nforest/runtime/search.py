@@ -58,9 +58,14 @@ def _settle(
     blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array, fit: Fit
 ) -> None:
     """A fit that had far to go has spent its stages on the way. Run it again from its pose."""
-    mean = blueprint.cascade.mean
-    began, ended = ((shapes * mean.conj()).sum(1).tolist() for shapes in (starts, fit.shapes))
-    far = [face for face, axis in enumerate(ended) if abs(axis - began[face]) > FAR * abs(axis)]
+    mean, far = blueprint.cascade.mean, []
+    for face in range(len(starts)):  # for few faces, this is several times as fast as arrays
+        began, ended = (
+            complex(np.vdot(mean, starts[face])),
+            complex(np.vdot(mean, fit.shapes[face])),
+        )
+        if abs(ended - began) > FAR * abs(ended):
+            far.append(face)
     if far:
         centres, axes = fit_frame(mean, _bounded(fit.shapes[far], starts[far]))
         again = _run(blueprint, engine, [images[face] for face in far], centres + axes * mean)
