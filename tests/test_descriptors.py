@@ -66,6 +66,14 @@ def test_a_patch_averages_the_pixels_under_it():
     assert abs(crop(image, Window(0, 0, 3, 32)) - expected).max() <= 0.5
 
 
+@pytest.mark.parametrize("left", [-80, -32, -31, -5, 0, 10, 19, 20, 70])
+@pytest.mark.parametrize("top", [-40, -31, 3, 30, 49, 50])
+def test_edges_repeat_outwards(left, top):
+    image = np.random.default_rng(0).integers(256, size=(50, 20)).astype(np.uint8)
+    expected = np.pad(image, 100, "edge")[100 + top :, 100 + left :][:32, :32]
+    np.testing.assert_array_equal(crop(image[..., None], Window(left, top, 1, 32)), expected)
+
+
 @pytest.mark.parametrize("step", [2, 8, 12, 16, 32])
 def test_fine_stripes_do_not_alias(step):
     stripes = np.tile(np.uint8([0, 254]), (32 * step, 16 * step))[..., None]

@@ -70,6 +70,15 @@ def test_saturated_soft_routing_is_greedy(leaves):
     np.testing.assert_array_equal(forest.freeze().apply(x.numpy()), forest.apply(x))
 
 
+@pytest.mark.parametrize("depth", [1, 3, 5, 7])
+def test_a_row_reaches_the_same_leaves_alone_as_in_a_batch(depth):
+    forest, x = NeuralForest(6, 2, trees=5, depth=depth), torch.randn(40, 6)
+    frozen, expected = forest.freeze(), forest.apply(x)
+    np.testing.assert_array_equal(frozen.apply(x.numpy()), expected)
+    np.testing.assert_array_equal([frozen.apply(row) for row in x.numpy()], expected)
+    assert frozen(np.zeros((0, 6))).shape == (0, 2)
+
+
 def test_a_tree_worked_by_hand():
     forest = NeuralForest(2, 1, trees=1, depth=2)
     forest.weight.data = torch.tensor([[[1.0, 0]], [[0, 1]], [[0, -1]]])

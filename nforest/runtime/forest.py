@@ -1,14 +1,16 @@
-"""The greedy forest: each tree evaluates one path (GNF, section 2.2.1)."""
+"""The greedy forest: each tree follows one path (GNF, section 2.2.1)."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from . import limits
 from .atomic import StrPath
+from .chunks import in_chunks
 from .records import Array, expect, require
 
-_CHUNK = 1 << 21  # values gathered at a time, which bounds memory for any batch
+_SHALLOW = (7, 63)  # the most nodes a tree that `_look_up` is quicker for: with one row, with many
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +54,13 @@ class GreedyForest:
 
     def apply(self, inputs: Array) -> Array:
         """The leaf that each tree reaches: (..., F) to (..., T)."""
-        rows = self._rows(inputs)
-        paths = [self._descend(chunk) for chunk in self._chunks(rows)]
-        return np.concatenate(paths).reshape(*np.shape(inputs)[:-1], len(self.splits))
+        reached = in_chunks(self._descend, self._rows(inputs), self._cost)
+        return reached.reshape(*np.shape(inputs)[:-1], len(self.splits))
 
     def __call__(self, inputs: Array) -> Array:
         """(..., F) to (..., O) float32."""
-        sums = [self._gather(self._descend(chunk)) for chunk in self._chunks(self._rows(inputs))]
-        outputs = np.concatenate(sums) * self.scale + self.bias
-        return outputs.reshape(*np.shape(inputs)[:-1], self.out_features)
+        sums = in_chunks(self._sums, self._rows(inputs), self._cost)
+        return (sums * self.scale + self.bias).reshape(*np.shape(inputs)[:-1], self.out_features)
 
     def save(self, path: StrPath) -> None:
         """`nforest.load_forest` reads it back."""
@@ -86,12 +86,14 @@ class GreedyForest:
         require(np.isfinite(rows).all(), "the forest's input has NaN or infinite values")
         return rows.reshape(-1, self.in_features)
 
-    def _chunks(self, rows: Array) -> list[Array]:
-        size = max(1, _CHUNK // (len(self.splits) * max(self.in_features, self.leaves.shape[2])))
-        return [rows[start : start + size] for start in range(0, max(len(rows), 1), size)]
+    @functools.cached_property
+    def _cost(self) -> int:
+        return len(self.splits) * max(self.in_features, self.leaves.shape[2], _SHALLOW[-1])
 
     def _descend(self, rows: Array) -> Array:
         trees, nodes, features = self.splits.shape
+        if nodes <= min(_SHALLOW[0] * len(rows), _SHALLOW[1]):
+            return self._look_up(rows)
         splits, roots = self.splits.reshape(-1, features), np.arange(trees) * nodes
         node = np.zeros((len(rows), trees), np.intp)
         for _ in range(self.depth):
@@ -100,8 +102,23 @@ class GreedyForest:
             node = 2 * node + 1 + (scores[..., 0] > self.thresholds.take(index))
         return node - nodes
 
-    def _gather(self, reached: Array) -> Array:
-        trees, count, width = self.leaves.shape
+    @functools.cached_property
+    def _floats(self) -> Array:
+        return self.splits.reshape(-1, self.in_features).astype(np.float32, copy=False)
+
+    def _look_up(self, rows: Array) -> Array:
+        """The same leaves, from every split at once. One matrix product is quicker than gathering
+        the few splits on the paths of shallow trees."""
+        trees, nodes = self.thresholds.shape
+        right = (rows @ self._floats.T > self.thresholds.ravel()).ravel()
+        roots = np.arange(0, len(right), nodes)
+        node = right[::nodes] + np.intp(1)
+        for _ in range(self.depth - 1):
+            node += node + 1 + right.take(roots + node)
+        return (node - nodes).reshape(-1, trees)
+
+    def _sums(self, rows: Array) -> Array:
+        reached, (trees, count, width) = self._descend(rows), self.leaves.shape
         values = self.leaves.reshape(-1, width).take(reached + np.arange(trees) * count, 0)
         shape = (len(reached), trees * width // self.out_features, self.out_features)
         return values.reshape(shape).sum(1, dtype=np.float32)

@@ -28,4 +28,23 @@ def fit_frame(mean: Any, shapes: Any) -> tuple[Any, Any]:
     """
     centre, across = shapes.sum(-1)[..., None] / len(mean), mean.conj()
     axis = ((shapes - centre) * across).sum(-1)[..., None] / (mean * across).real.sum()
-    return centre, axis + 1e-6 * (abs(axis) < 1e-7)
+    return centre, _safe(axis)
+
+
+def localised(mean: Array, shapes: Array) -> tuple[list[complex], list[complex], Array]:
+    """The frames of (N, L) shapes as Python's numbers, and each shape in its own.
+
+    For one shape this takes a third of the numpy calls that `fit_frame` would.
+    """
+    centres, axes, local = [], [], np.empty(shapes.shape, complex)
+    norm = complex(np.vdot(mean, mean)).real
+    for face in range(len(shapes)):
+        centres.append(complex(np.add.reduce(shapes[face])) / len(mean))
+        centred = shapes[face] - centres[-1]
+        axes.append(_safe(complex(np.vdot(mean, centred)) / norm))
+        np.multiply(centred, 1 / axes[-1], local[face])
+    return centres, axes, local
+
+
+def _safe(axis: Any) -> Any:
+    return axis + 1e-6 * (abs(axis) < 1e-7)

@@ -54,8 +54,7 @@ class Orientations(Descriptor):
         corners, landmarks = first.min(2, keepdims=True), local.shape[1]
         first -= corners
         extents = first.max(2).tolist()
-        even = np.full((self.length, 1), 1 / self.length, np.float32)
-        brightest = np.full((landmarks, self.length), 255, np.float32)  # faster than a scalar
+        even, brightest = _constants(landmarks, self.length)
         described = np.empty((*local.shape, self.length), np.uint8)
         for face, pyramid in enumerate(pyramids):
             view = pyramid.view(centres[face], axes[face] / self.zoom)
@@ -83,6 +82,14 @@ class Orientations(Descriptor):
             starts = first[1] * width + first[0]
         canvas = warp(*view, 2 * corner - 1, 2 * width, 2 * height)
         return _cells(canvas).take(starts[:, None] + _places(self.cells, width), 0)
+
+
+@functools.lru_cache(16)
+def _constants(landmarks: int, length: int) -> tuple[Array, Array]:
+    """Weights that average a descriptor, and its largest values: an array beats a scalar."""
+    return np.full((length, 1), 1 / length, np.float32), np.full(
+        (landmarks, length), 255, np.float32
+    )
 
 
 @functools.lru_cache(1024)

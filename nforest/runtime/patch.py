@@ -108,12 +108,21 @@ def _grey(pixels: Array) -> Array:
 
 
 def _grey_region(image: Array, left: int, top: int, side: int) -> Array:
-    rows = np.clip(np.arange(top, top + side), 0, image.shape[0] - 1)
-    columns = np.clip(np.arange(left, left + side), 0, image.shape[1] - 1)
-    grey = _grey(image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
+    (rows, y0, y1), (columns, x0, x1) = map(_overlap, (top, left), (side, side), image.shape[:2])
+    grey = _grey(image[rows, columns])
     if grey.shape == (side, side):
         return grey
-    return grey.take(rows - rows[0], 0).take(columns - columns[0], 1)
+    out = np.empty((side, side), grey.dtype)  # np.pad takes several times as long
+    out[y0:y1, x0:x1], out[y0:y1, :x0], out[y0:y1, x1:] = grey, grey[:, :1], grey[:, -1:]
+    out[:y0], out[y1:] = out[y0], out[y1 - 1]
+    return out
+
+
+def _overlap(first: int, side: int, length: int) -> tuple[slice, int, int]:
+    """The image's part of a span, or else its nearest pixel; and where that lies in the span."""
+    start, last = (min(max(end, 0), length - 1) for end in (first, first + side - 1))
+    place = min(max(start - first, 0), side - 1)
+    return slice(start, last + 1), place, place + last + 1 - start
 
 
 def _grey_tap(image: Array, window: Window, tap: int) -> Array:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .chunks import in_chunks
 from .records import Array, expect, expect_indices, require
-
-_CHUNK = 1 << 21  # partial sums held at a time, which bounds memory for any batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +50,11 @@ class Projection:
     def __call__(self, inputs: Array) -> Array:
         """(..., in_features) to (..., U) float32."""
         shape = np.shape(inputs)
-        require(
-            shape[-1:] == (self.in_features,), f"expected (..., {self.in_features}), not {shape}"
-        )
-        rows, size = np.reshape(inputs, (-1, self.in_features)), max(1, _CHUNK // self.units.size)
-        sums = [self._sums(rows[first : first + size]) for first in range(0, len(rows) or 1, size)]
-        return (np.concatenate(sums) * self.scale + self.bias).reshape(*shape[:-1], len(self.bias))
+        if shape[-1:] != (self.in_features,):
+            raise ValueError(f"expected (..., {self.in_features}), not {shape}")
+        rows = np.asarray(inputs).reshape(-1, shape[-1])
+        sums = in_chunks(self._sums, rows, self.units.size)
+        return (sums * self.scale + self.bias).reshape(*shape[:-1], len(self.bias))
 
     def _sums(self, rows: Array) -> Array:
         groups, _, block = self.weights.shape
@@ -64,7 +62,7 @@ class Projection:
         parts = self._floats @ rows.astype(np.float32).reshape(count, groups, block).transpose(
             1, 2, 0
         )
-        slots = self.units[:, :, None] + np.arange(count) * width
+        slots = self.units if count == 1 else self.units[:, :, None] + np.arange(count) * width
         sums = np.bincount(slots.ravel(), parts.ravel(), count * width)
         return sums.reshape(count, width).astype(np.float32)
 

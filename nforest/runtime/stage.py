@@ -8,7 +8,7 @@ import numpy as np
 from . import limits
 from .descriptor import Descriptor
 from .forest import GreedyForest
-from .frames import as_complex, as_points, fit_frame
+from .frames import as_complex, as_points, localised
 from .patch import Pyramid
 from .projection import Projection
 from .records import Array, expect, require
@@ -53,7 +53,7 @@ class Encoder:
 
     def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
         """(N, U) units for shapes (N, L)."""
-        centres, axes, local = _frames(mean, shapes)
+        centres, axes, local = localised(mean, shapes)
         described = self.descriptor.many(pyramids, centres, axes, local).reshape(len(shapes), -1)
         departure = as_points(local - mean).reshape(len(shapes), -1)
         modes, context = self._context
@@ -104,12 +104,7 @@ class Stage:
 
 def describe(descriptor: Descriptor, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
     """(N, L, length) descriptors, each shape's in its own frame."""
-    return descriptor.many(pyramids, *_frames(mean, shapes))
-
-
-def _frames(mean: Array, shapes: Array) -> tuple[list[complex], list[complex], Array]:
-    centres, axes = fit_frame(mean, shapes)
-    return centres[:, 0].tolist(), axes[:, 0].tolist(), (shapes - centres) / axes
+    return descriptor.many(pyramids, *localised(mean, shapes))
 
 
 def moved(mean: Array, shapes: Array, moves: Array) -> Array:
@@ -117,7 +112,9 @@ def moved(mean: Array, shapes: Array, moves: Array) -> Array:
 
     This is GNF's Eq. 2 as an update. With no pose, it is the explicit update of Eq. 3.
     """
-    centres, axes = fit_frame(mean, shapes)
+    centres, axes, local = localised(mean, shapes)
     steps = as_complex(moves.reshape(len(moves), -1, 2))
-    local = (shapes - centres) / axes + steps[:, 2:]
-    return centres + axes * ((1 + steps[:, :1]) * local + steps[:, 1:2])
+    local += steps[:, 2:]
+    for face, (turn, shift) in enumerate(steps[:, :2].tolist()):
+        local[face] = local[face] * (axes[face] * (1 + turn)) + (centres[face] + axes[face] * shift)
+    return local
