@@ -140,20 +140,21 @@ def _average_all(image: Any, left: int, top: int, step: int, side: int, out: Any
 
 @helper
 def _average_taps(image: Any, left: int, top: int, step: int, side: int, out: Any) -> None:
-    sums = pointer(at(out, side * side), np.uint16)
+    """The taps' rows are read side by side, so that their waits for memory overlap."""
+    lines = pointer(at(out, side * side), np.int64)
+    firsts, last, across = at(lines, TAPS), image[2] - 1, image[5]
     colour = image[6] if image[3] >= 3 else 0
     for row in range(side):
-        for x in range(side):
-            sums[x] = TAPS // 2
         for tap in range(TAPS):
             y = top + row * step + TAP_PLACES[tap, 0] * step // TAP_UNITS
-            first = left + TAP_PLACES[tap, 1] * step // TAP_UNITS
-            line = pointer(image[0] + min(max(y, 0), image[1] - 1) * image[4], np.uint8)
-            for x in range(side):
-                column = min(max(first + x * step, 0), image[2] - 1)
-                sums[x] += _grey(at(line, column * image[5]), colour)
+            lines[tap] = image[0] + min(max(y, 0), image[1] - 1) * image[4]
+            firsts[tap] = left + TAP_PLACES[tap, 1] * step // TAP_UNITS
         for x in range(side):
-            out[row * side + x] = sums[x] // TAPS
+            total = TAPS // 2
+            for tap in range(TAPS):
+                column = min(max(firsts[tap] + x * step, 0), last)
+                total += _grey(pointer(lines[tap] + column * across, np.uint8), colour)
+            out[row * side + x] = total // TAPS
 
 
 @helper

@@ -31,19 +31,15 @@ def fit_frame(mean: Any, shapes: Any) -> tuple[Any, Any]:
     return centre, _safe(axis)
 
 
-def localised(mean: Array, shapes: Array) -> tuple[list[complex], list[complex], Array]:
-    """The frames of (N, L) shapes as Python's numbers, and each shape in its own.
-
-    For one shape this takes a third of the numpy calls that `fit_frame` would.
-    """
-    centres, axes, local = [], [], np.empty(shapes.shape, complex)
-    norm = complex(np.vdot(mean, mean)).real
-    for face in range(len(shapes)):
-        centres.append(complex(np.add.reduce(shapes[face])) / len(mean))
-        centred = shapes[face] - centres[-1]
-        axes.append(_safe(complex(np.vdot(mean, centred)) / norm))
-        np.multiply(centred, 1 / axes[-1], local[face])
-    return centres, axes, local
+def localised(mean: Array, shapes: Array) -> tuple[Array, Array, Array]:
+    """The centres and axes (N, 1) of shapes (N, L), and each shape in its own frame."""
+    if len(shapes) != 1:
+        centres, axes = fit_frame(mean, shapes)
+        return centres, axes, (shapes - centres) / axes
+    centre = complex(np.add.reduce(shapes, None)) / len(mean)  # half the time, for one shape
+    centred = shapes - centre
+    axis = _safe(complex(np.vdot(mean, centred)) / complex(np.vdot(mean, mean)).real)
+    return np.array([[centre]]), np.array([[axis]]), centred * (1 / axis)
 
 
 def _safe(axis: Any) -> Any:

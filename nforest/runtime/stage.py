@@ -53,7 +53,7 @@ class Encoder:
 
     def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
         """(N, U) units for shapes (N, L)."""
-        centres, axes, local = localised(mean, shapes)
+        centres, axes, local = _frames(mean, shapes)
         described = self.descriptor.many(pyramids, centres, axes, local).reshape(len(shapes), -1)
         departure = as_points(local - mean).reshape(len(shapes), -1)
         modes, context = self._context
@@ -104,7 +104,12 @@ class Stage:
 
 def describe(descriptor: Descriptor, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
     """(N, L, length) descriptors, each shape's in its own frame."""
-    return descriptor.many(pyramids, *localised(mean, shapes))
+    return descriptor.many(pyramids, *_frames(mean, shapes))
+
+
+def _frames(mean: Array, shapes: Array) -> tuple[list[complex], list[complex], Array]:
+    centres, axes, local = localised(mean, shapes)
+    return centres[:, 0].tolist(), axes[:, 0].tolist(), local
 
 
 def moved(mean: Array, shapes: Array, moves: Array) -> Array:
@@ -114,7 +119,4 @@ def moved(mean: Array, shapes: Array, moves: Array) -> Array:
     """
     centres, axes, local = localised(mean, shapes)
     steps = as_complex(moves.reshape(len(moves), -1, 2))
-    local += steps[:, 2:]
-    for face, (turn, shift) in enumerate(steps[:, :2].tolist()):
-        local[face] = local[face] * (axes[face] * (1 + turn)) + (centres[face] + axes[face] * shift)
-    return local
+    return centres + axes * ((1 + steps[:, :1]) * (local + steps[:, 2:]) + steps[:, 1:2])
