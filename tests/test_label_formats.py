@@ -120,6 +120,19 @@ def test_tps_keeps_ids_and_scales(read):
     assert (sample.id, sample.scale, sample.labelled_box) == ("7", 0.25, None)
 
 
+@pytest.mark.parametrize("row", ["Total,1,2,3,4,5,6", "MEAN:,1,2,3,4,5,6", "Total,7"])
+def test_a_csv_row_of_totals_is_no_specimen(read, row):
+    dataset = read("x.csv", f"{CSV}\n{row}\n")
+    assert len(dataset) == len(read("y.csv", CSV))
+    assert dataset.notes == ["skipped rows of totals or means: 1"]
+
+
+def test_a_point_among_decimal_commas_is_ambiguous(read):
+    assert read("x.csv", "image;X1;Y1;X2;Y2\na.png;1.042;2.5;3;4")[0].points[0, 0] == 1.042
+    with pytest.raises(ValueError, match=r"line 2: column X1: '1\.042' could have a thousands"):
+        read("x.csv", "image;X1;Y1;X2;Y2\na.png;1.042;2,5;3;4")
+
+
 def test_csv_with_y_up(read):
     assert_allclose(read("x.csv", CSV, y_up=True)[0].points, [[10, 59], [30.5, 39], [50, 19]])
 

@@ -15,6 +15,7 @@ from .target import relative
 
 _NUMBERED = re.compile(r"([xy])[_. ]?(\d{1,6})", re.IGNORECASE)
 _NAMED = re.compile(r"(.+)[_. -]([xy])", re.IGNORECASE | re.DOTALL)
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|sd):?", re.IGNORECASE)
 _IMAGE = ("image", "file", "filename", "imagepath", "path", "photo", "id", "name")
 _BOX = ("boxleft", "boxtop", "boxright", "boxbottom")
 
@@ -40,10 +41,19 @@ def read(source: Source) -> None:
         raise ValueError("it has no column for the image's name: add one called image")
     for line, row in table.rows:
         with source.record(f"line {line}"):
+            if _is_summary(source, row):
+                source.skipped["rows of totals or means"] += 1
+                continue
             cells = fitted(row, table.header)
             rest = {keys[index]: cells[index] for index in others if index != image}
             points = [_number(table, cells, column) for column in columns]
             _add(source, table, source.image(from_text(cells[image])), points, rest)
+
+
+def _is_summary(source: Source, row: list[str]) -> bool:
+    """A spreadsheet's line under the specimens, unless a photo has that name."""
+    label = next(cell for cell in row if cell)
+    return bool(_SUMMARY.fullmatch(label)) and not source.image(label).is_file()
 
 
 def _number(table: Table, cells: list[str], column: int) -> float:

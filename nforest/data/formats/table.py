@@ -1,6 +1,7 @@
 """Rows of a CSV file, whichever separator a spreadsheet gave it."""
 
 import csv
+import functools
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ class Table:
 
     def __init__(self, source: Source, is_header: Callable[[list[str]], bool]) -> None:
         self.rows: Iterator[Row] | None = None
+        self._text = source.text
         for self.separator in ",;\t|":
             rows = _rows(source.text, self.separator)
             for _, row in zip(range(_TITLE_ROWS), rows, strict=False):
@@ -28,7 +30,17 @@ class Table:
             raise ValueError(
                 f"{cell!r} could have a decimal comma or a thousands mark: use a point"
             )
+        if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}(,\d+)?", cell) and self._has_decimal_commas:
+            raise ValueError(
+                f"{cell!r} could have a thousands mark, since other numbers have decimal commas: "
+                "save them all one way, with no thousands marks"
+            )
         return number(cell, decimal_comma=True)
+
+    @functools.cached_property
+    def _has_decimal_commas(self) -> bool:
+        cells = (cell for _, row in _rows(self._text, self.separator) for cell in row)
+        return any(re.fullmatch(r"-?[\d.]+,\d+", cell) for cell in cells)
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
