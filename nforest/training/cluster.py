@@ -11,6 +11,14 @@ from ..runtime.records import Array
 from .settings import TrainerSettings
 
 
+def _share_of_cores(processes: int) -> int:
+    """At most OMP_NUM_THREADS, by which joblib and schedulers keep jobs off each other's cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    share = min((cores or 1) // processes, 16)
+    allowed = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # one for each nesting
+    return max(1, min(share, int(allowed)) if allowed.isdecimal() else share)
+
+
 class Cluster:
     """With several devices, this starts the other processes, which run the same command."""
 
@@ -25,8 +33,7 @@ class Cluster:
             raise ValueError(
                 f"found {found} GPUs: lower trainer.devices, or set trainer.accelerator=cpu"
             )
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.threads = settings.threads or max(1, min((cores or 1) // settings.devices, 16))
+        self.threads = settings.threads or _share_of_cores(settings.devices)
         self._fabric = lightning.Fabric(
             accelerator=settings.accelerator,
             devices=settings.devices,
