@@ -71,6 +71,19 @@ def test_batches_and_threads(model, face):
         model.predict_batch([face] * 2, [BOX, -BOX])
 
 
+@pytest.mark.parametrize(("count", "threads"), [(0, 2), (1, 2), (2, 3), (45, 2)])
+def test_threads_keep_each_result_with_its_image(model, face, count, threads):
+    images = [np.roll(face, 3 * index, 1) for index in range(count)]
+    boxes = [BOX + np.array([3, 0, 3, 0]) * index for index in range(count)]
+    results = model.predict_batch(images, boxes, threads=threads)
+    for image, box, found in zip(images, boxes, results, strict=True):
+        expected = model.predict(image, box)
+        assert distance(found.points, expected.points) < 0.002 * SIZE
+        np.testing.assert_allclose(found.error, expected.error, rtol=0.2)
+        np.testing.assert_allclose(found.confidence, expected.confidence, atol=0.05)
+        assert (found.scheme, found.visibility, found.composition) == (model.scheme, None, None)
+
+
 def test_copies_and_pickles(model, face):
     for twin in (copy.copy(model), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert (twin.backend, twin.path) == (model.backend, model.path)

@@ -1,6 +1,5 @@
 """A loaded model: check the input, fit, and report."""
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -85,8 +84,16 @@ class Model:
                 raise type(error)(f"image {index}: {error}") from None
             owners += [pixels] * (len(rows) - ends[-1])
             ends.append(len(rows))
-        found = self._fit(owners, place(self.blueprint.cascade.mean, self._offset, rows), threads)
-        return [found.take(slice(*span)) for span in itertools.pairwise(ends)]
+
+        def fit(part: slice) -> Landmarks:
+            starts = place(self.blueprint.cascade.mean, self._offset, rows[part])
+            return self._fit(owners[part], starts)
+
+        if threads == 1 or len(rows) < 2:
+            return _split(fit(slice(None)), ends)
+        with ThreadPoolExecutor(threads) as pool:
+            parts = list(pool.map(fit, _shrinking_parts(len(rows), threads)))
+        return _split(Landmarks.join(parts), ends)
 
     def _boxes(self, pixels: Array, boxes: Any, box_format: str) -> list[list[float]]:
         if boxes is not None:
@@ -95,23 +102,31 @@ class Model:
             return [whole_photo_box(*pixels.shape[:2])]
         raise ValueError("this model needs boxes (for faces, nforest.detect finds them) or start=")
 
-    def _fit(self, images: list[Array], starts: Array, threads: int = 1) -> Landmarks:
-        count = len(starts)
-        if count == 0:
+    def _fit(self, images: list[Array], starts: Array) -> Landmarks:
+        if len(starts) == 0:
             verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
             composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
             return self._result(Fit(starts, verdicts, composition))
-        if threads == 1 or count == 1:
-            return self._result(search(self.blueprint, self.engine, images, starts))
-        size = -(-count // (threads if count < 64 * threads else 8 * threads))
-        parts = [slice(first, first + size) for first in range(0, count, size)]
-        with ThreadPoolExecutor(threads) as pool:
-            work = functools.partial(search, self.blueprint, self.engine)
-            fits = pool.map(work, [images[p] for p in parts], [starts[p] for p in parts])
-            return self._result(Fit(*map(np.concatenate, zip(*fits, strict=True))))
+        return self._result(search(self.blueprint, self.engine, images, starts))
 
     def _result(self, fit: Fit) -> Landmarks:
         found: Landmarks | None = self._reporter(fit)
         if found is None:
             raise ValueError(f"the model {self.path} gave non-finite points: its file is damaged")
         return found
+
+
+def _split(found: Landmarks, ends: list[int]) -> list[Landmarks]:
+    """The rows between each pair of ends. No thread shares this work, and `take` is slower."""
+    spans = list(itertools.starmap(slice, itertools.pairwise(ends)))
+    arrays = found.points, found.confidence, found.error, found.visibility, found.composition
+    columns = [[None if array is None else array[span] for span in spans] for array in arrays]
+    return list(map(Landmarks, *columns, itertools.repeat(found.scheme)))
+
+
+def _shrinking_parts(count: int, threads: int) -> list[slice]:
+    """Large parts first, so that there are few; small ones last, so that threads end together."""
+    ends, least = [0], min(4, -(-count // threads))
+    while ends[-1] < count:
+        ends.append(ends[-1] + max(least, (count - ends[-1]) // (2 * threads)))
+    return [slice(*span) for span in itertools.pairwise(ends)]
