@@ -53,11 +53,16 @@ class Blueprint:
 
 def place(mean: Array, offset: complex, boxes: Any) -> Array:
     """The mean shape in each x0, y0, x1, y1 box: (N, L) complex."""
-    frames = [
-        (complex(x0 + x1, y0 + y1) / 2, ((x1 - x0) * (y1 - y0)) ** 0.5) for x0, y0, x1, y1 in boxes
-    ]
+    frames = []
+    for x0, y0, x1, y1 in boxes:
+        size = complex(((x1 - x0) * (y1 - y0)) ** 0.5)
+        frames.append((complex(x0 + x1, y0 + y1) / 2 + size * offset, size))
+    if len(frames) == 1:  # the same values, with no broadcasting to set up
+        centres, sizes = frames[0]
+        placed: Array = (centres + sizes * mean)[None]
+        return placed
     array = np.array(frames, complex).reshape(-1, 2)
-    return array[:, :1] + array[:, 1:] * (mean + offset)
+    return array[:, :1] + array[:, 1:] * mean
 
 
 def whole_photo_box(height: int, width: int) -> list[float]:
