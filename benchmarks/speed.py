@@ -79,7 +79,7 @@ def plot(times: dict[str, float], errors: dict[str, float], path: str) -> None:
         )
         axes.legend(loc="upper left")
     axes.set(xscale="log", xlabel="µs a face, one thread", ylabel="300-W full, % inter-ocular")
-    axes.margins(0.15)
+    axes.margins(0.2, 0.15)
     figure.savefig(path, dpi=110)
 
 
