@@ -20,6 +20,7 @@ from nforest.drawing import to_colour
 from nforest.evaluation.scoring import score
 
 _DLIB_ERROR = 5.30  # retrained on the same photos; its stock model trained on the test photos
+_ROUNDS = 25  # with 5, the ratio to dlib on a shared machine moved between 5 and 9
 _FIRST_FACE = """
 import os, numpy, nforest
 nforest.load().predict(numpy.zeros((99, 99), "u1"), [9, 9, 90, 90])
@@ -47,7 +48,7 @@ def mediapipe_job(
 def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
     many = (images * 4, boxes * 4)
     threads = race(
-        {str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}, 1, 9
+        {str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}, 1, _ROUNDS
     )
     print(f"two threads: {threads['1'] / threads['2']:.2f} times one")
     small, box, large = to_colour(images[0]), boxes[0], np.full((6000, 8400, 3), 99, np.uint8)
@@ -100,7 +101,7 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         if options.mediapipe:
             jobs["MediaPipe"] = mediapipe_job(options.mediapipe, images, boxes, stack)
-        times = race(jobs, len(images))
+        times = race(jobs, len(images), _ROUNDS)
     errors = {n: score(m, dataset).summary()["error"]["inter-ocular"] for n, m in models.items()}
     sizes = {name: model.path.stat().st_size / 1e6 for name, model in models.items() if model.path}
     rows = [[n, t, times["dlib"] / t, errors.get(n), sizes.get(n)] for n, t in times.items()]
