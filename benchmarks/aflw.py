@@ -37,7 +37,7 @@ def main() -> None:
             )
     images, boxes = faces(test, 400)
     jobs = {name: one_by_one(model.predict, images, boxes) for name, model in models.items()}
-    times = race(jobs | {"dlib": dlib_job(timing_peer(), images, boxes)}, len(images))
+    times = race(jobs | {"dlib": dlib_job(timing_peer(), images, boxes)}, len(images), 25)
     rows = [["dlib", times["dlib"], 1.0]]
     for name, model in models.items():
         summary = score(model, test).summary()
