@@ -8,7 +8,7 @@ from pathlib import Path
 import dlib_peer
 import numpy as np
 from tabulate import tabulate
-from timing import data_folder, dlib_job, faces, one_by_one, race
+from timing import STEADY_ROUNDS, data_folder, dlib_job, faces, one_by_one, race
 
 import nforest
 from nforest.evaluation.scoring import score
@@ -37,7 +37,8 @@ def main() -> None:
             )
     images, boxes = faces(test, 400)
     jobs = {name: one_by_one(model.predict, images, boxes) for name, model in models.items()}
-    times = race(jobs | {"dlib": dlib_job(timing_peer(), images, boxes)}, len(images), 25)
+    jobs["dlib"] = dlib_job(timing_peer(), images, boxes)
+    times = race(jobs, len(images), STEADY_ROUNDS)
     rows = [["dlib", times["dlib"], 1.0]]
     for name, model in models.items():
         summary = score(model, test).summary()

@@ -13,14 +13,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from profile_steps import profile
 from tabulate import tabulate
-from timing import DLIB_MODEL, dlib_job, faces, full_300w, one_by_one, race
+from timing import DLIB_MODEL, STEADY_ROUNDS, dlib_job, faces, full_300w, one_by_one, race
 
 import nforest
 from nforest.drawing import to_colour
 from nforest.evaluation.scoring import score
 
 _DLIB_ERROR = 5.30  # retrained on the same photos; its stock model trained on the test photos
-_ROUNDS = 25  # with 5, the ratio to dlib on a shared machine moved between 5 and 9
 _FIRST_FACE = """
 import os, numpy, nforest
 nforest.load().predict(numpy.zeros((99, 99), "u1"), [9, 9, 90, 90])
@@ -47,9 +46,8 @@ def mediapipe_job(
 
 def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
     many = (images * 4, boxes * 4)
-    threads = race(
-        {str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}, 1, _ROUNDS
-    )
+    jobs = {str(n): lambda n=n: model.predict_batch(*many, threads=n) for n in (1, 2)}
+    threads = race(jobs, 1, STEADY_ROUNDS)
     print(f"two threads: {threads['1'] / threads['2']:.2f} times one")
     small, box, large = to_colour(images[0]), boxes[0], np.full((6000, 8400, 3), 99, np.uint8)
     large[3000 : 3000 + small.shape[0], 3000 : 3000 + small.shape[1]] = small
@@ -101,7 +99,7 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         if options.mediapipe:
             jobs["MediaPipe"] = mediapipe_job(options.mediapipe, images, boxes, stack)
-        times = race(jobs, len(images), _ROUNDS)
+        times = race(jobs, len(images), STEADY_ROUNDS)
     errors = {n: score(m, dataset).summary()["error"]["inter-ocular"] for n, m in models.items()}
     sizes = {name: model.path.stat().st_size / 1e6 for name, model in models.items() if model.path}
     rows = [[n, t, times["dlib"] / t, errors.get(n), sizes.get(n)] for n, t in times.items()]

@@ -13,6 +13,7 @@ from nforest.data.dataset import Dataset
 from nforest.data.reading import joined
 
 DLIB_MODEL = os.environ.get("DLIB_MODEL", "/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
+STEADY_ROUNDS = 25  # for headline ratios, which other load on the host sways over few rounds
 
 
 def data_folder() -> Path:
