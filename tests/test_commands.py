@@ -81,7 +81,7 @@ def test_check_finds_swaps_strays_and_missing_photos(stars, folder, cli):
     status, out, _ = cli("check", "labels.csv")
     assert status == 1 and "120 samples" in out and "gone.png is missing" in out
     assert (
-        "line 5: landmarks 0 and 4 look swapped" in out
+        "line 5: landmarks 1 and 5 look swapped" in out
         and "line 7: outside the 128 x 128 photo" in out
     )
     assert "1 errors, 3 warnings" in out and Path("labels-check.png").exists()

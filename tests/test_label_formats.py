@@ -224,7 +224,7 @@ def test_300w_lp_needs_its_landmark_files_and_splits_by_source(folder):
         ("x.tps", TPS * 2 + TPS.replace("LM=3\n10. 59.", "LM=2"), "record 3.*it has 2 points"),
         ("x.csv", CSV.replace("30.5", ""), "line 2: point 2 has only one of x and y"),
         ("x.csv", CSV.replace("30.5", '"1,234"'), "column X2.*decimal comma or a thousands mark"),
-        ("x.csv", CSV.encode("utf-16"), "save the file as UTF-8"),
+        ("x.csv", bytes(range(256)), "save the file as UTF-8"),
         ("x.csv", "a.jpg,1,2,3,4\n", "no header"),
         ("x.json", coco([2, 3, 2]), "annotation 1.*v other than"),
         ("x.json", coco([2] * 3)[:-9], "line"),

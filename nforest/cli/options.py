@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..data.dataset import Dataset
 from ..data.formats import FORMATS
-from ..data.reading import joined, read_dataset
+from ..data.reading import read_dataset
 from ..loading import BACKENDS
 
 
@@ -32,6 +32,19 @@ def add_reading(parser: ArgumentParser) -> None:
         "--y-up", action="store_true", help="CSV: y counts from the bottom of the photo"
     )
     group.add_argument("--label", help="CVAT, COCO, DeepLabCut: the label, category or individual")
+    group.add_argument(
+        "--skip-missing", action="store_true", help="leave out labels whose photo is not found"
+    )
+    sizes = group.add_mutually_exclusive_group()
+    sizes.add_argument(
+        "--rescale", action="store_true", help="move labels made at another size onto the photos"
+    )
+    sizes.add_argument(
+        "--ignore-sizes", action="store_true", help="take such labels as they are instead"
+    )
+    group.add_argument(
+        "--page", type=int, metavar="N", help="of photos that have several pages, from 0"
+    )
     group.add_argument("--scheme", help="override the landmark scheme that is recognised")
     group.add_argument(
         "--no-unlabelled-hidden",
@@ -42,10 +55,9 @@ def add_reading(parser: ArgumentParser) -> None:
 
 
 def read_labels(paths: Iterable[str], options: Namespace) -> Dataset:
-    names = ("format", "images", "y_up", "label", "scheme", "unlabelled_hidden")
-    dataset = joined(
-        [read_dataset(path, **{n: getattr(options, n) for n in names}) for path in paths]
-    )
+    names: tuple[str, ...] = ("format", "images", "y_up", "label", "scheme", "unlabelled_hidden")
+    names += ("skip_missing", "rescale", "ignore_sizes", "page")
+    dataset = read_dataset(paths, **{name: getattr(options, name) for name in names})
     tell(dataset.notes)
     return dataset
 

@@ -62,9 +62,7 @@ def run(options: Namespace) -> int:
             film = stack.enter_context(contextlib.closing(VideoWriter(draft, video.rate)))
         rows = csv.writer(table)
         rows.writerow(
-            cells(
-                ["frame", "seconds", "id", "confidence", *coordinate_headings(model.scheme.names)]
-            )
+            cells(["frame", "seconds", "id", "confidence", *coordinate_headings(model.scheme)])
         )
         try:
             for index, frame in enumerate(itertools.islice(video, options.frames)):

@@ -2,48 +2,180 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
+from . import images as files
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One specimen in one photo. Points are (x, y), 0-based, y down."""
+    """One specimen in one photo. Points are (x, y), 0-based, with y down.
+
+    Attributes:
+        image_path: The photo's file. For a photo in memory, a made-up name that no other has.
+        points: (L, 2), NaN where a landmark is unlabelled.
+        labelled_box: x0, y0, x1, y1, if the labels give a box.
+        visible: (L,) 1 or 0, and NaN where that is not known. None if the labels do not say.
+        id: The specimen's name. Samples that share one stay on one side of a split.
+        scale: The user's units per pixel.
+        yaw: In degrees, positive when a face looks to the image's left.
+        source: The photo that this one was made from, if that is known.
+        where: The file and the line or record that it came from, for messages.
+        confidence: Of a prediction, the probability that it fits well.
+        pixels: The photo, if it is in memory and not in a file.
+        page: Which page to read, from 0, if the file has several.
+        size: The photo's height and width, if they are known without opening it.
+        individual: Which of the animals in a video this is, as DeepLabCut names them.
+        comment: Free text, as in a TPS file.
+        curves: The number of points in each TPS curve. They are the last of `points`.
+    """
 
     image_path: Path
-    points: Array  # (L, 2), NaN if unlabelled
-    labelled_box: Array | None = None  # x0, y0, x1, y1, if the file gave one
-    visible: Array | None = None  # (L,) 1 or 0, NaN if not known; None if the file does not say
+    points: Array
+    labelled_box: Array | None = None
+    visible: Array | None = None
     id: str | None = None
-    scale: float | None = None  # the user's units per pixel
-    yaw: float | None = None  # degrees; positive when the face looks to the image's left
-    source: str | None = None  # the photo that this one was made from, if known
-    where: str = ""  # the file and the line or record, for messages
-    confidence: float | None = None  # of a prediction
+    scale: float | None = None
+    yaw: float | None = None
+    source: str | None = None
+    where: str = ""
+    confidence: float | None = None
+    _: KW_ONLY
+    pixels: Array | None = field(default=None, repr=False)
+    page: int | None = None
+    size: tuple[int, int] | None = None
+    individual: str | None = None
+    comment: str | None = None
+    curves: tuple[int, ...] | None = None
 
     @property
     def labelled(self) -> Array:
+        """(L,) whether each landmark has a place."""
         return np.asarray(np.isfinite(self.points).all(1))
 
     @property
     def box(self) -> Array:
-        """The file's box, or else one tight round the labelled points."""
+        """x0, y0, x1, y1: the labels' box, or else one tight round the labelled points.
+
+        Points that lie in one row or column of pixels get the square round them.
+        """
         if self.labelled_box is not None:
             return self.labelled_box
         known = self.points[self.labelled]
-        return np.concatenate([known.min(0), known.max(0)])
+        low, high = known.min(0), known.max(0)
+        sides = high - low
+        room = (sides.max() - sides) / 2 if sides.min() < 1 else 0
+        return np.concatenate([low - room, high + room])
+
+    def read_image(self) -> Array:
+        """The photo's pixels, (H, W) or (H, W, C), whether they are in memory or in a file."""
+        return _pixels(self)
+
+    def image_size(self) -> tuple[int, int]:
+        """The photo's height and width. Its pixels are not decoded."""
+        if self.pixels is not None:
+            return self.pixels.shape[0], self.pixels.shape[1]
+        return self.size or files.image_size(self.image_path)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A box that has no points. It shows a finder where a specimen is.
+
+    Attributes:
+        image_path: The photo's file, or its made-up name if it is in memory.
+        box: x0, y0, x1, y1.
+        ignore: Whether what is in it counts neither as found nor as missed, as a crowd does.
+        roll: The specimen's turn in degrees, clockwise in the image, if the labels give it.
+        pixels: The photo, if it is in memory and not in a file.
+        page: Which page to read, from 0, if the file has several.
+    """
+
+    image_path: Path
+    box: Array
+    ignore: bool = False
+    roll: float | None = None
+    _: KW_ONLY
+    pixels: Array | None = field(default=None, repr=False)
+    page: int | None = None
+
+    def read_image(self) -> Array:
+        """The photo's pixels, (H, W) or (H, W, C), whether they are in memory or in a file."""
+        return _pixels(self)
+
+
+def _pixels(marked: Sample | Region) -> Array:
+    if marked.pixels is not None:
+        return marked.pixels
+    try:
+        return files.read_image(marked.image_path, marked.page)
+    except FileNotFoundError:
+        raise missing_photo(marked.image_path) from None
+
+
+def missing_photo(path: Path) -> FileNotFoundError:
+    return FileNotFoundError(
+        f"the image {path} is missing: name the photos' folder with --images, or leave its labels "
+        "out with --skip-missing (data.images and data.skip_missing in training)"
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Samples of one set of landmarks. It has a length, and can be indexed and iterated over.
+
+    Get one from `nforest.read_dataset` or `Dataset.from_arrays`. Its methods return new data sets.
+
+    Attributes:
+        samples: A `Sample` for each specimen.
+        scheme: The landmarks' names, groups and mirror pairs.
+        notes: What was skipped or assumed in reading, as sentences for the user.
+        regions: A `Region` for each box that has no points.
+        backgrounds: The photos that the labels list with no specimen in them.
+        unread: What else the files held, such as other columns. `write_dataset` reports it as lost.
+    """
+
     samples: Sequence[Sample]
     scheme: Scheme
-    notes: list[str] = field(default_factory=list)  # what was skipped or assumed, for the user
+    notes: list[str] = field(default_factory=list)
+    _: KW_ONLY
+    regions: Sequence[Region] = ()
+    backgrounds: Sequence[Path] = ()
+    unread: Sequence[str] = ()
+
+    @classmethod
+    def from_arrays(
+        cls,
+        images: Sequence[Any],
+        points: Sequence[Any] | Array,
+        boxes: Sequence[Any] | Array | None = None,
+        *,
+        scheme: str | Scheme | Sequence[str] | None = None,
+        visible: Sequence[Any] | Array | None = None,
+    ) -> "Dataset":
+        """A data set of photos that are in memory. Nothing is written, and no image is copied.
+
+        Args:
+            images: Arrays or PIL images, of any kind that `Model.predict` takes.
+            points: For each image (L, 2), or (n, L, 2) if it shows n specimens. NaN is unlabelled.
+            boxes: For each image (4,) or (n, 4), as x0, y0, x1, y1, or None if it has none.
+            scheme: A scheme's name, a `Scheme`, or the landmarks' names. By default it is
+                recognised from the points, as `read_dataset` does.
+            visible: For each image (L,) or (n, L): 1 if a point shows, 0 if it is hidden, and NaN
+                if that is not known.
+
+        Raises:
+            ValueError: With a line for each image whose pixels, points or boxes cannot be used.
+        """
+        from .arrays import from_arrays
+
+        return from_arrays(images, points, boxes, scheme, visible)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -54,53 +186,79 @@ class Dataset:
     def __iter__(self) -> Iterator[Sample]:
         return iter(self.samples)
 
+    def __repr__(self) -> str:
+        regions = f" and {len(self.regions)} regions" if self.regions else ""
+        return f"<nforest data set of {len(self)} samples of {len(self.scheme)} landmarks{regions}>"
+
     @property
     def points(self) -> Array:
-        """(N, L, 2)."""
+        """(N, L, 2), NaN where a landmark is unlabelled."""
         return np.array([sample.points for sample in self]).reshape(len(self), len(self.scheme), 2)
 
     @property
     def boxes(self) -> Array:
-        """(N, 4)."""
+        """(N, 4): each sample's `box`."""
         return np.array([sample.box for sample in self]).reshape(len(self), 4)
 
     @property
     def visible(self) -> Array:
-        """(N, L), NaN where not known."""
+        """(N, L): 1 where a point shows, 0 where it is hidden, and NaN where that is not known."""
         unknown = np.full(len(self.scheme), np.nan)
         return np.array([unknown if s.visible is None else s.visible for s in self], float)
 
     def by_image(self) -> dict[Path, list[int]]:
+        """For each photo that has samples, their indices."""
+        return dict(self.photos())
+
+    def photos(self) -> Iterator[tuple[Path, list[int]]]:
+        """The items of `by_image`, one at a time."""
         rows: dict[Path, list[int]] = {}
         for index, sample in enumerate(self):
             rows.setdefault(sample.image_path, []).append(index)
-        return rows
+        return iter(rows.items())
 
     def take(self, rows: Sequence[int] | Array) -> "Dataset":
-        return dataclasses.replace(self, samples=[self.samples[row] for row in rows])
+        """The samples at some indices, with the regions in their photos, and no other photo."""
+        samples = [self.samples[row] for row in rows]
+        photos = {sample.image_path for sample in samples} if self.regions else set()
+        regions = [region for region in self.regions if region.image_path in photos]
+        return dataclasses.replace(self, samples=samples, regions=regions, backgrounds=())
 
     def with_yaw(self, low: float, high: float) -> "Dataset":
+        """The samples whose yaw is at least `low` and under `high` degrees. There must be some."""
         rows = [i for i, s in enumerate(self) if s.yaw is not None and low <= s.yaw < high]
         if not rows:
             raise ValueError(f"no sample has a yaw from {low:g} to {high:g}: widen the range")
         return self.take(rows)
 
     def with_points(self, wanted: Sequence[str | int]) -> "Dataset":
-        """Only some landmarks, by group, name or number. Each sample keeps its box."""
+        """Only some landmarks, by group, by name, or by place counting from 0.
+
+        A face keeps the box of all its points. A sample with none of them left becomes a region.
+        """
         points = self.scheme.indices(*wanted)
-        samples = [
-            dataclasses.replace(
-                sample,
-                points=sample.points[points],
-                visible=None if sample.visible is None else sample.visible[points],
-                labelled_box=sample.box if self.scheme.face else sample.labelled_box,
-            )
-            for sample in self
-            if sample.labelled[points].any()
-        ]
-        lost = len(self) - len(samples)
-        notes = [f"skipped {lost} samples with none of the chosen points"] * bool(lost)
-        return Dataset(samples, self.scheme.subset(points), self.notes + notes)
+        kept = [sample for sample in self if sample.labelled[points].any()]
+        lost = [as_region(sample) for sample in self if not sample.labelled[points].any()]
+        if self.scheme.face:
+            kept = [dataclasses.replace(sample, labelled_box=sample.box) for sample in kept]
+        notes = [f"skipped {len(lost)} samples with none of the chosen points"] * bool(lost)
+        return dataclasses.replace(
+            self,
+            samples=[with_landmarks(sample, points) for sample in kept],
+            scheme=self.scheme.subset(points),
+            notes=self.notes + notes,
+            regions=[*self.regions, *lost],
+        )
+
+
+def with_landmarks(sample: Sample, order: list[int]) -> Sample:
+    """A sample with some of its landmarks, or with all of them in another order."""
+    visible = None if sample.visible is None else sample.visible[order]
+    return dataclasses.replace(sample, points=sample.points[order], visible=visible, curves=None)
+
+
+def as_region(sample: Sample) -> Region:
+    return Region(sample.image_path, sample.box, pixels=sample.pixels, page=sample.page)
 
 
 class Problems(ValueError):

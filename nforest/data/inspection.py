@@ -7,7 +7,6 @@ import numpy as np
 from ..runtime.frames import as_complex
 from ..runtime.records import Array
 from .dataset import Dataset
-from .images import read_image
 
 _FAR = 6.0  # times a landmark's usual distance from its mean place
 _FEWEST = 5  # samples from which "usual" means something
@@ -34,10 +33,10 @@ def inspect(dataset: Dataset) -> Findings:
 
 
 def _check_photos(dataset: Dataset, findings: Findings) -> None:
-    for path, rows in dataset.by_image().items():
+    for rows in dataset.by_image().values():
         try:
-            height, width = read_image(path).shape[:2]
-        except (OSError, ValueError) as error:
+            height, width = dataset[rows[0]].read_image().shape[:2]
+        except (OSError, ValueError, ModuleNotFoundError) as error:
             findings.errors.append(f"{dataset[rows[0]].where}: {error}")
             continue
         for row in rows:

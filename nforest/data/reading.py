@@ -1,109 +1,149 @@
-"""Read a label file or a folder of them, in any format, and report every bad record at once."""
+"""Read label files or folders of them, in any format, and report every bad record at once."""
 
 import dataclasses
+import os
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..runtime.atomic import StrPath
-from . import formats, schemes
-from .dataset import Dataset, Problems, Sample
+from ..runtime.scheme import Scheme
+from . import formats, naming, schemes
+from .dataset import Dataset, Problems, as_region
+from .formats.photo_search import PhotoSearch
 from .formats.source import Options, Source
+from .joining import joined
+from .label_files import format_of, label_files
 
-_PER_PHOTO = (".pts", ".mat")
+__all__ = ["joined", "read_dataset"]
 
 
 def read_dataset(
-    path: StrPath, *, format: str | None = None, scheme: str | None = None, **options: Any
+    path: StrPath | Iterable[StrPath],
+    *,
+    format: str | None = None,
+    scheme: str | None = None,
+    **options: Any,
 ) -> Dataset:
-    """Read labels. `options` are `images`, `y_up`, `label` and `unlabelled_hidden`.
+    """Read a label file, a folder of them, or a list of either. Photos are not decoded.
 
-    `format` overrides the suffix; `scheme` overrides the scheme found. Images are not decoded.
+    Several files are joined by landmark name. What was skipped or assumed is in `Dataset.notes`.
+
+    Args:
+        path: The labels.
+        format: The format's name, if the suffix does not tell it.
+        scheme: A scheme's name, in place of the one that is recognised.
+        **options: What a file cannot say about itself. `images` is the photos' folder. `y_up`
+            says that a CSV file's y counts from the bottom. `label` picks a CVAT label, a COCO
+            category or a DeepLabCut individual. `unlabelled_hidden=False` never takes COCO's v=0
+            to mean hidden. `skip_missing` leaves out the labels of photos that are not found.
+            Where the labels give another size than a photo has, `rescale` moves them onto it, and
+            `ignore_sizes` leaves them as they are. `page` picks a page in files that have several.
+            `boxes_only` needs no points, and gives every specimen as a region and none as a sample.
+
+    Raises:
+        ValueError: With a line for each bad record.
+        FileNotFoundError: If the labels do not exist.
     """
     if format is not None:
         formats.module(format)
-    sources = [_read(file, format, Options(**options)) for file in _files(Path(path), format)]
-    samples = [sample for source in sources for sample in source.samples]
-    names = next((source.names for source in sources if source.names), None)
+    paths = [Path(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if not paths:
+        raise ValueError("the list of label files is empty")
+    settings = Options(**options)
+    groups = _sources([label_files(one, format) for one in paths], format, settings)
+    sources = [source for group in groups for source in group]
     problems = [line for source in sources for line in source.problems]
-    problems += _miscounted(samples, len(names) if names else None)
-    problems += [
-        f"{source.path}: its landmark names differ from those of the files beside it"
-        for source in sources
-        if source.names and list(source.names) != list(names or ())
-    ]
-    if problems:
+    if problems := problems + [line for group in groups for line in _miscounted(group)]:
         raise Problems(problems)
-    skipped = sum((source.skipped for source in sources), Counter[str]())
-    notes = [f"skipped {reason}: {count}" for reason, count in skipped.items()]
-    notes += dict.fromkeys(note for source in sources for note in source.notes)
-    if not samples:
-        raise ValueError("; ".join([f"{path} holds no labelled points", *notes]))
-    found = schemes.recognise(names, np.array([sample.points for sample in samples]))
-    scheme = scheme or sources[0].scheme
-    return Dataset(samples, schemes.choose(scheme, found) if scheme else found, notes)
+    for one, group in zip(paths, groups, strict=True):
+        _refuse_empty(one, group, settings.boxes_only)
+    dataset = joined([_dataset(source) for source in sources], [str(s.path) for s in sources])
+    dataset = dataclasses.replace(dataset, notes=_counts(sources) + dataset.notes)
+    return _recognised(dataset, scheme or sources[0].scheme) if len(dataset) else dataset
 
 
-def _files(path: Path, format: str | None) -> list[Path]:
-    if not path.exists():
-        raise FileNotFoundError(f"the labels {path} do not exist: check the path")
-    if not path.is_dir():
-        return [path]
-    known = {f.suffix for name, f in formats.FORMATS.items() if format in (None, name)}
-    files = sorted(f for f in path.rglob("*") if f.suffix.lower() in known and f.is_file())
-    files = [f for f in files if not f.name.startswith(".") and not f.name.endswith("_pts.mat")]
-    for suffix in _PER_PHOTO:
-        if chosen := [file for file in files if file.suffix.lower() == suffix]:
-            return chosen
-    if chosen := [f for f in files if f.name.startswith("CollectedData") and f.suffix == ".csv"]:
-        return chosen
-    if format is None:
-        files = [file for file in files if file.suffix.lower() != ".txt"] or files
-    if len(files) != 1:
-        found = ", ".join(str(file.relative_to(path)) for file in files[:10])
-        cause = f"several label files ({found}): name one" if files else "no label file"
-        raise ValueError(f"the folder {path} holds {cause}")
-    return files
+def _sources(files: list[list[Path]], format: str | None, options: Options) -> list[list[Source]]:
+    """Read again if a search has led two different paths to one photo, now without that search."""
+    search = PhotoSearch()
+    while True:
+        sources = [[_read(file, format, options, search) for file in group] for group in files]
+        if not search.bar_shared():
+            return sources
 
 
-def _read(file: Path, format: str | None, options: Options) -> Source:
-    source = Source(file, options)
+def _read(file: Path, format: str | None, options: Options, search: PhotoSearch) -> Source:
+    source = Source(file, options, search)
     with source.record():
-        name = format or _format_of(source)
+        name = format or format_of(source)
         if options.y_up and name not in ("csv", "tps"):
             raise ValueError(f"the y_up option is for CSV files; in {name} files, y points down")
         formats.module(name).read(source)
+    source.finish()
     return source
 
 
-def _format_of(source: Source) -> str:
-    for name, entry in formats.FORMATS.items():
-        if entry.suffix == source.path.suffix.lower() and (
-            not entry.marked or entry.marked(source)
-        ):
-            return name
-    known = ", ".join(dict.fromkeys(entry.suffix for entry in formats.FORMATS.values()))
-    raise ValueError(f"its suffix is not one of {known}: rename it, or use the format option")
-
-
-def _miscounted(samples: list[Sample], named: int | None) -> list[str]:
-    counts = Counter(len(sample.points) for sample in samples)
-    usual = named or max(counts, key=counts.__getitem__, default=0)
-    others = "the file names" if named else "most records have"
+def _miscounted(sources: list[Source]) -> list[str]:
+    counts = Counter(len(sample.points) for source in sources for sample in source.samples)
+    usual = max(counts, key=counts.__getitem__, default=0)
     return [
-        f"{sample.where}: it has {len(sample.points)} points, but {others} {usual}"
-        for sample in samples
-        if len(sample.points) != usual
+        f"{sample.where}: it has {len(sample.points)} points, but "
+        + (f"the file names {len(source.names)}" if source.names else f"most records have {usual}")
+        for source in sources
+        for sample in source.samples
+        if len(sample.points) != (len(source.names) if source.names else usual)
+        and not source.options.boxes_only
     ]
 
 
-def joined(datasets: list[Dataset]) -> Dataset:
-    """Several sets of the same landmarks as one."""
-    counts = sorted({len(dataset.scheme) for dataset in datasets})
-    if len(counts) > 1:
-        raise ValueError(f"the label files have different numbers of points: {counts}")
-    samples = [sample for dataset in datasets for sample in dataset]
-    notes = [note for dataset in datasets for note in dataset.notes]
-    return dataclasses.replace(datasets[0], samples=samples, notes=notes)
+def _refuse_empty(path: Path, sources: list[Source], boxes_only: bool) -> None:
+    if any(s.samples or (boxes_only and (s.regions or s.backgrounds)) for s in sources):
+        return
+    what = "boxes" if boxes_only else "labelled points"
+    raise ValueError("; ".join([f"{path} holds no {what}", *_counts(sources)]))
+
+
+def _counts(sources: list[Source]) -> list[str]:
+    """Notes on what happened to so many records, in all the files."""
+    skipped, counted = Counter[str](), Counter[str]()
+    for source in sources:
+        skipped.update(source.skipped)
+        counted.update(source.counted)
+    notes = [f"skipped {reason}: {count}" for reason, count in skipped.items()]
+    notes += [f"{what}: {count}" for what, count in counted.items()]
+    if lost := list(dict.fromkeys(path for source in sources for path in source.missing)):
+        notes.append(
+            f"photos that are missing: {len(lost)}, such as {lost[0]}; "
+            "--images names their folder, and --skip-missing leaves their labels out"
+        )
+    return notes
+
+
+def _dataset(source: Source) -> Dataset:
+    samples, regions = source.samples, source.regions
+    if source.options.boxes_only:
+        samples, regions = [], [*map(as_region, samples), *regions]
+    names = tuple(source.names or schemes.numbered(len(samples[0].points))) if samples else ()
+    return Dataset(
+        samples,
+        Scheme("custom", names, from_one=source.from_one and bool(samples)),
+        source.notes,
+        regions=regions,
+        backgrounds=source.backgrounds,
+        unread=list(source.unread),
+    )
+
+
+def _recognised(dataset: Dataset, chosen: str | None) -> Dataset:
+    """A known scheme's own names, in whatever order the file has them, come in its order."""
+    for known in schemes.SCHEMES.values():
+        named = not naming.are_numbers(known.names)
+        if named and chosen == known.name and sorted(known.names) == sorted(dataset.scheme.names):
+            dataset = naming.matched(dataset, known)
+    found = schemes.recognise(dataset.scheme.names, dataset.points)
+    if chosen and chosen != "custom":
+        return dataclasses.replace(dataset, scheme=schemes.choose(chosen, found))
+    found = schemes.choose(chosen, found) if chosen else found
+    own = found.name == "custom" and found.names == dataset.scheme.names
+    return dataset if own else dataclasses.replace(dataset, scheme=found)

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from ..runtime.atomic import StrPath, replacing
+from ..runtime.atomic import StrPath, replacing_text
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -31,5 +31,5 @@ def _cell(value: object) -> object:
 
 
 def write_rows(path: StrPath, rows: Iterable[Iterable[object]]) -> None:
-    with replacing(path) as draft, open(draft, "w", newline="", encoding="utf-8") as file:
+    with replacing_text(path) as file:
         csv.writer(file).writerows(map(cells, rows))

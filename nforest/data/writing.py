@@ -5,8 +5,26 @@ from pathlib import Path
 from ..runtime.atomic import StrPath, refuse_existing
 from . import formats
 from .dataset import Dataset
+from .formats.target import filled_fields
+from .naming import are_numbers
 
 WRITABLE = [name for name, entry in formats.FORMATS.items() if entry.writable]
+_WORDS = {
+    "labelled_box": "boxes",
+    "visible": "visibility",
+    "id": "ids",
+    "scale": "scale",
+    "yaw": "yaw",
+    "confidence": "confidence",
+    "individual": "individuals",
+    "comment": "comments",
+    "curves": "curves",
+}
+_EXPLAINED = {
+    "curves": "curves (their points become landmarks)",
+    "regions": "boxes without points",
+    "backgrounds": "photos with nothing in them",
+}
 
 
 def output_format(path: StrPath, format: str | None = None) -> str:
@@ -21,27 +39,30 @@ def output_format(path: StrPath, format: str | None = None) -> str:
 def write_dataset(
     dataset: Dataset, path: StrPath, format: str | None = None, overwrite: bool = False
 ) -> list[str]:
-    """Returns a note for each thing that the format cannot hold."""
+    """Write labels as COCO (.json), CSV, TPS, imglab (.xml), or .pts files in a folder.
+
+    `format` is the format's name, if the suffix does not tell it. A file that exists is replaced
+    only with `overwrite`, and is never left half written. The photos must be files, not arrays.
+    Returns notes on what is lost, because the format cannot hold it or it was never read.
+    """
     name, target = output_format(path, format), Path(path)
-    module = formats.module(name)
+    module, filled = formats.module(name), filled_fields(dataset)
+    if "pixels" in filled:
+        raise ValueError(
+            "these photos are in memory, and a label file names files: save each photo, and give "
+            "its samples that path with dataclasses.replace(sample, image_path=path, pixels=None)"
+        )
     for file in module.files(dataset, target) if hasattr(module, "files") else [target]:
         refuse_existing(file, overwrite)
     module.write(dataset, target)
-    held = formats.FORMATS[name].holds.split()
-    lost = [
-        word
-        for word, field in _FIELDS.items()
-        if word not in held and any(getattr(sample, field) is not None for sample in dataset)
-    ]
-    if "names" not in held and not all(name.isdigit() for name in dataset.scheme.names):
-        lost.append("names")
-    return [f"the {name} format cannot hold: {', '.join(lost)}"] if lost else []
+    return _losses(dataset, name, filled)
 
 
-_FIELDS = {
-    "boxes": "labelled_box",
-    "visibility": "visible",
-    "ids": "id",
-    "scale": "scale",
-    "yaw": "yaw",
-}
+def _losses(dataset: Dataset, format: str, filled: set[str]) -> list[str]:
+    present = [word for field, word in _WORDS.items() if field in filled]
+    present += ["names"] * (not are_numbers(dataset.scheme.names))
+    present += [name for name in ("regions", "backgrounds") if getattr(dataset, name)]
+    held = formats.FORMATS[format].holds.split()
+    lost = ", ".join(_EXPLAINED.get(word, word) for word in present if word not in held)
+    notes = [f"the {format} format cannot hold: {lost}"] * bool(lost)
+    return notes + [f"not carried over: {', '.join(dataset.unread)}"] * bool(dataset.unread)

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from ..data.dataset import Dataset, Sample
-from ..data.images import read_image
 from ..drawing import GREEN, draw, thumbnail
 from ..runtime.blueprint import whole_photo_box
 from ..runtime.records import Array
@@ -32,8 +31,8 @@ def contact_sheet(dataset: Dataset, suspects: list[int]) -> Array | None:
 
 def _tile(dataset: Dataset, sample: Sample, suspect: bool) -> Array | None:
     try:
-        image = read_image(sample.image_path)
-    except (OSError, ValueError):
+        image = sample.read_image()
+    except (OSError, ValueError, ModuleNotFoundError):
         return None  # the findings list it
     box = np.array(whole_photo_box(*image.shape[:2]))
     if sample.labelled_box is not None or dataset.scheme.face:

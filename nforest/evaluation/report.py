@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..data.images import read_image
 from ..drawing import GREEN, draw, thumbnail
 from ..runtime.model import Model
 from . import metrics, plots
@@ -56,7 +55,7 @@ def _case(scores: Scores, row: int, error: float) -> dict[str, Any]:
     sample, box = scores.dataset[row], scores.boxes[row]
     around = box + 0.25 * (box[2:] - box[:2]).max() * np.array([-1, -1, 1, 1])
     shapes = (sample.points, scores.found.points[row])
-    picture, (truth, found) = thumbnail(read_image(sample.image_path), around, _SIDE, *shapes)
+    picture, (truth, found) = thumbnail(sample.read_image(), around, _SIDE, *shapes)
     pair = np.hstack([draw(picture, truth, GREEN), draw(picture, found, _ORANGE)])
     Image.fromarray(pair).save(buffer := io.BytesIO(), "JPEG", quality=85)
     facts = {

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 StrPath = str | os.PathLike[str]
 
@@ -36,6 +37,16 @@ def replacing(path: StrPath) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def replacing_text(path: StrPath) -> Iterator[TextIO]:
+    """`replacing`, with the draft open for UTF-8. A file name that is not UTF-8 is escaped."""
+    with (
+        replacing(path) as draft,
+        open(draft, "w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
 def write_text(path: StrPath, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+    with replacing_text(path) as file:
+        file.write(text)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
+OPTIONAL = {"optional": True}  # a field's metadata: it is stored only if it is not its default
 _LARGEST = 1e12  # far above any trained value, and sums of its products stay finite in float32
 _VARIANTS: dict[str, type] = {}
 
@@ -57,6 +58,7 @@ def flatten(value: Any, arrays: dict[str, Array], path: str) -> Any:
     tree = {
         field.name: flatten(getattr(value, field.name), arrays, f"{path}.{field.name}")
         for field in dataclasses.fields(value)
+        if field.metadata != OPTIONAL or getattr(value, field.name) is not field.default
     }
     return {"variant": value.variant, **tree} if hasattr(value, "variant") else tree
 
@@ -96,7 +98,8 @@ def _rebuild_record(kind: Any, tree: Any, arrays: dict[str, Array], path: str) -
         has_variants = any(issubclass(known, kind) for known in _VARIANTS.values())
         require(not has_variants, f"{path} does not name its variant")
     names = {field.name for field in dataclasses.fields(kind)}
-    odd = sorted(names ^ set(given))
+    optional = {field.name for field in dataclasses.fields(kind) if field.metadata == OPTIONAL}
+    odd = sorted((names ^ set(given)) - optional)
     require(not odd, f"{path} has missing or unknown fields: {', '.join(odd)}")
     values = {n: rebuild(_hints(kind)[n], given[n], arrays, f"{path}.{n}") for n in given}
     try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .records import require
+from .records import OPTIONAL, require
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Scheme:
     """`mirror[i]` is the landmark that takes the place of landmark i in a mirrored photo.
 
     A normaliser is two lists of landmarks: the distance between their means divides errors.
+    `from_one` says that the names are the numbers of a table's columns, which start at 1.
     """
 
     name: str
@@ -20,6 +21,7 @@ class Scheme:
     groups: dict[str, list[int]] = field(default_factory=dict)
     normalisers: dict[str, list[list[int]]] = field(default_factory=dict)
     face: bool = False
+    from_one: bool = field(default=False, metadata=OPTIONAL)
 
     def __post_init__(self) -> None:
         if self.mirror is not None:
@@ -73,4 +75,5 @@ class Scheme:
             if set(ends[0] + ends[1]) <= set(new)
         }
         names = tuple(self.names[point] for point in points)
-        return Scheme(f"{self.name}-subset", names, mirror, groups, normalisers, self.face)
+        name = f"{self.name}-subset"
+        return Scheme(name, names, mirror, groups, normalisers, self.face, self.from_one)

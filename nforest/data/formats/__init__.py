@@ -16,14 +16,17 @@ class Format:
     marked: Callable[[Source], bool] | None = None  # tells it from the next with this suffix
 
 
+_RECORD = "names boxes ids scale individuals comments"
 FORMATS = {
     "pts": Format(".pts", writable=True),
-    "coco": Format(".json", True, "names boxes visibility ids scale yaw"),
+    "coco": Format(
+        ".json", True, f"{_RECORD} visibility yaw confidence curves regions backgrounds"
+    ),
     "cvat": Format(".xml", marked=lambda source: module("cvat").marked(source)),
-    "imglab": Format(".xml", True, "names boxes ids scale"),
-    "tps": Format(".tps", True, "ids scale"),
+    "imglab": Format(".xml", True, f"{_RECORD} regions backgrounds"),
+    "tps": Format(".tps", True, "ids scale comments curves"),
     "deeplabcut": Format(".csv", marked=lambda source: module("deeplabcut").marked(source)),
-    "csv": Format(".csv", True, "names boxes ids scale yaw"),
+    "csv": Format(".csv", True, f"{_RECORD} visibility yaw confidence"),
     "wflw": Format(".txt"),
     "mat": Format(".mat"),
 }

@@ -1,121 +1,213 @@
 """CSV with a row for each specimen: an image, then X1, Y1, X2, Y2 or name_x, name_y."""
 
+import contextlib
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ...runtime.records import Array
+from ...runtime.scheme import Scheme
 from ..dataset import Dataset
+from ..images import SUFFIXES
+from ..naming import are_numbers
+from ..schemes import numbered
 from ..spreadsheet import from_text, write_rows
-from .source import Source, check_count, positive_scale
-from .table import Table, fitted
-from .target import relative
+from .columns import Columns, is_header
+from .numbers import optional, positive_scale
+from .source import Source
+from .table import Row, Table, fitted
+from .target import filled_fields, relative_to
+from .visibility import flagged
 
-_NUMBERED = re.compile(r"([xy])[_. ]?(\d{1,6})", re.IGNORECASE)
-_NAMED = re.compile(r"(.+)[_. -]([xy])", re.IGNORECASE | re.DOTALL)
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|sd):?", re.IGNORECASE)
 _IMAGE = ("image", "file", "filename", "imagepath", "path", "photo", "id", "name")
-_BOX = ("boxleft", "boxtop", "boxright", "boxbottom")
-
-
-def _coordinate(cell: str) -> tuple[str, str] | None:
-    """The landmark and the axis that a heading names."""
-    if match := _NUMBERED.fullmatch(cell):
-        return str(int(match[2])), match[1].lower()
-    match = _NAMED.fullmatch(from_text(cell))
-    return (match[1], match[2].lower()) if match else None
+_SIZES = [(f"{of}height", f"{of}width") for of in ("image", "img", "photo")]
+_FIELDS = ("id", "specimen", "scale", "yaw", "confidence", "individual", "comment")
+_WORDS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+_PROBED = 20  # rows that show which column holds the photos
 
 
 def read(source: Source) -> None:
-    table = Table(source, lambda cells: sum(_coordinate(cell) is not None for cell in cells) > 1)
+    table = Table(source, is_header)
     if table.rows is None:
         raise ValueError("it has no header such as image,X1,Y1,X2,Y2: add one")
-    names, columns = _landmarks(table.header)
-    source.names = None if names == [str(n + 1) for n in range(len(names))] else names
-    keys = [re.sub(r"[\W_]", "", cell).lower() for cell in table.header]
-    others = [index for index, cell in enumerate(table.header) if not _coordinate(cell)]
-    image = next((keys.index(key) for key in _IMAGE if key in keys), others[0] if others else None)
-    if image is None:
-        raise ValueError("it has no column for the image's name: add one called image")
-    for line, row in table.rows:
+    reader = _Reader(source, table, list(table.rows))
+    for line, row in reader.rows:
         with source.record(f"line {line}"):
-            if _is_summary(source, row):
-                source.skipped["rows of totals or means"] += 1
-                continue
-            cells = fitted(row, table.header)
-            rest = {keys[index]: cells[index] for index in others if index != image}
-            points = [_number(table, cells, column) for column in columns]
-            _add(source, table, source.image(from_text(cells[image])), points, rest)
+            reader.add(fitted(row, table.header))
 
 
-def _is_summary(source: Source, row: list[str]) -> bool:
-    """A spreadsheet's line under the specimens, unless a photo has that name."""
-    label = next(cell for cell in row if cell)
-    return bool(_SUMMARY.fullmatch(label)) and not source.image(label).is_file()
+class _Reader:
+    def __init__(self, source: Source, table: Table, rows: list[Row]) -> None:
+        self.source, self.table = source, table
+        self.columns = Columns(table.header, source.options.boxes_only)
+        self.rows = [row for row in rows if not self._is_aside(row[1])]
+        self.image = self._image_column()
+        others = [column for column in self.columns.others if column != self.image]
+        self.rest = {self.columns.keys[column]: column for column in others}
+        self.used_flags = self._used_flags()
+        source.names = names = self.columns.names
+        source.from_one = tuple(names) == numbered(len(names) + 1)[1:]
+        known = {*_FIELDS, *(key for size in _SIZES for key in size), ""}
+        for column in others:
+            if self.columns.keys[column] not in known and any(self._cells(column)):
+                source.unread[f"the column {table.header[column]}"] = None
 
+    def _is_aside(self, row: list[str]) -> bool:
+        """A line under the specimens, unless a photo has that name; or the header again."""
+        label = next(cell for cell in row if cell)
+        if row == self.table.header:
+            self.source.skipped["repeated headers"] += 1
+        elif _SUMMARY.fullmatch(label) and not self.source.find(label):
+            self.source.skipped["rows of totals or means"] += 1
+        else:
+            return False
+        return True
 
-def _number(table: Table, cells: list[str], column: int) -> float:
-    try:
-        return table.number(cells[column])
-    except ValueError as error:
-        raise ValueError(f"column {table.header[column]}: {error}") from None
+    def _cells(self, column: int, most: int | None = None) -> list[str]:
+        return [row[column] for _, row in self.rows[:most] if column < len(row)]
 
+    def _image_column(self) -> int:
+        """The one that holds file names, or else the names of photos that exist."""
+        if not self.columns.others:
+            raise ValueError("it has no column for the image's name: add one called image")
+        return max(self.columns.others, key=self._likeness)
 
-def _landmarks(header: list[str]) -> tuple[list[str], list[int]]:
-    places: dict[tuple[str, str], int] = {}
-    for index, cell in enumerate(header):
-        if (key := _coordinate(cell)) and places.setdefault(key, index) != index:
-            raise ValueError(f"its header has {cell} twice")
-    names = list(dict.fromkeys(name for name, _ in places))
-    check_count(len(names))
-    if all(name.isascii() and name.isdigit() for name in names):
-        names.sort(key=int)
-    if lone := [name for name in names if (name, "x") not in places or (name, "y") not in places]:
-        raise ValueError(f"its header has only one of x and y for landmark {', '.join(lone)}")
-    return names, [places[name, axis] for name in names for axis in "xy"]
+    def _likeness(self, column: int) -> tuple[Any, ...]:
+        names, key = [from_text(c) for c in self._cells(column, _PROBED)], self.columns.keys[column]
+        suffixed = sum(os.path.splitext(name)[1].lower() in SUFFIXES for name in names)
+        found = 0
+        for name in names:
+            with contextlib.suppress(ValueError):
+                found += self.source.find(name) is not None
+        rank = -_IMAGE.index(key) if key in _IMAGE else -len(_IMAGE)
+        is_mask = bool(re.search("mask|thumb|overlay|label|seg", key))
+        exists = bool(key or suffixed) and 2 * found > len(names)  # a row's index may be a stem too
+        return 2 * suffixed > len(names), not is_mask, exists, rank, bool(key)
 
+    def _used_flags(self) -> set[float]:
+        """The values in the visibility columns. None, if those turn out to hold something else."""
+        columns = [column for column in self.columns.flags if column is not None]
+        try:
+            used = {self._flag(cell) for cell in {c for n in columns for c in self._cells(n)}}
+        except ValueError:
+            used = {math.inf}
+        used = {value for value in used if not math.isnan(value)}
+        if used <= {0, 1, 2} or all(0 <= value <= 1 for value in used):
+            return used
+        names = ", ".join(self.table.header[column] for column in columns[:3])
+        self.source.notes.append(f"columns such as {names} are not read: they do not hold flags")
+        self.source.unread[f"columns such as {names}"] = None
+        return set()
 
-def _add(
-    source: Source, table: Table, image: Path, values: list[float], rest: dict[str, str]
-) -> None:
-    points = np.array(values).reshape(-1, 2)
-    box = np.array([table.number(rest.get(key, "")) for key in _BOX]).reshape(2, 2)
-    if source.options.y_up:
-        points, box = source.flipped(points, image), np.sort(source.flipped(box, image), axis=0)
-    name = from_text(rest.get("id") or rest.get("specimen") or "")
-    yaw, scale = (table.number(rest.get(key, "")) for key in ("yaw", "scale"))
-    fields = {
-        "id": name or None,
-        "scale": positive_scale(scale),
-        "yaw": None if math.isnan(yaw) else yaw,
-    }
-    source.add(image, points, None if np.isnan(box).all() else box.ravel(), **fields)
+    def _flag(self, cell: str) -> float:
+        return _WORDS[cell.lower()] if cell.lower() in _WORDS else self.table.number(cell)
+
+    def add(self, cells: list[str]) -> None:
+        source, rest = self.source, {key: cells[column] for key, column in self.rest.items()}
+        size = next(([rest[k] for k in keys] for keys in _SIZES if set(keys) <= set(rest)), ())
+        image = source.image(from_text(cells[self.image]), size=size)
+        written = np.reshape(self._numbers(cells, self.columns.points), (-1, 2))
+        written, visible = self._with_flags(written, cells)
+        points, box = written, self._box(cells)
+        if source.options.y_up:
+            points = source.flipped(written, image)
+            box = None if box is None else np.sort(source.flipped(box, image), axis=0)
+        corners = None if box is None else box.ravel()
+        if self.columns.names:
+            source.add(image, points, corners, written, visible=visible, **self._fields(rest))
+        elif corners is None:
+            source.add_background(image)
+        else:
+            roll = optional(self.table.number(rest.get("roll", "")))
+            source.add_region(image, corners, "boxes without points", roll=roll)
+
+    def _numbers(self, cells: list[str], columns: list[int]) -> list[float]:
+        values = []
+        for column in columns:
+            try:
+                values.append(self.table.number(cells[column]))
+            except ValueError as error:
+                raise ValueError(f"column {self.table.header[column]}: {error}") from None
+        return values
+
+    def _box(self, cells: list[str]) -> Array | None:
+        box = self.columns.box
+        values = self._numbers(cells, box.columns) if box else []
+        return box.corners(values) if box and not np.isnan(values).all() else None
+
+    def _with_flags(self, points: Array, cells: list[str]) -> tuple[Array, Array | None]:
+        """With a 2 in the file they are COCO's flags, and otherwise yes and no."""
+        if not self.used_flags:
+            return points, None
+        flags = np.array(
+            [np.nan if n is None else self._flag(cells[n]) for n in self.columns.flags]
+        )
+        if 2 in self.used_flags and not any(self.columns.inverted):
+            return flagged(points, flags, self.used_flags, self.source.options.unlabelled_hidden)
+        flags = np.minimum(flags, 1).round()
+        visible = np.where(self.columns.inverted, 1 - flags, flags)
+        placeholder = (visible == 0) & (points == 0).all(1)
+        return np.where(placeholder[:, None], np.nan, points), visible
+
+    def _fields(self, rest: dict[str, str]) -> dict[str, Any]:
+        texts = {key: from_text(rest.get(key, "")) or None for key in _FIELDS}
+        confidence = None
+        with contextlib.suppress(ValueError):  # a lab's own column may say "high"
+            confidence = optional(self.table.number(rest.get("confidence", "")))
+        return {
+            "id": texts["id"] or texts["specimen"],
+            "scale": positive_scale(self.table.number(rest.get("scale", ""))),
+            "yaw": optional(self.table.number(rest.get("yaw", ""))),
+            "confidence": confidence,
+            "individual": texts["individual"],
+            "comment": texts["comment"],
+        }
 
 
 def write(dataset: Dataset, path: Path) -> None:
     write_rows(path, _rows(dataset, path))
 
 
-def coordinate_headings(names: tuple[str, ...]) -> list[str]:
-    if all(name.isdigit() for name in names):
-        return [f"{axis}{point + 1}" for point in range(len(names)) for axis in "XY"]
-    return [f"{name}_{axis}" for name in names for axis in "xy"]
+def coordinate_headings(scheme: Scheme) -> list[str]:
+    return _headings(scheme, "xy")
+
+
+def _headings(scheme: Scheme, parts: str) -> list[str]:
+    """Numbered landmarks keep a table's own numbers, and otherwise count from 1."""
+    names = scheme.names
+    if not are_numbers(names):
+        return [f"{name}_{part}" for name in names for part in parts]
+    numbers = [int(name) for name in names]
+    own = scheme.from_one or (not scheme.name.endswith("-subset") and 0 not in numbers)
+    shown = numbers if own else range(1, len(names) + 1)
+    return [f"{part}{number}" for number in shown for part in parts.upper()]
 
 
 def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
-    fields = [
-        f
-        for f in ("id", "scale", "yaw", "confidence")
-        if any(getattr(s, f) is not None for s in dataset)
-    ]
-    boxed = any(sample.labelled_box is not None for sample in dataset)
-    sides = ["box_left", "box_top", "box_right", "box_bottom"] * boxed
-    yield ["image", *coordinate_headings(dataset.scheme.names), *fields, *sides]
+    filled, relative = filled_fields(dataset), relative_to(path)
+    first = [field for field in ("id", "scale", "yaw", "confidence") if field in filled]
+    last = [field for field in ("individual", "comment") if field in filled]
+    sides = ["box_left", "box_top", "box_right", "box_bottom"] * ("labelled_box" in filled)
+    told = "hidden" in filled or {"visible", "confidence"} <= filled
+    flags = _headings(dataset.scheme, "v") * told
+    yield ["image", *coordinate_headings(dataset.scheme), *first, *sides, *last, *flags]
     for sample in dataset:
-        numbers = [
-            values.astype(float).round(4).ravel().tolist() for values in (sample.points, sample.box)
+        visible = np.full(len(flags), np.nan) if sample.visible is None else sample.visible
+        yield [
+            relative(sample.image_path),
+            *_rounded(sample.points),
+            *(getattr(sample, field) for field in first),
+            *(_rounded(sample.box) if sides else ()),
+            *(getattr(sample, field) for field in last),
+            *(_rounded(visible) if flags else ()),
         ]
-        extras = [getattr(sample, field) for field in fields]
-        yield [relative(sample.image_path, path), *numbers[0], *extras, *numbers[1] * boxed]
+
+
+def _rounded(values: Array) -> list[float]:
+    return list(values.astype(float).round(4).ravel().tolist())

@@ -1,4 +1,4 @@
-"""CVAT for images 1.1: skeletons, or else points."""
+"""CVAT for images 1.1: skeletons, or else points. Boxes, where only those are wanted."""
 
 import math
 from pathlib import Path
@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from .markup import flag, parse
-from .source import Source, check_count, number
+from .markup import attribute, flag, parse, stated_size
+from .numbers import check_count, number
+from .source import Source
 
 
 def marked(source: Source) -> bool:
@@ -18,22 +19,27 @@ def read(source: Source) -> None:
     root = parse(source)
     if root.find("track") is not None:
         raise ValueError('it has video tracks: export it as "CVAT for images"')
-    tag, label = _choose(root, source.options.label)
+    tag, label = _choose(root, source.options.label, source.options.boxes_only)
     if tag == "skeleton":
         source.names = _names(root, label)
     for index, image in enumerate(root.findall("image"), 1):
         shapes = [shape for shape in image if (shape.tag, shape.get("label")) == (tag, label)]
         if len(image) > len(shapes):
             source.skipped[f"shapes other than the {tag} {label!r}"] += len(image) - len(shapes)
+        name, subset = image.get("name", ""), image.get("subset", "")
+        if name and not shapes:
+            source.add_background(source.image(name, subset))
         for count, shape in enumerate(shapes, 1):
-            with source.record(f"image {index} ({image.get('name')}), {tag} {count}"):
-                add = _add_skeleton if tag == "skeleton" else _add_points
-                add(source, source.image(image.attrib["name"]), shape)
+            with source.record(f"image {index} ({name}), {tag} {count}"):
+                add = {"skeleton": _add_skeleton, "points": _add_points, "box": _add_box}[tag]
+                add(source, source.image(name, subset, stated_size(image)), shape)
+                if shape.find(".//attribute") is not None:
+                    source.unread["the shapes' attributes"] = None
 
 
-def _choose(root: Element, wanted: str | None) -> tuple[str, str]:
+def _choose(root: Element, wanted: str | None, boxes: bool) -> tuple[str, str]:
     present = []
-    for tag in ("skeleton", "points"):
+    for tag in ("box",) * boxes + ("skeleton", "points"):
         labels = sorted({shape.get("label", "") for shape in root.iterfind(f"image/{tag}")})
         present += labels
         chosen = [label for label in labels if wanted in (None, label)]
@@ -42,7 +48,7 @@ def _choose(root: Element, wanted: str | None) -> tuple[str, str]:
         if chosen:
             break
     if not present:
-        raise ValueError("it has no skeleton or points shapes")
+        raise ValueError(f"it has no {'box, ' * boxes}skeleton or points shapes")
     raise ValueError(f"it has the labels {', '.join(present)}: choose one with the label option")
 
 
@@ -79,3 +85,9 @@ def _add_skeleton(source: Source, image: Path, skeleton: Element) -> None:
 def _add_points(source: Source, image: Path, shape: Element) -> None:
     points = np.array(_coordinates(shape)) * (math.nan if flag(shape, "outside") else 1)
     source.add(image, points, visible=np.full(len(points), float(not flag(shape, "occluded"))))
+
+
+def _add_box(source: Source, image: Path, box: Element) -> None:
+    corners = [attribute(box, key) for key in ("xtl", "ytl", "xbr", "ybr")]
+    roll = attribute(box, "rotation") if "rotation" in box.attrib else None
+    source.add_region(image, corners, "boxes without points", roll=roll)

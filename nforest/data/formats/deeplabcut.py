@@ -1,6 +1,7 @@
 """DeepLabCut's CollectedData CSV: rows of scorer, perhaps individuals, bodyparts and coords."""
 
-from .source import Source, check_count
+from .numbers import check_count
+from .source import Source
 from .table import Table, fitted
 
 
@@ -24,13 +25,16 @@ def read(source: Source) -> None:
     animals = _animals(source, headers, axes)
     source.names = names = list(dict.fromkeys(part for part, _ in next(iter(animals.values()))))
     check_count(len(names))
+    if "likelihood" in axes:
+        source.unread["likelihoods"] = None
     first = min(axes.index("x"), axes.index("y"))
     for line, row in table.rows or ():
         with source.record(f"line {line}"):
             cells = fitted(row, headers["coords"])
             image = source.image("/".join(filter(None, cells[:first])))
-            for columns in animals.values():
-                source.add(image, [table.number(cells[columns[n, a]]) for n in names for a in "xy"])
+            for animal, columns in animals.items():
+                points = [table.number(cells[columns[n, a]]) for n in names for a in "xy"]
+                source.add(image, points, individual=animal or None)
 
 
 def _animals(

@@ -2,17 +2,21 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from ...runtime.atomic import write_text
-from ..dataset import Dataset, Sample
-from .markup import attribute, flag, parse
-from .source import Source, check_count, positive_scale
-from .target import decimal, relative
+from ...runtime.atomic import replacing_text
+from ...runtime.records import Array
+from ..dataset import Dataset, Region, Sample
+from .markup import attribute, flag, parse, stated_size
+from .numbers import check_count, positive_scale
+from .source import Source
+from .target import decimal, relative_to
 
+_TEXTS = {"id": "specimen", "individual": "individual", "comment": "comment"}
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -23,17 +27,21 @@ def read(source: Source) -> None:
             f"its root is <{root.tag}>: expected imglab's <dataset> or CVAT's <annotations>"
         )
     source.names = names = _names(root)
+    source.from_one = any(flag(listing, "from_one") for listing in root.iterfind("landmarks"))
     for index, image in enumerate(root.iter("image"), 1):
-        if image.find("box") is None:
-            source.skipped["images without boxes"] += 1
+        place = f"image {index} ({image.get('file')})"
+        if image.find("box") is None and image.get("file"):
+            source.skipped.update(["images without boxes"] * (not source.options.boxes_only))
+            source.add_background(source.image(image.attrib["file"]))
         for count, box in enumerate(image.findall("box"), 1):
-            with source.record(f"image {index} ({image.get('file')}), box {count}"):
+            with source.record(f"{place}, box {count}"):
+                photo = source.image(image.attrib["file"], size=stated_size(image))
                 if flag(box, "ignore"):
-                    source.skipped["boxes marked ignore"] += 1
+                    source.add_region(photo, _corners(box), "boxes marked ignore", ignore=True)
                 elif box.find("part") is None:
-                    source.skipped["boxes without parts"] += 1
+                    source.add_region(photo, _corners(box), "boxes without parts")
                 else:
-                    _add(source, source.image(image.attrib["file"]), box, names)
+                    _add(source, photo, box, names)
 
 
 def _name(part: Element) -> str:
@@ -62,11 +70,18 @@ def _add(source: Source, image: Path, box: Element, names: list[str]) -> None:
         if not _name(part) or _name(part) in parts:
             raise ValueError(f"the part name {part.get('name')!r} is missing or used twice")
         parts[_name(part)] = [attribute(part, axis) + _fraction(part, axis) for axis in "xy"]
-    left, top, width, height = (attribute(box, key) for key in ("left", "top", "width", "height"))
     scale = positive_scale(attribute(box, "scale")) if "scale" in box.attrib else None
-    corners = None if flag(box, "from_points") else [left, top, left + width - 1, top + height - 1]
+    corners = None if flag(box, "from_points") else _corners(box)
     points = [parts.get(name, [math.nan] * 2) for name in names]
-    source.add(image, points, corners, id=box.get("specimen"), scale=scale)
+    texts = {field: box.get(key) for field, key in _TEXTS.items()}
+    source.add(image, points, corners, scale=scale, **texts)
+    if box.findtext("label"):
+        source.unread["the boxes' labels"] = None
+
+
+def _corners(box: Element) -> list[float]:
+    left, top, width, height = (attribute(box, key) for key in ("left", "top", "width", "height"))
+    return [left, top, left + width - 1, top + height - 1]
 
 
 def _fraction(part: Element, axis: str) -> float:
@@ -76,33 +91,53 @@ def _fraction(part: Element, axis: str) -> float:
 
 def write(dataset: Dataset, path: Path) -> None:
     """dlib reads whole numbers, and skips what it does not know: the rest goes in dx and dy."""
-    names, root = dataset.scheme.names, Element("dataset")
+    names = dataset.scheme.names
     if all(name.isdigit() for name in names):  # dlib sorts names as text
         names = tuple(name.zfill(max(2, *map(len, names))) for name in names)
-    listing, images = SubElement(root, "landmarks"), SubElement(root, "images")
-    for name in names:
-        SubElement(listing, "landmark", name=name)
-    for image, rows in dataset.by_image().items():
-        element = SubElement(images, "image", file=relative(image, path))
-        element.extend(_box(dataset[row], names) for row in rows)
-    indent(root)
-    text = tostring(root, encoding="unicode")
+    listing = Element("landmarks", {"from_one": "1"} if dataset.scheme.from_one else {})
+    listing.extend([Element("landmark", name=name) for name in names])
+    with replacing_text(path) as file:
+        file.write("<?xml version='1.0' encoding='UTF-8'?>\n<dataset>\n")
+        file.write(f"{_lines(listing, 1)}  <images>\n")
+        file.writelines(_lines(image, 2) for image in _images(dataset, names, path))
+        file.write("  </images>\n</dataset>\n")
+
+
+def _lines(element: Element, level: int) -> str:
+    indent(element, level=level)
+    text = tostring(element, encoding="unicode")
     if odd := _NOT_XML.search(text):
         raise ValueError(f"a name has the character {odd[0]!r}, which XML cannot hold: rename it")
-    write_text(path, f"<?xml version='1.0' encoding='UTF-8'?>\n{text}\n")
+    return f"{'  ' * level}{text}\n"
 
 
-def _box(sample: Sample, names: tuple[str, ...]) -> Element:
-    left, top, right, bottom = np.rint(sample.box).astype(int).tolist()
-    fields = {
-        "top": top,
-        "left": left,
-        "width": max(right - left, 1) + 1,
-        "height": max(bottom - top, 1) + 1,
-    }
-    fields |= {"specimen": sample.id, "scale": sample.scale}
-    fields |= {"from_points": 1 if sample.labelled_box is None else None}
-    box = Element("box", {key: str(value) for key, value in fields.items() if value is not None})
+def _images(dataset: Dataset, names: tuple[str, ...], path: Path) -> Iterator[Element]:
+    relative = relative_to(path)
+    others: dict[Path, list[Region]] = {image: [] for image in dataset.backgrounds}
+    for region in dataset.regions:
+        others.setdefault(region.image_path, []).append(region)
+
+    def element(image: Path, rows: list[int]) -> Element:
+        made = Element("image", file=relative(image))
+        made.extend([_specimen(dataset[row], names) for row in rows])
+        made.extend([_box(r.box, ignore=1 if r.ignore else None) for r in others.pop(image, ())])
+        return made
+
+    yield from (element(image, rows) for image, rows in dataset.photos())
+    yield from (element(image, []) for image in list(others))
+
+
+def _box(corners: Array, **more: object) -> Element:
+    left, top, right, bottom = np.rint(corners).astype(int).tolist()
+    sides = {"width": max(right - left, 1) + 1, "height": max(bottom - top, 1) + 1}
+    fields = {"top": top, "left": left, **sides, **more}
+    return Element("box", {key: str(value) for key, value in fields.items() if value is not None})
+
+
+def _specimen(sample: Sample, names: tuple[str, ...]) -> Element:
+    texts = {key: getattr(sample, field) for field, key in _TEXTS.items()}
+    from_points = 1 if sample.labelled_box is None else None
+    box = _box(sample.box, **texts, scale=sample.scale, from_points=from_points)
     for index in np.flatnonzero(sample.labelled):
         point = dict(zip("xy", sample.points[index].tolist(), strict=True))
         rest = {f"d{axis}": decimal(v - round(v)) for axis, v in point.items() if v != round(v)}

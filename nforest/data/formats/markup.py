@@ -1,24 +1,26 @@
 """XML, without entities that expand or fetch."""
 
 import functools
+import io
 import math
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
 from ...runtime import limits
-from .source import Source, number
+from .numbers import number
+from .source import Source
 
 
 @functools.lru_cache(maxsize=1)
 def parse(source: Source) -> Element:
     depth, root = 0, None
     try:
-        with open(source.path, "rb") as file:
-            for event, root in ElementTree.iterparse(file, events=("start", "end")):  # noqa: B007
-                depth += 1 if event == "start" else -1
-                if depth > limits.NESTING:
-                    raise ValueError(f"it nests deeper than {limits.NESTING} levels")
+        file = io.StringIO(source.text.lstrip())
+        for event, root in ElementTree.iterparse(file, events=("start", "end")):  # noqa: B007
+            depth += 1 if event == "start" else -1
+            if depth > limits.NESTING:
+                raise ValueError(f"it nests deeper than {limits.NESTING} levels")
     except (ParseError, LookupError) as error:
         raise ValueError(f"it is not well-formed XML ({error})") from None
     except DefusedXmlException:
@@ -32,6 +34,10 @@ def attribute(element: Element, name: str) -> float:
     if math.isnan(value):
         raise ValueError(f"a <{element.tag}> has no number in {name}")
     return value
+
+
+def stated_size(image: Element) -> tuple[str | None, str | None]:
+    return image.get("height"), image.get("width")
 
 
 def flag(element: Element, name: str) -> bool:

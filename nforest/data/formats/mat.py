@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.io
 
-from .source import Source, check_count
+from .numbers import check_count
+from .source import Source
 
 _FIELDS = ["pt3d_68", "pt2d", "pts_2d", "Pose_Para"]
 
@@ -26,8 +27,8 @@ def read(source: Source) -> None:
     if len(points) == 68:
         source.scheme = "ibug68"
     yaw = math.degrees(fields["Pose_Para"].ravel()[1]) if "Pose_Para" in fields else None
-    image = source.image(f"{path.stem}.jpg", any_suffix=True)
-    source.add(image, points.astype(float) - 1, yaw=yaw, source=origin)
+    image = source.image(source.photo_named(path.stem) or f"{path.stem}.jpg")
+    source.add(image, points.astype(float) - 1, written=points, yaw=yaw, source=origin)
 
 
 def _source_photo(stem: str) -> str:

@@ -1,13 +1,16 @@
 """iBUG .pts: one shape a file, 1-based, beside the image of the same name."""
 
+import itertools
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ...runtime.atomic import write_text
 from ..dataset import Dataset
-from .source import Source, number
+from .numbers import number
+from .source import Source
 from .target import decimal
 
 
@@ -26,7 +29,7 @@ def read(source: Source) -> None:
                 raise ValueError(f"its header says {declared:g} points, but it has {len(points)}")
             if not points:
                 raise ValueError("it has no points")
-            source.add(_image(source), np.array(points) - 1)
+            source.add(_image(source), np.array(points) - 1, written=points)
 
 
 def _point(fields: list[str]) -> list[float]:
@@ -38,31 +41,54 @@ def _point(fields: list[str]) -> list[float]:
 def _image(source: Source) -> Path:
     """Further shapes of photo.jpg are in photo_2.pts and so on."""
     stem = source.path.stem
-    for name in (stem, re.sub(r"_\d+$", "", stem) or stem):
-        if (image := source.image(f"{name}.jpg", any_suffix=True)).is_file():
-            return image
-    return source.image(f"{stem}.jpg")
+    name = source.photo_named(stem) or source.photo_named(re.sub(r"_\d+$", "", stem) or stem)
+    return source.image(name or f"{stem}.jpg")
 
 
-def files(dataset: Dataset, path: Path) -> list[Path]:
+def files(dataset: Dataset, path: Path) -> Iterator[Path]:
+    return (file for _, file in _placed(dataset, path))
+
+
+def _placed(dataset: Dataset, path: Path) -> Iterator[tuple[int, Path]]:
     """Where each sample goes. `path` is one file, or a folder that gets a file for each."""
     if path.suffix.lower() == ".pts":
-        if len(dataset) != 1:
+        refuse_several(len(dataset))
+        yield 0, path
+        return
+    stems = distinct_stems(image for image, _ in dataset.photos())
+    for image, rows in dataset.photos():
+        for row, stem in zip(rows, _stems(image, stems), strict=False):
+            yield row, path / f"{stem}.pts"
+
+
+def refuse_several(count: int) -> None:
+    if count != 1:
+        raise ValueError(
+            f"a .pts file holds one shape, not {count}: name a folder instead, with --to pts"
+        )
+
+
+def distinct_stems(images: Iterable[Path]) -> set[str]:
+    stems: set[str] = set()
+    for image in images:
+        if image.stem in stems:
             raise ValueError(
-                f"a .pts file holds one shape, and there are {len(dataset)}: "
-                "name a folder instead, with --to pts"
+                f"two photos would share one .pts name, {image.stem}.pts: choose another format"
             )
-        return [path]
-    names = {}
-    for image, rows in dataset.by_image().items():
-        for count, row in enumerate(rows, 1):
-            names[row] = path / f"{image.stem}{f'_{count}' if count > 1 else ''}.pts"
-    if len(set(names.values())) < len(names):
-        raise ValueError("two photos would share one .pts name: choose another format")
-    return [names[row] for row in range(len(dataset))]
+        stems.add(image.stem)
+    return stems
+
+
+def _stems(image: Path, taken: set[str]) -> Iterator[str]:
+    """For a photo's shapes. A number that would name another photo is passed over."""
+    yield image.stem
+    for count in itertools.count(2):
+        stem = f"{image.stem}_{count}"
+        if stem not in taken and not image.with_stem(stem).exists():
+            yield stem
 
 
 def write(dataset: Dataset, path: Path) -> None:
-    for sample, file in zip(dataset, files(dataset, path), strict=True):
-        lines = [f"{decimal(x)} {decimal(y)}\n" for x, y in sample.points + 1]
+    for row, file in _placed(dataset, path):
+        lines = [f"{decimal(x)} {decimal(y)}\n" for x, y in dataset[row].points + 1]
         write_text(file, f"version: 1\nn_points: {len(lines)}\n{{\n{''.join(lines)}}}\n")

@@ -1,24 +1,29 @@
-"""What every reader works with: the file's text, its numbers, its images, and its bad records."""
+"""What every reader works with: the file's text, its photos, what it gave, and its bad records."""
 
 import contextlib
+import dataclasses
 import functools
-import math
-import re
+import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
+import charset_normalizer
 import numpy as np
 
 from ...runtime import limits
 from ...runtime.records import Array
 from .. import images
-from ..dataset import Sample
+from ..dataset import Region, Sample, missing_photo
+from .numbers import check_count, number
+from .photo_search import PhotoSearch
+from .resizing import Resizing
 
-MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_MARKS = (-1, -999, -9999)  # as both x and y, these stand for a missing point
+_NO_POINT = "records with no labelled point"
 
 
 @dataclass(frozen=True)
@@ -29,33 +34,49 @@ class Options:
     y_up: bool = False  # CSV: y counts from the bottom of the photo
     label: str | None = None  # CVAT, COCO, DeepLabCut: the label, category or individual to read
     unlabelled_hidden: bool = True  # COCO: in a file with v=2 and no v=1, v=0 also means hidden
+    skip_missing: bool = False  # leave out the labels of photos that are not found
+    rescale: bool = False  # move labels that were made at another size onto their photos
+    ignore_sizes: bool = False  # or take them as they are
+    page: int | None = None  # of photos that have several, from 0
+    boxes_only: bool = False  # points are not needed, and every specimen is a region
+
+    def __post_init__(self) -> None:
+        if self.rescale and self.ignore_sizes:
+            raise ValueError("labels cannot be both rescaled and left as they are: choose one")
 
 
 class Source:
     """A label file that is being read. Readers `add` samples inside `record` blocks."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, search: PhotoSearch | None = None) -> None:
         self.path, self.options = path, options
         self.samples: list[Sample] = []
+        self.regions: list[Region] = []
+        self.backgrounds: list[Path] = []
         self.names: Sequence[str] | None = None
+        self.from_one = False  # whether the names are a table's own numbers
         self.scheme: str | None = None  # where the format itself settles it
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()
+        self.counted: Counter[str] = Counter()  # records that were read in a way worth telling
         self.notes: list[str] = []
+        self.unread: dict[str, None] = {}  # what the file holds and a sample does not, in order
+        self.missing: dict[Path, None] = {}  # photos that have labels and were not found
+        self._search, self._home = search or PhotoSearch(), Path(options.images or path.parent)
+        self._absent: set[Path] = set()
+        self._resizings: dict[Path, Resizing | None] = {}
+        self._marked: dict[int, Array] = {}  # for some samples, the points that may be missing
+        self._negative = False
         self._where = str(path)
         if path.stat().st_size > limits.LABEL_BYTES:
             raise ValueError(f"{path} is over {limits.LABEL_BYTES:,} bytes: split it")
 
     @functools.cached_property
     def text(self) -> str:
-        try:
-            text = self.path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise ValueError(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
-        if "\0" in text:
-            raise ValueError("it is binary or UTF-16, not UTF-8 text: save the file as UTF-8")
-        return text
+        match = charset_normalizer.from_path(self.path, cp_isolation=_ENCODINGS, threshold=1).best()
+        if match is None or "\0" in str(match):
+            raise ValueError("it is binary, or in a rare encoding: save the file as UTF-8 text")
+        return io.StringIO(str(match), newline=None).read()
 
     @contextlib.contextmanager
     def record(self, place: str = "") -> Iterator[None]:
@@ -73,90 +94,154 @@ class Source:
         except (TypeError, IndexError, AttributeError, OverflowError) as error:
             self.problems.append(f"{where}: it is not laid out as this format requires ({error})")
 
-    def add(self, image: Path, points: Any, box: Any = None, **fields: Any) -> None:
-        array = np.array(points, float).reshape(-1, 2)
-        check_count(len(array))
-        missing = np.isnan(array)
-        if (missing[:, 0] != missing[:, 1]).any():
-            point = int((missing[:, 0] != missing[:, 1]).argmax()) + 1
-            raise ValueError(f"point {point} has only one of x and y: fill both or empty both")
-        if (np.abs(array) > limits.COORDINATE).any():
-            raise ValueError(f"a coordinate is beyond {limits.COORDINATE:,}")
-        if missing.all():
-            self.skipped["records with no labelled point"] += 1
-            return
-        checked = None if box is None else _checked_box(np.array(box, float))
-        self.samples.append(Sample(image, array, checked, where=self._where, **fields))
+    def find(self, name: str) -> Path | None:
+        """The photo of this name, if there is one. The name need not have a suffix."""
+        return self._search.find(self._home, name)
 
-    def image(self, name: str, any_suffix: bool = False) -> Path:
-        """Resolve a path as written. One from another computer is found by its last parts."""
-        written = PurePosixPath(name.strip().replace("\\", "/"))
-        if not written.name:
-            raise ValueError("it names no image")
-        home = Path(self.options.images or self.path.parent)
-        parts = [part for part in written.parts[-limits.NESTING :] if part != "/"]
-        tails = [Path(*parts[first:]) for first in range(len(parts))]
-        places = [home / written, *(home / tail for tail in tails)]
-        places += [home / "images" / written, home.parent / "images" / written]
-        for place in places:
-            if place.is_file():
-                return place
-        return self._by_name(home, written.stem if any_suffix else written.name) or places[0]
+    def photo_named(self, stem: str) -> str | None:
+        """The name to give `image` for a photo with any suffix, if there is one."""
+        return next((name for name in (f"{stem}.jpg", stem) if self.find(name)), None)
 
-    def _by_name(self, home: Path, name: str) -> Path | None:
-        """A name in another letter case, as Windows allows, or without its suffix."""
-        matches = self._listing(home).get(name.casefold(), [])
-        return matches[0] if len(matches) == 1 else None
-
-    def _listing(self, home: Path) -> dict[str, list[Path]]:
-        return _listing(home, home.stat().st_mtime_ns) if home.is_dir() else {}
+    def image(self, name: str, subset: str = "", size: Sequence[Any] = ()) -> Path:
+        """The photo that a record names. `size` is the height and width that the file gives it."""
+        path, found = self._search.claim(self._home, name, subset)
+        if not found:
+            self._absent.add(path)
+        elif size and path not in self._resizings and not self.options.ignore_sizes:
+            self._resizings[path] = resizing = _resizing(path, size)
+            if resizing and (resizing.rotated or not self.options.rescale):
+                raise ValueError(resizing.complaint(path))
+            if resizing:
+                self.counted["photos whose labels were rescaled"] += 1
+        return path
 
     def flipped(self, points: Array, image: Path) -> Array:
         """Points whose y counts up from the photo's bottom row."""
-        return flip_y(points, images.image_size(image)[0])
+        if image in self._absent:
+            if self.options.skip_missing:
+                return points
+            raise missing_photo(image)
+        resizing = self._resizings.get(image)
+        return flip_y(points, (resizing.stated if resizing else images.image_size(image))[0])
 
+    def add(
+        self, image: Path, points: Any, box: Any = None, written: Any = None, **fields: Any
+    ) -> None:
+        """A specimen. `written` are its points as the file has them, if they were converted."""
+        array = _checked_points(points)
+        if np.isnan(array).all():
+            self.add_region(image, box, _NO_POINT)
+            return
+        box = None if box is None else _checked_box(box)
+        if box is not None and _is_empty(box):
+            self.counted["empty boxes, which give way to their points"] += 1
+            box = None
+        if not self._has_photo(image):
+            return
+        self._note_marks(array if written is None else np.reshape(written, (-1, 2)))
+        if resizing := self._resizings.get(image):
+            array, box = resizing.points(array), None if box is None else resizing.box(box)
+            fields["scale"] = fields.get("scale") and resizing.scale(fields["scale"])
+        fields["scale"] = fields.get("scale") or images.stated_scale(image)
+        page = self.options.page
+        self.samples.append(Sample(image, array, box, where=self._where, page=page, **fields))
 
-@functools.lru_cache(maxsize=4)
-def _listing(folder: Path, modified: int) -> dict[str, list[Path]]:
-    names: dict[str, list[Path]] = {}
-    for path in folder.iterdir():
-        if path.suffix.lower() in images.SUFFIXES:
-            for key in (path.name, path.stem):
-                names.setdefault(key.casefold(), []).append(path)
-    return names
+    def add_region(
+        self, image: Path, box: Any, kind: str, ignore: bool = False, roll: float | None = None
+    ) -> None:
+        """A specimen with no points. Unless only boxes are wanted, it is a skipped `kind`."""
+        corners = np.array(box if box is not None else [], float)
+        usable = _is_box(corners) and not _is_empty(corners)
+        if not self.options.boxes_only or not usable:
+            self.skipped["records with no box" if self.options.boxes_only else kind] += 1
+        if usable and self._has_photo(image):
+            resizing = self._resizings.get(image)
+            corners = resizing.box(corners) if resizing else corners
+            self.regions.append(Region(image, corners, ignore, roll, page=self.options.page))
+
+    def add_background(self, image: Path) -> None:
+        """A photo with no specimen. One that is missing has no labels to lose, and is left out."""
+        if image not in self._absent:
+            self.backgrounds.append(image)
+        elif self.options.boxes_only:
+            self.skipped["missing photos with nothing in them"] += 1
+
+    def _has_photo(self, image: Path) -> bool:
+        if image in self._absent and self.options.skip_missing:
+            self.skipped["records whose photo is missing"] += 1
+            return False
+        if image in self._absent:
+            self.missing[image] = None
+        return True
+
+    def _note_marks(self, written: Array) -> None:
+        if not (written <= 0).any():
+            return
+        marks = (written[:, 0] == written[:, 1]) & np.isin(written[:, 0], _MARKS)
+        self._negative |= bool((written[~marks] < 0).any())
+        if marks.any():
+            self._marked[len(self.samples)] = np.where(marks, written[:, 0], 0)
+        if origins := int((written == 0).all(1).sum()):
+            self.counted["points at (0, 0), kept (empty them if they are missing)"] += origins
+
+    def finish(self) -> None:
+        """Only the whole file shows whether (-1, -1) is a place, or marks a missing point."""
+        for row, marks in reversed(self._marked.items()):
+            for mark in marks[marks < 0]:
+                kept = mark == -1 and self._negative
+                fate = "kept, as others are negative too" if kept else "taken as unlabelled"
+                self.counted[f"points at ({mark:g}, {mark:g}), {fate}"] += 1
+            self._unlabel(row, marks < (-1 if self._negative else 0))
+
+    def _unlabel(self, row: int, gone: Array) -> None:
+        sample = self.samples[row]
+        sample.points[gone] = np.nan
+        if not sample.labelled.any():
+            del self.samples[row]
+            self.skipped[_NO_POINT] += 1
+            if sample.labelled_box is not None:
+                self.regions.append(Region(sample.image_path, sample.box, page=sample.page))
+        elif sample.visible is not None:
+            visible = np.where(gone & (sample.visible == 1), np.nan, sample.visible)
+            self.samples[row] = dataclasses.replace(sample, visible=visible)
 
 
 def flip_y(points: Array, height: int) -> Array:
     return points * (1, -1) + (0, height - 1)
 
 
-def number(text: str, decimal_comma: bool = False) -> float:
-    """A coordinate as people type it; NaN for the usual spellings of a missing value."""
-    cleaned = text.strip().replace("\u2212", "-")
-    if cleaned.lower() in MISSING:
-        return math.nan
-    if decimal_comma:
-        cleaned = cleaned.replace(",", ".")
-    if not _NUMBER.fullmatch(cleaned):
-        raise ValueError(f"{text[:40]!r} is not a number")
-    return float(cleaned)
+def _resizing(image: Path, size: Sequence[Any]) -> Resizing | None:
+    """None if the sizes agree, or if either is not known. Decoding reports a bad photo."""
+    try:
+        height, width = (round(number(str(side), decimal_comma=True)) for side in size)
+        with images.open_photo(image) as photo:
+            agree = min(height, width) <= 0 or (height, width) == photo.size
+            return None if agree else Resizing((height, width), photo)
+    except (OSError, ValueError, ModuleNotFoundError):
+        return None
 
 
-def positive_scale(value: float) -> float | None:
-    if value <= 0 or math.isinf(value):
-        raise ValueError(f"the scale is {value:g}: it must be positive, or empty")
-    return None if math.isnan(value) else value
+def _checked_points(points: Any) -> Array:
+    array = np.array(points, float).reshape(-1, 2)
+    check_count(len(array))
+    missing = np.isnan(array)
+    if (missing[:, 0] != missing[:, 1]).any():
+        point = int((missing[:, 0] != missing[:, 1]).argmax()) + 1
+        raise ValueError(f"point {point} has only one of x and y: fill both or empty both")
+    if (np.abs(array) > limits.COORDINATE).any():
+        raise ValueError(f"a coordinate is beyond {limits.COORDINATE:,}")
+    return array
 
 
-def check_count(count: int) -> int:
-    if not 0 <= count <= limits.LANDMARKS:
-        raise ValueError(f"it has {count:,} points: the limit is {limits.LANDMARKS:,}")
-    return count
+def _checked_box(box: Any) -> Array:
+    if not _is_box(corners := np.array(box, float)):
+        raise ValueError(f"its box is not four numbers within ±{limits.COORDINATE:,}")
+    return corners
 
 
-def _checked_box(box: Array) -> Array:
-    if box.shape != (4,) or not np.abs(box).max() < limits.COORDINATE:
-        raise ValueError("its box is not four finite numbers")
-    if (box[2:] <= box[:2]).any():
-        raise ValueError(f"its box ({', '.join(f'{v:g}' for v in box)}) is empty or inverted")
-    return box
+def _is_box(box: Array) -> bool:
+    return box.shape == (4,) and bool(np.abs(box).max() < limits.COORDINATE)
+
+
+def _is_empty(box: Array) -> bool:
+    return bool((box[2:] <= box[:2]).any())

@@ -6,7 +6,8 @@ import io
 import re
 from collections.abc import Callable, Iterator
 
-from .source import Source, number
+from .numbers import number
+from .source import Source
 
 Row = tuple[int, list[str]]  # the line, and the cells
 _TITLE_ROWS = 50

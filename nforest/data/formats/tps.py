@@ -1,18 +1,21 @@
 """TPS, as tpsDig writes it and geomorph reads it. y points up."""
 
+import itertools
 import math
 import re
 from pathlib import Path
 
 import numpy as np
 
-from ...runtime.atomic import write_text
+from ...runtime.atomic import replacing_text
 from ..dataset import Dataset, Sample
-from ..images import image_size
-from .source import Source, check_count, flip_y, number, positive_scale
-from .target import decimal, one_line, relative
+from ..file_names import printable
+from .numbers import check_count, number, positive_scale
+from .source import Source, flip_y
+from .target import decimal, one_line, relative_to
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=(.*)")
+_READ = ("LM", "CURVES", "POINTS", "IMAGE", "ID", "SCALE", "COMMENT")
 Lines = list[tuple[int, str]]
 
 
@@ -32,8 +35,8 @@ def read(source: Source) -> None:
             _add(source, *_parse(lines))
 
 
-def _parse(lines: Lines) -> tuple[dict[str, str], list[list[float]]]:
-    """A record's keys, and its landmarks followed by the points of its curves."""
+def _parse(lines: Lines) -> tuple[dict[str, str], list[list[list[float]]]]:
+    """A record's keys, and its blocks of points: the landmarks, and then each curve."""
     keys: dict[str, str] = {}
     blocks: list[tuple[str, float, list[list[float]]]] = []
     for line, text in lines:
@@ -46,7 +49,7 @@ def _parse(lines: Lines) -> tuple[dict[str, str], list[list[float]]]:
                     blocks.append((f"line {line}: {text}", number(value), []))
                 elif key in keys and key in ("IMAGE", "ID", "SCALE"):
                     raise ValueError(f"a second {key}=: is an LM= line missing?")
-                keys[key] = value
+                keys[key] = f"{keys[key]} {value}" if key == "COMMENT" and key in keys else value
             elif len(fields := text.split()) == 2:
                 blocks[-1][2].append([number(f.rstrip(","), decimal_comma=True) for f in fields])
             else:
@@ -56,29 +59,45 @@ def _parse(lines: Lines) -> tuple[dict[str, str], list[list[float]]]:
     for heading, count, points in blocks:
         if count != len(points):
             raise ValueError(f"{heading}, but {len(points)} points follow")
-    return keys, [point for block in blocks for point in block[2]]
+    return keys, [block[2] for block in blocks]
 
 
-def _add(source: Source, keys: dict[str, str], pairs: list[list[float]]) -> None:
+def _add(source: Source, keys: dict[str, str], blocks: list[list[list[float]]]) -> None:
+    pairs = [point for block in blocks for point in block]
     points = np.array(pairs, float).reshape(check_count(len(pairs)), 2)
     points[(points < 0).all(1)] = math.nan
     if not keys.get("IMAGE"):
         raise ValueError("it has no IMAGE= line, so its photo is not known")
     image = source.image(keys["IMAGE"].strip('"'))
-    scale = positive_scale(number(keys.get("SCALE", ""), decimal_comma=True))
-    source.add(image, source.flipped(points, image), id=keys.get("ID") or None, scale=scale)
+    source.unread |= {f"{key}=": None for key, value in keys.items() if value and key not in _READ}
+    source.add(
+        image,
+        source.flipped(points, image),
+        written=points,
+        id=keys.get("ID") or None,
+        scale=positive_scale(number(keys.get("SCALE", ""), decimal_comma=True)),
+        comment=keys.get("COMMENT") or None,
+        curves=tuple(len(block) for block in blocks[1:]) or None,
+    )
 
 
 def write(dataset: Dataset, path: Path) -> None:
-    write_text(path, "".join(_record(sample, path) for sample in dataset))
+    relative = relative_to(path)
+    with replacing_text(path) as file:
+        file.writelines(_record(sample, relative(sample.image_path)) for sample in dataset)
 
 
-def _record(sample: Sample, path: Path) -> str:
-    points = flip_y(sample.points, image_size(sample.image_path)[0])
+def _record(sample: Sample, image: str) -> str:
+    points = flip_y(sample.points, sample.image_size()[0])
     points[(points < 0).all(1), 1] = 0  # a negative pair would read as missing
-    lines = [f"LM={len(points)}"]
-    lines += [f"{decimal(x)} {decimal(y)}" for x, y in np.nan_to_num(points, nan=-1)]
-    lines.append(f"IMAGE={one_line(relative(sample.image_path, path))}")
-    lines.append(f"ID={one_line(sample.id or sample.image_path.stem)}")
+    pairs = (f"{decimal(x)} {decimal(y)}" for x, y in np.nan_to_num(points, nan=-1))
+    curves = sample.curves or ()
+    count = len(points) - sum(curves)
+    lines = [f"LM={count}", *itertools.islice(pairs, count)]
+    lines += [f"CURVES={len(curves)}"] * bool(curves)
+    for length in curves:
+        lines += [f"POINTS={length}", *itertools.islice(pairs, length)]
+    lines += [f"IMAGE={image}", f"ID={one_line(sample.id or printable(sample.image_path.stem))}"]
     lines += [] if sample.scale is None else [f"SCALE={sample.scale!r}"]
+    lines += [f"COMMENT={' '.join(sample.comment.splitlines())}"] if sample.comment else []
     return "\n".join(lines) + "\n"

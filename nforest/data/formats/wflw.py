@@ -1,11 +1,13 @@
 """WFLW's lists: on each line 196 coordinates, a box, 6 attributes and a path."""
 
-from .source import Source, number
+from .numbers import number
+from .source import Source
 
 _COORDINATES, _NUMBERS = 196, 206
 
 
 def read(source: Source) -> None:
+    source.unread["WFLW's six attributes"] = None
     for line, text in enumerate(source.text.split("\n"), 1):
         if fields := text.split(maxsplit=_NUMBERS):
             with source.record(f"line {line}"):

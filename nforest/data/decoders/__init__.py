@@ -1,0 +1,1 @@
+"""A module for each library that decodes image files. Each has `opened(file)`, giving a `Photo`."""

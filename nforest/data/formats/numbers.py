@@ -1,0 +1,37 @@
+"""Numbers as people and programs write them in label files."""
+
+import math
+import re
+
+from ...runtime import limits
+
+MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def number(text: str, decimal_comma: bool = False) -> float:
+    """A coordinate as people type it; NaN for the usual spellings of a missing value."""
+    cleaned = text.strip().replace("\u2212", "-")
+    if cleaned.lower() in MISSING:
+        return math.nan
+    if decimal_comma:
+        cleaned = cleaned.replace(",", ".")
+    if not _NUMBER.fullmatch(cleaned):
+        raise ValueError(f"{text[:40]!r} is not a number")
+    return float(cleaned)
+
+
+def optional(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+def positive_scale(value: float) -> float | None:
+    if value <= 0 or math.isinf(value):
+        raise ValueError(f"the scale is {value:g}: it must be positive, or empty")
+    return optional(value)
+
+
+def check_count(count: int) -> int:
+    if not 0 <= count <= limits.LANDMARKS:
+        raise ValueError(f"it has {count:,} points: the limit is {limits.LANDMARKS:,}")
+    return count

@@ -1,0 +1,108 @@
+"""Pair the landmarks of two label files, or of labels and a model: by name, if they have names."""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ..runtime.scheme import Scheme
+from .dataset import Dataset, with_landmarks
+
+_LISTED = 12  # names in a message
+
+
+def are_numbers(names: Sequence[str]) -> bool:
+    return all(name.isascii() and name.isdigit() for name in names)
+
+
+def selected(scheme: Scheme, wanted: Sequence[str | int]) -> list[int]:
+    """`Scheme.indices`, for what is typed on a command line, where a number arrives as text.
+
+    A number counts from 0 even if a table's columns count from 1, as it does in `data.points`.
+    """
+    return scheme.indices(*(_typed(scheme, item) for item in wanted))
+
+
+def _typed(scheme: Scheme, item: str | int) -> str | int:
+    if not isinstance(item, str) or item in scheme.groups or not are_numbers([item]):
+        return item
+    name = str(int(item) + 1) if scheme.from_one else item
+    return name if name in scheme.names else int(item)
+
+
+def matched(dataset: Dataset, scheme: Scheme, whose: str = "the model") -> Dataset:
+    """The labels of a model's landmarks, in its order. They may be some of the file's."""
+    names, wanted = dataset.scheme.names, _as_numbered(scheme, dataset.scheme)
+    order = by_name(names, wanted, ("the labels", whose), some=True)
+    if order is None and scheme.name == f"{dataset.scheme.name}-subset":
+        order = [names.index(name) for name in wanted] if set(wanted) <= set(names) else None
+    if order is not None:
+        return reordered(dataset, order) if len(order) == len(names) else dataset.with_points(order)
+    if len(wanted) != len(names):
+        raise ValueError(
+            f"{whose} has {len(wanted)} landmarks, but the labels have {len(names)}: "
+            "both need the same landmarks"
+        )
+    notes = by_position(names, wanted, ("the labels", whose))
+    return dataclasses.replace(dataset, notes=dataset.notes + notes)
+
+
+def _as_numbered(scheme: Scheme, labels: Scheme) -> tuple[str, ...]:
+    """A model's names as the labels count them: one may start at 0 and the other at 1."""
+    if not are_numbers(scheme.names) or scheme.from_one == labels.from_one:
+        return scheme.names
+    shift = 1 if labels.from_one else -("0" in labels.names)
+    return tuple(str(int(name) + shift) for name in scheme.names)
+
+
+def by_name(
+    names: Sequence[str], wanted: Sequence[str], owners: tuple[str, str], some: bool = False
+) -> list[int] | None:
+    """Where each wanted landmark is among `names`. None if the names do not say.
+
+    Letter case and what parts a name's words do not matter. With `some`, `names` may have more.
+    """
+    if tuple(names) == tuple(wanted):
+        return list(range(len(names)))
+    keys, goals = [_key(name) for name in names], [_key(name) for name in wanted]
+    if len(set(keys)) < len(keys) or len(set(goals)) < len(goals):
+        keys, goals = list(names), list(wanted)
+    places = {key: index for index, key in enumerate(keys)}
+    numbered = are_numbers(names) or are_numbers(wanted)
+    if set(goals) <= set(keys) and (len(goals) == len(keys) or some and not numbered):
+        if len(places) < len(keys):
+            raise ValueError(f"two landmarks of {owners[0]} have one name: rename one")
+        return [places[goal] for goal in goals]
+    if numbered or not set(goals) & set(keys):
+        return None
+    extra = [name for name, key in zip(names, keys, strict=True) if key not in goals]
+    absent = [name for name, goal in zip(wanted, goals, strict=True) if goal not in places]
+    sides = zip(owners, (extra, absent), strict=True)
+    lone = "; ".join(f"only in {owner}: {_listed(odd)}" for owner, odd in sides if odd)
+    raise ValueError(f"the landmarks' names match only in part ({lone}): make them the same")
+
+
+def by_position(names: Sequence[str], wanted: Sequence[str], owners: tuple[str, str]) -> list[str]:
+    """The note for landmarks that `by_name` could not pair."""
+    pairs = [f"{name} = {goal}" for name, goal in zip(names, wanted, strict=True)]
+    return [
+        f"the landmarks of {owners[0]} and of {owners[1]} are paired by position, "
+        f"as their names differ: {_listed(pairs, 3)}"
+    ]
+
+
+def reordered(dataset: Dataset, order: list[int]) -> Dataset:
+    """All the landmarks, in another order."""
+    if order == list(range(len(order))):
+        return dataset
+    scheme = dataclasses.replace(dataset.scheme.subset(order), name=dataset.scheme.name)
+    samples = [with_landmarks(sample, order) for sample in dataset]
+    return dataclasses.replace(dataset, samples=samples, scheme=scheme)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def _listed(names: Sequence[str], most: int = _LISTED) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" * (len(names) > most))
