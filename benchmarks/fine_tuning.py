@@ -7,8 +7,8 @@ import numpy as np
 from timing import data_folder
 
 import nforest
+from nforest import train
 from nforest.evaluation.scoring import score
-from nforest.training.api import train
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Fast, small, trainable landmark models. Start with `nforest.load().predict(image, boxes)`."""
+"""Fast, small, trainable landmark models. Start with `nforest.load().predict(image)`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,41 +7,56 @@ from .loading import load
 from .runtime.model import Model
 from .runtime.network import load_forest
 from .runtime.result import Landmarks
+from .runtime.scheme import Scheme
 
 if TYPE_CHECKING:
+    from .api import evaluate, train
+    from .data.dataset import Dataset, Sample
     from .data.images import read_image
     from .data.reading import read_dataset
     from .data.writing import write_dataset
     from .detection import detect
     from .drawing import draw
+    from .evaluation.scoring import Scores
     from .faces import aligned_crop, head_pose
     from .tracking import Tracker
 
 __version__ = "0.1.0"
 __all__ = [
+    "Dataset",
     "Landmarks",
     "Model",
+    "Sample",
+    "Scheme",
+    "Scores",
     "Tracker",
     "aligned_crop",
     "detect",
     "draw",
+    "evaluate",
     "head_pose",
     "load",
     "load_forest",
     "read_dataset",
     "read_image",
+    "train",
     "write_dataset",
 ]
 
 # These need OpenCV or Pillow, which would slow the start of a program that only predicts.
 _LAZY = {
+    "Dataset": ".data.dataset",
+    "Sample": ".data.dataset",
+    "Scores": ".evaluation.scoring",
     "Tracker": ".tracking",
     "aligned_crop": ".faces",
     "detect": ".detection",
     "draw": ".drawing",
+    "evaluate": ".api",
     "head_pose": ".faces",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
+    "train": ".api",
     "write_dataset": ".data.writing",
 }
 
@@ -50,3 +65,7 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'nforest' has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -10,14 +10,14 @@ class Kind:
     """Each part is named as "module:attribute", and imported only when it is used."""
 
     cascade: str  # the frozen form, a `Cascade` on numpy alone
-    method: str  # trains it: a `training.method.Method`
+    method: str  # trains it: a `training.Method`
     engine: str = "copy:copy"  # makes the numba engine of a cascade, which is its own numpy engine
 
 
 KINDS = {
     "gnf": Kind(
         "nforest.runtime.cascade:GnfCascade",
-        "nforest.training.gnf:GnfMethod",
+        "nforest.training:GnfMethod",
         "nforest.kernels.engine:gnf_engine",
     ),
     "ccl": Kind(

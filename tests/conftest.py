@@ -58,9 +58,7 @@ def stars(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(stars):
     """The folder of a short GNF training."""
-    from nforest.training.api import train
-
-    train(
+    nforest.train(
         stars / "train.json", stars / "run", *QUICK, "model.steps=150", "trainer.tensorboard=true"
     )
     return stars / "run"

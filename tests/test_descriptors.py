@@ -12,12 +12,12 @@ from scipy.ndimage import map_coordinates
 from nforest.runtime.blueprint import place
 from nforest.runtime.orientations import CONTRAST, FLOOR, Orientations
 from nforest.runtime.patch import Pyramid, Window, crop, grey_bytes
-from nforest.training.augment import dice, recipe, render
-from nforest.training.augment.scenes import Scenes
-from nforest.training.configuration import typed
-from nforest.training.device.viewer import TorchViewer
-from nforest.training.settings import AugmentSettings
-from nforest.training.viewer import Viewer
+from nforest.settings import typed
+from nforest.training import KeyedRandom, Scenes
+from nforest.training.config.settings import AugmentSettings
+from nforest.training.samples.augment import appearance, render
+from nforest.training.samples.frozen import FrozenStages
+from nforest.training.samples.on_device.frozen import TorchFrozenStages
 
 DEVICES = [
     "cpu",
@@ -103,11 +103,11 @@ def test_the_torch_twin_of_the_runtime(shipped, face, device):
         torch.ones_like(starts.real),
     )
     scenes = Scenes(image, ones[:, 0].long() - 1, starts, starts, ones, ones, ones, SIZE)
-    viewers = Viewer(cascade), TorchViewer(cascade, torch.device(device))
+    twins = FrozenStages(cascade), TorchFrozenStages(cascade, torch.device(device))
     for zoom in (26.0, 118.0):
-        ours, theirs = (v.describe(scenes, starts, Orientations(zoom, 4)).float() for v in viewers)
+        ours, theirs = (v.describe(scenes, starts, Orientations(zoom, 4)).float() for v in twins)
         assert (ours - theirs).abs().mean() < 0.7
-    ours, theirs = (viewer.run(scenes).shapes for viewer in viewers)
+    ours, theirs = (twin.run(scenes).shapes for twin in twins)
     assert (ours - theirs).abs().mean() < 0.002 * SIZE
 
 
@@ -117,9 +117,11 @@ def test_both_renderers_draw_the_same_scenes(face, device):
     tiles = torch.tensor(grey_bytes(face)[:512].reshape(4, 128, 4, 128).swapaxes(1, 2)).flatten(
         0, 1
     )
-    throws, line = dice.Dice((0,), 16, torch.device("cpu")), torch.linspace(-5, 120, 9)
-    mesh = torch.stack(torch.meshgrid(line, line, indexing="xy"), -1) + throws.normal(2, 9, 9, 2)
-    keep, shapes = torch.tensor([5.3, 58.7]).expand(16, 9, 2), throws.point(9) + 32 + 32j
-    made = recipe.with_looks(mesh, keep, shapes, 64.0, settings, throws)
-    theirs = render.render_torch(tiles.to(device), recipe.Recipe(*(x.to(device) for x in made)))
+    random, line = KeyedRandom((0,), 16, torch.device("cpu")), torch.linspace(-5, 120, 9)
+    mesh = torch.stack(torch.meshgrid(line, line, indexing="xy"), -1) + random.normal(2, 9, 9, 2)
+    keep, shapes = torch.tensor([5.3, 58.7]).expand(16, 9, 2), random.point(9) + 32 + 32j
+    made = appearance.with_appearance(mesh, keep, shapes, 64.0, settings, random)
+    theirs = render.render_torch(
+        tiles.to(device), appearance.RenderSpec(*(x.to(device) for x in made))
+    )
     assert (render.render_numba(tiles, made).float() - theirs.cpu()).abs().mean() < 0.3

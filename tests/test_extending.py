@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from helpers import QUICK, RELEASED
+from nforest.training.gnf import GnfMethod
 
 import nforest
 from nforest import kinds
@@ -14,7 +15,6 @@ from nforest.runtime.convolutions import Windows
 from nforest.runtime.descriptors import DESCRIPTORS
 from nforest.runtime.records import variant
 from nforest.training.api import train
-from nforest.training.gnf import GnfMethod
 
 
 @variant("greys")

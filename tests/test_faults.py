@@ -13,7 +13,7 @@ from helpers import QUICK, QUICK_CCL, QUICK_PIXELS, RELEASED, ROOT
 
 import nforest
 from nforest.cli import predict
-from nforest.training.journal import Journal
+from nforest.training.lightning.log import Progress, TrainingLog
 
 LABELS = RELEASED / "labels.json"
 
@@ -61,12 +61,12 @@ def test_a_run_interrupted_again_and_again(folder, cli, monkeypatch, settings):
     assert cli(*command, "output=unbroken")[0] == 0
     steps, statuses = [], []
 
-    def advance(_):
+    def advance(*_):
         steps.append(1)
         if len(steps) % 17 == 0:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Journal, "advance", advance)
+    monkeypatch.setattr(Progress, "on_train_batch_end", advance)
     while 0 not in statuses and len(statuses) < 12:
         statuses.append(cli(*command, "output=broken", f"resume={bool(statuses)}")[0])
     assert set(statuses[:-1]) == {130}
@@ -77,7 +77,7 @@ def test_a_full_disk_in_training_is_one_line_and_resumes(folder, cli, monkeypatc
     command = ["train", f"data.train={LABELS}", *QUICK, "model.steps=8", "output=run"]
     with contextlib.ExitStack() as stack, monkeypatch.context() as patch:
         patch.setattr(
-            Journal,
+            TrainingLog,
             "say",
             lambda _, line: "stage 1" in line and stack.enter_context(full_disk(9000)),
         )

@@ -8,11 +8,12 @@ from helpers import KINDS, RELEASED, ROOT, python
 
 LAYERS = [
     {"runtime"},
-    {"kernels", "kinds", "extras"},
+    {"kernels", "kinds", "extras", "settings"},
     {"loading", "data"},
     {"detection", "drawing", "faces", "smoothing", "tracking"},
     {"evaluation", "nn"},
     {"training", "sklearn"},
+    {"api"},
     {"export", "compat"},
     {"cli", "__init__", "__main__", "__version__"},
 ]

@@ -66,8 +66,8 @@ def test_a_format_1_run_folder_exports_compares_and_resumes(tmp_path, monkeypatc
 
 def test_a_newer_version_is_refused_by_name(tmp_path):
     header, arrays = parts("gnf")
-    with pytest.raises(ValueError, match="format version 2.*upgrade"):
-        nforest.load(saved(tmp_path, header | {"format": 2}, arrays))
+    with pytest.raises(ValueError, match="format version 99.*upgrade"):
+        nforest.load(saved(tmp_path, header | {"format": 99}, arrays))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -5,7 +5,7 @@ from scipy import spatial
 
 from nforest.evaluation.metrics import procrustes_distances
 from nforest.nn import ShapeModel, procrustes
-from nforest.training.imputation import impute
+from nforest.training.labels.imputation import impute
 
 
 @pytest.fixture

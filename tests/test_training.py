@@ -11,13 +11,13 @@ from hydra import compose, initialize_config_module
 from PIL import Image
 
 import nforest
+from nforest import train
 from nforest.data import splits
 from nforest.data.synthetic import make_stars
 from nforest.evaluation.scoring import score
 from nforest.runtime.blueprint import place
 from nforest.runtime.frames import as_points
-from nforest.training.api import train
-from nforest.training.configuration import training_settings
+from nforest.training.config.compose import training_settings
 
 BRIEF = [*QUICK, "model.steps=8"]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

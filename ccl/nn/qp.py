@@ -1,6 +1,8 @@
 """CCL's Eq. 7 as a differentiable layer, through qpth."""
 
+import threading
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 from ..runtime.simplex import RIDGE, solve
 
 _GAP = 1e-7
+_QPTH = threading.Lock()  # it keeps a mask in a global, both forwards and backwards
 
 
 class CompositionQP(nn.Module):
@@ -18,7 +21,7 @@ class CompositionQP(nn.Module):
     `allowed`, (B, K) or (K,), marks the domains that may have weight. Each matrix is divided by
     its mean allowed diagonal and gets a small ridge, as in the runtime, so ties share equally.
     qpth is sometimes wrong without warning. Every row is checked, and one that fails is solved
-    again exactly; `repaired` counts those.
+    again exactly; `repaired` counts those. Threads may share the layer: they take turns in qpth.
     """
 
     def __init__(self) -> None:
@@ -33,10 +36,7 @@ class CompositionQP(nn.Module):
         weights = torch.zeros_like(mask)
         rows = (mask.sum(1) > 1).nonzero()[:, 0]  # a lone domain has no interior to search
         if len(rows):
-            part = matrix[rows]
-            if part.requires_grad:  # a failed row's gradient is NaN, though nothing uses the row
-                part.register_hook(lambda grad: grad if grad is None else grad.nan_to_num(0, 0, 0))
-            weights = weights.index_put((rows,), _interior_point(part, mask[rows]))
+            weights = weights.index_put((rows,), _InTurn.apply(matrix[rows], mask[rows]))
         sound = _optimal(matrix.detach(), weights.detach(), mask)
         if not sound.all():
             self.repaired += int((~sound[rows]).sum())
@@ -69,6 +69,23 @@ def _conditioned(gram: Tensor, mask: Tensor) -> Tensor:
     if torch.linalg.cholesky_ex(matrix.detach()).info.any():
         raise ValueError("gram is not positive semidefinite: build it as R @ R.mT")
     return matrix
+
+
+class _InTurn(torch.autograd.Function):
+    """`_interior_point`, with one thread at a time in it and in its gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, mask: Tensor) -> Tensor:
+        ctx.matrix = matrix.detach().requires_grad_(ctx.needs_input_grad[0])
+        with _QPTH, torch.enable_grad():
+            ctx.weights = _interior_point(ctx.matrix, mask)
+        return ctx.weights.detach()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        with _QPTH:
+            (found,) = torch.autograd.grad(ctx.weights, ctx.matrix, grad, retain_graph=True)
+        return found.nan_to_num(0, 0, 0), None  # a failed row's is NaN, though nothing uses the row
 
 
 def _interior_point(matrix: Tensor, mask: Tensor) -> Tensor:

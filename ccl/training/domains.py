@@ -1,14 +1,14 @@
 """Partition samples into domains by principal components of shape and local appearance."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from nforest.runtime.cascade import Cascade
 from nforest.runtime.frames import fit_frame
 from nforest.runtime.orientations import Orientations
-from nforest.training.augment.scenes import Scenes
-from nforest.training.pool import Batch
-from nforest.training.session import Session
+from nforest.training import Batch, Key, SampleSource, Scenes
 
 _LOOKS = Orientations(zoom=32.0, cells=2)
 
@@ -20,24 +20,25 @@ class Partition:
     start from their own mean.
     """
 
-    def __init__(self, session: Session, cascade: Cascade, posed: bool = False) -> None:
-        self._mean, self._viewer, self._posed = session.mean, session.viewer(cascade), posed
-        zoom = min(session.director.bank.zoom, 2 * _LOOKS.zoom)
+    def __init__(self, source: SampleSource, cascade: Cascade, posed: bool = False) -> None:
+        self._mean, self._frozen, self._posed = source.mean, source.frozen(cascade), posed
+        model: Any = source.plan.model
+        zoom = min(source.training.tiles.zoom, 2 * _LOOKS.zoom)
 
-        def draw(key: tuple[int, ...], count: int) -> Batch:
-            return self._traits(session.director.draw(key, count, zoom, cascade.reach))
+        def draw(key: Key, count: int) -> Batch:
+            return self._traits(source.training.draw(key, count, zoom, cascade.reach))
 
-        sample = session.common_sample(draw, 2000, count=256 * max(session.model.domains, 8))
+        sample = source.common(draw, 2000, count=256 * max(model.domains, 8))
         spreads = sample["shape"].var(0).sum(), sample["looks"].var(0).sum().clamp_min(1e-9)
-        self._weight = (session.model.appearance * spreads[0] / spreads[1]).sqrt()
-        rows, nodes = self._rows(sample), session.model.domains - 1
-        session.seed("partition")
+        self._weight = (model.appearance * spreads[0] / spreads[1]).sqrt()
+        rows, nodes = self._rows(sample), model.domains - 1
+        source.seed_torch("partition")
         self._axes, self._medians = rows.new_zeros(nodes, rows.shape[1]), rows.new_zeros(nodes)
         parts = [rows]
         for node in range(nodes):
             if len(part := parts[node]) > 1:
                 axis = torch.pca_lowrank(part, q=min(6, *part.shape), niter=6)[2][:, 0]
-                self._axes[node] = session.cluster.agree(axis.cpu())
+                self._axes[node] = source.hardware.broadcast(axis.cpu())
                 self._medians[node] = (part @ self._axes[node]).median()
             right = part @ self._axes[node] > self._medians[node]
             parts += [part[~right], part[right]]
@@ -52,7 +53,7 @@ class Partition:
 
     def _traits(self, scenes: Scenes) -> Batch:
         centres, axes = fit_frame(self._mean, scenes.starts if self._posed else scenes.truth)
-        looks = self._viewer.describe(scenes, scenes.truth, _LOOKS).flatten(1).float()
+        looks = self._frozen.describe(scenes, scenes.truth, _LOOKS).flatten(1).float()
         shapes = torch.view_as_real((scenes.truth - centres) / axes)
         return {"shape": shapes.flatten(1), "looks": looks}
 

@@ -1,7 +1,7 @@
 """Learn a composition: a soft forest first, then the same forest through the QP."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +10,7 @@ from torch.nn import functional
 from nforest.nn import NeuralForest
 from nforest.nn.forest import to_numpy
 from nforest.runtime.forest import GreedyForest
-from nforest.training.fitting import Phase
-from nforest.training.pool import Batch, Draw, join
-from nforest.training.session import Session
+from nforest.training import Batch, Draw, Key, Method, StageDataModule
 
 from ..nn import CompositionQP, GramForest, sparsemax
 from ..runtime.composer import Composer
@@ -23,6 +21,7 @@ _SHARPNESS = 3.0  # logits per unit of score
 _HINT = 0.002  # the weight of the domain's label. Without it, a domain at zero never comes back
 _QP_BATCH = 96
 _GROWN_SAMPLES = 24_000
+_VALIDATION_SAMPLES = 192
 
 
 class Gate(nn.Module):
@@ -64,36 +63,46 @@ def composed_error(weights: Tensor, batch: Batch) -> Tensor:
     return ((x * x + y * y + 1e-8).sqrt() * batch["weights"]).mean()
 
 
-def finish_composer(session: Session, name: str, gate: Gate, draw: Draw, unit: float) -> Composer:
+def gate_data(
+    method: Method, name: str, draws: tuple[Draw, Draw], steps: int, batch: int = 0, reuse: int = 0
+) -> StageDataModule:
+    """From a draw on the training photos, and one on the validation photos."""
+    buffer = method.source.buffer(name, draws[0], steps, batch, reuse)
+    return StageDataModule(buffer, draws[1](method.source.key(name), _VALIDATION_SAMPLES))
+
+
+def finish_composer(
+    method: Method, name: str, gate: Gate, draws: tuple[Draw, Draw], unit: float
+) -> Composer:
     """Turn a trained gate into the composer that `model.composition` asks for.
 
-    `draw` gives features, residuals, weights and allowed domains. The runtime's features are
+    `draws` give features, residuals, weights and allowed domains. The runtime's features are
     these times `unit`.
     """
-    settings, key = session.model, session.key(f"{name}-composer")
+    settings, key = method.settings, method.source.key(f"{name}-composer")
     if gate.kind == "grown":
         count = min(_GROWN_SAMPLES, settings.steps * settings.batch)
-        sample = join(session.draw_many(draw, key, count))
+        sample = method.source.gather(draws[0], key, count)
         return grow_composer({k: v.cpu() for k, v in sample.items()}, unit, key)
     if gate.kind != "qp":
         forest = gate.forest.freeze()
         forest = dataclasses.replace(forest, scale=forest.scale * _SHARPNESS)
         return Composer(gate.unstandardised(forest, unit), quadratic=False)
     grams = GramForest(gate.forest)
-    steps = min(settings.qp_steps, settings.steps) if settings.domains > 1 else 0
-    if steps:
+    if settings.domains > 1 and (steps := min(settings.qp_steps, settings.steps)):
+        grams.router.anneal(1.0)
+        ready = (functools.partial(_standardised, gate, draw) for draw in draws)
+        data = gate_data(method, f"{name}-qp", (next(ready), next(ready)), steps, _QP_BATCH, 1)
         groups = [{"params": [p for p in grams.parameters() if p.requires_grad], "lr": 1e-3}]
-        phase = Phase(f"{name}-qp", steps, _through_qp(gate, grams), groups, clip=0.01)
-        session.fit(grams, phase, session.pool(phase.name, draw, steps, _QP_BATCH, reuse=1))
+        module = method.module_type(grams, _through_qp, groups, f"{name}-qp")
+        method.trainer.fit(module, data, steps, clip=0.01)
     return Composer(gate.unstandardised(grams.freeze(), unit), quadratic=True)
 
 
-def _through_qp(gate: Gate, grams: GramForest) -> Callable[[Batch, float], Tensor]:
-    layer = CompositionQP()
-    grams.router.anneal(1.0)
+def _standardised(gate: Gate, draw: Draw, key: Key, count: int) -> Batch:
+    batch = draw(key, count)
+    return batch | {"features": gate.standardise(batch["features"])}
 
-    def loss(batch: Batch, progress: float) -> Tensor:
-        gram = grams(gate.standardise(batch["features"]))
-        return composed_error(layer(gram, batch["allowed"]), batch)
 
-    return loss
+def _through_qp(grams: GramForest, batch: Batch) -> Tensor:
+    return composed_error(CompositionQP()(grams(batch["features"]), batch["allowed"]), batch)

@@ -4,7 +4,7 @@ import numpy as np
 
 from nforest.runtime.forest import GreedyForest
 from nforest.runtime.records import Array
-from nforest.training.pool import Batch
+from nforest.training import Batch, Key
 
 from ..kernels.simplex import solve_many
 from ..runtime.composer import Composer
@@ -13,7 +13,7 @@ _TREES, _DEPTH, _TRIES = 16, 7, 48
 _FEWEST = 20  # samples on each side of a split
 
 
-def grow_composer(sample: Batch, unit: float, key: tuple[int, ...]) -> Composer:
+def grow_composer(sample: Batch, unit: float, key: Key) -> Composer:
     """A leaf keeps the sum of its samples' Gram matrices, which is all that Eq. 7 needs of them."""
     residuals = (sample["residuals"] * sample["weights"].sqrt()[:, None, :, None]).flatten(2)
     grams = (residuals @ residuals.mT).flatten(1).numpy()

@@ -1,26 +1,32 @@
 """Train a stage of `ccl`: one encoder and forest, K linear experts, and their composition."""
 
-import functools
+import dataclasses
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from nforest.nn import NeuralForest
 from nforest.nn.forest import to_numpy
 from nforest.runtime.cascade import Cascade
 from nforest.runtime.forest import to_int8
 from nforest.runtime.stage import UNIT
-from nforest.training.augment.scenes import Scenes
-from nforest.training.device.stage import TorchStage, forest_outputs
-from nforest.training.method import Method
-from nforest.training.moves import Outputs, moved, shape_loss
-from nforest.training.pool import Batch
-from nforest.training.reference import extend_reference
-from nforest.training.regressor import Regressor
-from nforest.training.sampling import StageSampler
-from nforest.training.schedule import build_encoder, train_regressor
-from nforest.training.settings import Settings, StageSettings
-from nforest.training.viewer import Reached
+from nforest.training import (
+    Batch,
+    Draw,
+    Estimates,
+    Method,
+    Objective,
+    Regressor,
+    Scenes,
+    Settings,
+    StageSampler,
+    StageSettings,
+    TorchForest,
+    TorchStage,
+    moved,
+    shape_loss,
+)
 
 from ..nn import CompositionQP
 from ..runtime.joined import JoinedCascade, JoinedStage
@@ -33,6 +39,8 @@ _OWN_DOMAIN = 0.1  # the weight of each expert's error on its own domain, beside
 
 
 class Experts(Regressor):
+    """When fine-tuning, domains are drawn anew from the labels, so their experts start anew."""
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         settings: Any = self.settings
@@ -40,10 +48,11 @@ class Experts(Regressor):
         self.experts = nn.Parameter(torch.zeros(settings.domains, outputs, units))
         self.expert_bias = nn.Parameter(torch.zeros(settings.domains, outputs))
         self.gate = Gate(torch.zeros(units), 1.0, settings)
+        self.gate.forest.anneal(float(self.thawed))
+        self.to(self.basis.device)
 
-    def anneal(self, progress: float) -> None:
-        super().anneal(progress)
-        self.gate.forest.anneal(progress)
+    def annealed(self) -> list[NeuralForest]:
+        return [*super().annealed(), self.gate.forest]
 
     def by_domain(self, units: Tensor) -> Tensor:
         """(B, K, O) outputs."""
@@ -73,11 +82,12 @@ class Experts(Regressor):
 
 
 class DomainSampler(StageSampler):
+    cascade: Any
     partition: Partition
 
-    def batch(self, scenes: Scenes, reached: Reached) -> Batch:
-        allowed = (reached.composition > 0) | (not self.session.model.exclusion)
-        return super().batch(scenes, reached) | {
+    def batch(self, scenes: Scenes, estimates: Estimates) -> Batch:
+        allowed = self.cascade.allowed(estimates.composition)
+        return super().batch(scenes, estimates) | {
             "domain": self.partition(scenes),
             "allowed": allowed,
         }
@@ -91,41 +101,29 @@ class JoinedMethod(Method):
         settings.model.check_data(examples)
 
     def begin(self, **shared: Any) -> Cascade:
-        model, initial = self.session.model, self.session.initial
+        model, initial = self.settings, self.plan.initial
         if initial and initial.cascade.domains != model.domains:
             raise ValueError(
                 f"init has other domains: pass model.domains={initial.cascade.domains}"
             )
         cascade = JoinedCascade(**shared, domain_count=model.domains, exclusion=model.exclusion)
-        self._partition = Partition(self.session, cascade)
+        self._partition = Partition(self.source, cascade)
         return cascade
 
     def train_stage(self, cascade: Cascade, spec: StageSettings) -> Any:
-        session, settings, name = (
-            self.session,
-            self.session.model,
+        sampler, name = (
+            self.sampler(cascade, spec, DomainSampler),
             f"stage{len(cascade.stages) + 1}",
         )
-        earlier = session.initial_stage(cascade)
-        sampler = DomainSampler(
-            session, cascade, spec, earlier.encoder.descriptor if earlier else None
-        )
         sampler.partition = self._partition
-        sample = sampler.sample()
-        encoder = build_encoder(settings, spec, sampler.descriptor, sample, earlier)
-        basis = (
-            torch.tensor(earlier.basis) if earlier else Outputs(sample, spec.outputs, None).basis
-        )
-        network = Experts(encoder, basis, max(1, round(settings.trees * spec.width)), settings)
-        if earlier:  # the domains are drawn anew from these labels, so their experts start anew
-            network.thaw(earlier, sample)
-        train_regressor(session, name, network, spec, sampler.draw, network.loss, bool(earlier))
-        network.eval().anneal(1.0)
+        network, _ = self.regressor(sampler, dataclasses.replace(spec, parametric=False), Experts)
+        self.fit(network, name, spec, Objective(Experts.loss, sampler.draw, sampler.validation()))
 
-        def draw(key: tuple[int, ...], count: int) -> Batch:
-            return network.candidates(sampler.draw(key, count))
+        def candidates(sampler: StageSampler) -> Draw:
+            return lambda key, count: network.candidates(sampler.draw(key, count))
 
-        composer = finish_composer(session, name, network.gate, draw, UNIT)
+        draws = candidates(sampler), candidates(sampler.held_out())
+        composer = finish_composer(self, name, network.gate, draws, UNIT)
 
         def trained(batch: Batch) -> Tensor:
             found = network.candidates(batch)
@@ -136,7 +134,7 @@ class JoinedMethod(Method):
             )
             return batch["target"] + residuals.sum(1)
 
-        extend_reference(sampler, trained)
+        self.keep_reference(sampler, trained)
         experts, step = to_int8(to_numpy(network.experts), axis=2)
         bias = to_numpy(network.expert_bias)
         return JoinedStage(network.freeze(), experts, step[..., 0] / UNIT, bias, composer)
@@ -154,9 +152,7 @@ class _TorchJoinedStage(TorchStage):
         self._experts = self.tensor(stage.experts * stage.expert_scale[..., None])
         self._bias, self._exclusion = self.tensor(stage.expert_bias), exclusion
         self._quadratic, self._layer = stage.composer.quadratic, CompositionQP()
-        self._composer = functools.partial(
-            forest_outputs, self.forest_tensors(stage.composer.forest)
-        )
+        self._composer = TorchForest(stage.composer.forest, device)
 
     def outputs(self, units: Tensor, composition: Tensor) -> tuple[Tensor, Tensor]:
         allowed, sums = (composition > 0) | (not self._exclusion), self._composer(units)

@@ -14,12 +14,7 @@ from nforest.runtime.cascade import Cascade
 from nforest.runtime.forest import to_int8
 from nforest.runtime.frames import fit_frame
 from nforest.runtime.records import Array
-from nforest.training.augment.dice import seed_from
-from nforest.training.fitting import Phase
-from nforest.training.method import Method
-from nforest.training.pool import Batch, Draw, join
-from nforest.training.schedule import stage_steps
-from nforest.training.settings import Settings, StageSettings
+from nforest.training import Annealing, Batch, Draw, Key, Method, Settings, StageSettings, seed_from
 
 from ..kernels.hough import grow
 from ..runtime.composer import Composer
@@ -27,7 +22,7 @@ from ..runtime.local_features import LocalForests
 from ..runtime.pixel import SURE, PixelCascade, PixelStage
 from . import ridge
 from .domains import Partition
-from .gate import Gate, composed_error, finish_composer
+from .gate import Gate, composed_error, finish_composer, gate_data
 from .pixel_samples import PixelSampler, binary_features
 from .settings import PixelSettings
 
@@ -38,35 +33,35 @@ _MISS, _PULL = 0.25, 1.7  # Huber's threshold, in radii, and a gain that makes u
 class PixelMethod(Method):
     settings_type = PixelSettings
     fine_tunes = False
+    needs_numba = True  # pixel features have no torch twin
 
     @classmethod
     def check(cls, settings: Settings, examples: int) -> None:
         settings.model.check_data(examples)
-        if settings.trainer.devices * settings.trainer.num_nodes > 1:
+        if settings.trainer.processes > 1:
             raise ValueError("ccl_paper grows its forests in one process: set trainer.devices=1")
 
     def begin(self, **shared: Any) -> Cascade:
-        session, model = self.session, self.session.model
-        session.use_numba = True  # pixel features have no torch twin
+        source, model = self.source, self.settings
         means = np.repeat(shared["mean_points"][None], model.domains, 0)
         cascade = PixelCascade(
             **shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means
         )
-        self._partition = Partition(session, cascade, posed=True)
-        groups = splits.groups(session.examples.dataset, session.settings.data.specimen)
-        everyone = torch.arange(len(groups), device=session.device)
+        self._partition = Partition(source, cascade, posed=True)
+        groups = splits.groups(source.shapes.dataset, self.plan.data.specimen)
+        everyone = torch.arange(len(groups))
         self._seen = self._mixed = everyone
         # A composer would trust regressors too much on their own photos, and overfit a few others.
         if model.domains > 1 and groups.max() > 0:
-            held = torch.from_numpy(splits.hold_out(groups, model.held_out, session.settings.seed))
+            held = torch.from_numpy(splits.hold_out(groups, model.held_out, self.plan.seed))
             self._seen, unseen = everyone[~held], everyone[held]
             self._mixed = torch.cat([everyone, unseen.repeat(3)])
         return dataclasses.replace(cascade, domain_means=self._domain_means(cascade))
 
     def _domain_means(self, cascade: PixelCascade) -> Array:
-        def draw(key: tuple[int, ...], count: int) -> Batch:
-            scenes = self.session.director.draw(key, count, 48.0, cascade.reach)
-            centres, axes = fit_frame(self.session.mean, scenes.starts)
+        def draw(key: Key, count: int) -> Batch:
+            scenes = self.source.training.draw(key, count, 48.0, cascade.reach)
+            centres, axes = fit_frame(self.source.mean, scenes.starts)
             local = torch.view_as_real((scenes.truth - centres) / axes)
             return {"local": local, "domain": self._partition(scenes)}
 
@@ -78,16 +73,13 @@ class PixelMethod(Method):
 
     def _gather(self, draw: Draw, name: str, count: int) -> dict[str, Array]:
         """As many of `count` samples as the cap on memory allows."""
-        key = self.session.key(name)
-        size = sum(values[0].nbytes for values in draw(key, 2).values())
-        count = min(count, max(200, int(self.session.settings.data.memory_gb * 1e9 / size / 3)))
-        sample = join(self.session.draw_many(draw, key, count))
+        sample = self.source.gather(draw, self.source.key(name), count)
         return {name: values.cpu().numpy() for name, values in sample.items()}
 
     def train_stage(self, cascade: Any, spec: StageSettings) -> Any:
-        name, model = f"stage{len(cascade.stages) + 1}", self.session.model
+        name, model = f"stage{len(cascade.stages) + 1}", self.settings
         count = min(model.samples, _VIEWS * len(self._seen))
-        sampler = PixelSampler(self.session, cascade, spec, self._partition)
+        sampler = PixelSampler(self.source, cascade, spec, self._partition)
         sampler.among = self._seen
         sample = self._gather(sampler.for_regressors, name, count)
         sampler.forests = forests = self._grow(sampler, sample, spec, name)
@@ -106,7 +98,7 @@ class PixelMethod(Method):
     def _grow(
         self, sampler: PixelSampler, sample: dict[str, Array], spec: StageSettings, name: str
     ) -> LocalForests:
-        model, landmarks = self.session.model, sample["greys"].shape[1]
+        model, landmarks = self.settings, sample["greys"].shape[1]
         trees = max(1, round(model.local_trees * spec.width))
         nodes = np.zeros((landmarks, trees, 2**model.local_depth - 1, 3), np.int16)
         visible = sample["visible"] | (not model.visibility)
@@ -116,9 +108,9 @@ class PixelMethod(Method):
                 np.ascontiguousarray(x[:, point])
                 for x in (sample["greys"], sample["offsets"], visible)
             )
-            grow(*data, model.tries, seed_from(*self.session.key(name), point), nodes[point])
+            grow(*data, model.tries, seed_from(*self.source.key(name), point), nodes[point])
 
-        with ThreadPoolExecutor(self.session.cluster.threads) as pool:
+        with ThreadPoolExecutor(self.source.hardware.threads) as pool:
             list(pool.map(grow_one, range(landmarks)))
         return LocalForests(sampler.pixels, nodes)
 
@@ -126,7 +118,7 @@ class PixelMethod(Method):
         self, forests: LocalForests, sample: dict[str, Array], radius: float
     ) -> tuple[Array, Array]:
         """One regressor for all faces, refined for each domain: alone, a domain has too few."""
-        model, own = self.session.model, sample["domain"] >= 0
+        model, own = self.settings, sample["domain"] >= 0
         columns = binary_features(forests, sample["greys"][own]).reshape(own.sum(), -1)
         offsets, domains = sample["offsets"][own], sample["domain"][own]
         targets = _clipped(offsets, 1.5 * radius)
@@ -147,26 +139,31 @@ class PixelMethod(Method):
             rows = domains == domain
             return ridge.fit(columns[rows], rest[rows], forests.features, model.domain_ridge)
 
-        with ThreadPoolExecutor(self.session.cluster.threads) as pool:
+        with ThreadPoolExecutor(self.source.hardware.threads) as pool:
             extra, extra_bias = zip(*pool.map(refine, range(model.domains)), strict=True)
         return weights + np.array(extra), bias + np.array(extra_bias)
 
     def _composer(self, sampler: PixelSampler, spec: StageSettings, name: str) -> Composer:
-        session, model = self.session, self.session.model
-        features = sampler.for_composer(session.key(f"{name}-scores"), 256)["features"]
+        model, draws = self.settings, (sampler.for_composer, sampler.held_out().for_composer)
+        features = sampler.for_composer(self.source.key(f"{name}-scores"), 256)["features"]
         gate = Gate(features.mean(0), max(float(features.std(0).mean()), 0.01), model)
-
-        def loss(batch: Batch, progress: float) -> Tensor:
-            gate.forest.anneal(progress)
-            weights, hint = gate(batch["features"], batch)
-            return composed_error(weights, batch) + hint
-
         if model.domains > 1 and model.composition != "grown":
-            steps = stage_steps(model, spec)
-            groups = [{"params": gate.parameters(), "lr": model.learning_rate, "weight_decay": 0.1}]
-            pool = session.pool(f"{name}-gate", sampler.for_composer, steps)
-            session.fit(gate, Phase(f"{name}-gate", steps, loss, groups), pool)
-        return finish_composer(session, name, gate, sampler.for_composer, SURE)
+            groups = [
+                {"params": [*gate.parameters()], "lr": model.learning_rate, "weight_decay": 0.1}
+            ]
+            module, steps = (
+                self.module_type(gate, _gate_loss, groups, f"{name}-gate"),
+                model.steps_for(spec),
+            )
+            self.trainer.fit(
+                module, gate_data(self, module.name, draws, steps), steps, [Annealing()]
+            )
+        return finish_composer(self, name, gate, draws, SURE)
+
+
+def _gate_loss(gate: Gate, batch: Batch) -> Tensor:
+    weights, hint = gate(batch["features"], batch)
+    return composed_error(weights, batch) + hint
 
 
 def _clipped(offsets: Array, longest: float) -> Array:

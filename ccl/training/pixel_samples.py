@@ -1,18 +1,23 @@
 """Samples for the three things that a stage of `ccl_paper` learns in turn."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from nforest.runtime.frames import as_complex, fit_frame
 from nforest.runtime.records import Array
-from nforest.training.augment.dice import Dice
-from nforest.training.augment.scenes import Scenes
-from nforest.training.moves import in_frame
-from nforest.training.pool import Batch
-from nforest.training.sampling import StageSampler
-from nforest.training.session import Session
-from nforest.training.settings import StageSettings
+from nforest.training import (
+    Batch,
+    Key,
+    KeyedRandom,
+    SampleSource,
+    Scenes,
+    StageSampler,
+    StageSettings,
+    in_frame,
+)
 
 from ..kernels.local_features import descend_many
 from ..runtime.local_features import SUBPIXELS, LocalForests, Pixels
@@ -33,42 +38,44 @@ def binary_features(forests: LocalForests, greys: Array) -> Array:
 class PixelSampler(StageSampler):
     """`forests`, `regressors` and `scorer` are set as they are learned."""
 
+    cascade: Any
     forests: LocalForests
     regressors: list[tuple[Array, Array]]
     scorer: Array
 
     def __init__(
-        self, session: Session, cascade: PixelCascade, spec: StageSettings, partition: Partition
+        self, source: SampleSource, cascade: PixelCascade, spec: StageSettings, partition: Partition
     ) -> None:
-        super().__init__(session, cascade, spec)
-        settings, self._partition = session.model, partition
+        settings: Any = source.plan.model
+        self._partition, self._visibility = partition, settings.visibility
         turn, distance = np.random.default_rng(len(cascade.stages)).random((2, settings.pixels))
         places = settings.radius * distance**0.75 * np.exp(2j * np.pi * turn) * SUBPIXELS
         self.pixels = Pixels(spec.zoom, np.rint([places.real, places.imag]).astype(np.int32))
+        super().__init__(source, cascade, self.pixels)
         self.radius = settings.radius / spec.zoom
-        self._means = torch.from_numpy(as_complex(cascade.domain_means)).to(session.mean)
+        self._means = torch.from_numpy(as_complex(cascade.domain_means)).to(self.mean)
 
-    def _begin(self, key: tuple[int, ...], count: int) -> tuple[Scenes, Tensor, Tensor]:
+    def _begin(self, key: Key, count: int) -> tuple[Scenes, Tensor, Tensor]:
         """Scenes, the shapes (N, K or 1, L) that the domains descend from, and those allowed."""
         scenes = self.scenes(key, count)
-        shapes, composition = self.reach(key, scenes)
-        allowed = (composition > 0) | (not self.session.model.exclusion)
+        shapes, composition = self.estimates(key, scenes)
+        allowed = self.cascade.allowed(composition)
         if self.cascade.stages:
             return scenes, shapes[:, None], allowed
-        centres, axes = fit_frame(self.session.mean, shapes)
+        centres, axes = fit_frame(self.mean, shapes)
         return scenes, centres[:, None] + axes[:, None] * self._means, allowed
 
-    def for_regressors(self, key: tuple[int, ...], count: int) -> Batch:
+    def for_regressors(self, key: Key, count: int) -> Batch:
         """In the first stage some start from another domain's mean: the forests' negatives."""
         scenes, shapes, _ = self._begin(key, count)
-        domain, dice = self._partition(scenes), Dice((*key, 5), count, shapes.device)
-        start = torch.where(dice.chance(0.25), dice.index(len(self._means)), domain)
+        domain, random = self._partition(scenes), KeyedRandom((*key, 5), count, shapes.device)
+        start = torch.where(random.chance(0.25), random.index(len(self._means)), domain)
         start = start if shapes.shape[1] > 1 else domain
         shapes = shapes[torch.arange(count), start % shapes.shape[1]]
-        frame = in_frame(self.session.mean, shapes, scenes.truth, scenes.weights, scenes.zoom)
+        frame = in_frame(self.mean, shapes, scenes)
         offsets = frame["target"] - frame["local"]
         return {
-            "greys": self.viewer.describe(scenes, shapes, self.pixels),
+            "greys": self.frozen.describe(scenes, shapes, self.pixels),
             "offsets": offsets,
             "visible": (scenes.visible != 0) & (offsets.norm(dim=2) < self.radius),
             "domain": torch.where(start == domain, domain, -1),
@@ -76,7 +83,7 @@ class PixelSampler(StageSampler):
 
     def _features(self, scenes: Scenes, shapes: Tensor, wanted: Tensor) -> Array:
         """(n, L, T) features of the shapes (N, S, L) that are `wanted` (N, S)."""
-        greys = self.viewer.describe(
+        greys = self.frozen.describe(
             scenes, shapes.masked_fill(~wanted[..., None], torch.nan), self.pixels
         )
         return binary_features(self.forests, greys[wanted].cpu().numpy())
@@ -92,23 +99,23 @@ class PixelSampler(StageSampler):
         moves = torch.from_numpy(
             as_complex(np.stack(steps, 1).reshape(len(shapes), len(steps), -1, 2))
         )
-        return shapes + fit_frame(self.session.mean, shapes)[1] * moves.to(shapes)
+        return shapes + fit_frame(self.mean, shapes)[1] * moves.to(shapes)
 
-    def for_scorer(self, key: tuple[int, ...], count: int) -> Batch:
+    def for_scorer(self, key: Key, count: int) -> Batch:
         """Features at one allowed domain's estimate, and whether each landmark shows there."""
         scenes, shapes, allowed = self._begin(key, count)
         choice = (
-            Dice((*key, 6), count, shapes.device).uniform(1, 2, allowed.shape[1]) * allowed
+            KeyedRandom((*key, 6), count, shapes.device).uniform(1, 2, allowed.shape[1]) * allowed
         ).argmax(1)
         estimates = self._estimates(scenes, shapes)[torch.arange(count), choice]
-        distances = ((estimates - scenes.truth) / fit_frame(self.session.mean, estimates)[1]).abs()
+        distances = ((estimates - scenes.truth) / fit_frame(self.mean, estimates)[1]).abs()
         visible = distances < _NEAR * self.radius
-        if self.session.model.visibility:
+        if self._visibility:
             visible &= scenes.visible != 0
         features = self._features(scenes, estimates[:, None], torch.ones_like(allowed[:, :1]))
         return {"features": torch.from_numpy(features), "visible": visible}
 
-    def for_composer(self, key: tuple[int, ...], count: int) -> Batch:
+    def for_composer(self, key: Key, count: int) -> Batch:
         """The K x L scores (section 3.2), and each domain's residuals in box sizes."""
         scenes, shapes, allowed = self._begin(key, count)
         estimates = self._estimates(scenes, shapes)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from nforest.runtime import limits
-from nforest.training.settings import ModelSettings, check
+from nforest.settings import check
+from nforest.training import ModelSettings
 
 _FEWEST = 10  # training samples in a domain
 

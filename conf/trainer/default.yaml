@@ -5,3 +5,7 @@ threads: null      # for each process; by default, the cores shared out, up to O
 scenes: auto       # what draws training scenes: numba on a CPU, torch on a GPU
 tensorboard: true
 progress: true
+precision: 32-true # or 16-mixed, bf16-mixed. Samples are drawn in float32 in any case
+callbacks: {}      # Lightning callbacks, each with its _target_: a list, or by name
+logger: {}         # Lightning loggers beside metrics.csv: one _target_, a list, or by name
+profiler: null     # simple, advanced, pytorch, or a _target_

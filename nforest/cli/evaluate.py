@@ -3,7 +3,8 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from ..evaluation.scoring import FAILURE, described, score
+from ..api import evaluate
+from ..evaluation.scoring import FAILURE, described
 from ..loading import load
 from ..runtime.atomic import refuse_existing, write_text
 from . import options as shared
@@ -43,11 +44,8 @@ def run(options: Namespace) -> None:
         load(options.model, options.backend),
         shared.read_labels(options.labels, options),
     )
-    if options.normaliser not in (None, "box", *model.scheme.normalisers):
-        known = ", ".join([*model.scheme.normalisers, "box"])
-        raise ValueError(f"the scheme {model.scheme.name} has no {options.normaliser}: use {known}")
-    scores = score(model, dataset.with_yaw(*options.yaw) if options.yaw else dataset)
-    scores = scores.focused(options.normaliser, options.points)
+    dataset = dataset.with_yaw(*options.yaw) if options.yaw else dataset
+    scores = evaluate(model, dataset, normaliser=options.normaliser, points=options.points)
     summary = scores.summary(options.threshold)
     lines = (f"{name:<38}{value}" for name, value in described(summary))
     print(json.dumps(summary, indent=1) if options.json else "\n".join(lines))

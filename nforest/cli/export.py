@@ -11,6 +11,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 def export(config: Any) -> None:
     from ..export.job import ExportSettings, run
-    from ..training.configuration import typed
+    from ..settings import typed
 
     run(typed(ExportSettings, config))

@@ -13,20 +13,19 @@ def main(arguments: list[str] | None = None) -> None:
 
 def train(config: Any) -> float:
     """Returns the validation error, for sweepers."""
-    from ..training.api import quieten_lightning
-    from ..training.configuration import training_settings
-    from ..training.run import Run
+    from ..training.config.compose import training_settings
+    from ..training.lightning.trainer import Attachments
+    from ..training.run.job import run
 
-    quieten_lightning()
     settings = training_settings(config)
-    return Run(settings, _output(settings)).train()
+    return float(run(settings, _output(settings), settings.data.train, Attachments())["error"])
 
 
 def _output(settings: Any) -> Path:
     from hydra.core.hydra_config import HydraConfig
     from hydra.types import RunMode
 
-    hydra, many = HydraConfig.get(), settings.trainer.devices * settings.trainer.num_nodes > 1
+    hydra, many = HydraConfig.get(), settings.trainer.processes > 1
     if hydra.mode == RunMode.MULTIRUN:
         if many:
             raise ValueError("a sweep (-m) cannot use several devices: set trainer.devices=1")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..data.synthetic import PORTRAIT_BOX, portrait, texture
+from ..evaluation.reference import Reference
 from ..loading import from_blueprint, load
 from ..runtime.frames import as_complex, as_points
 from ..runtime.model import Model
 from ..runtime.records import Array
-from ..training.reference import Reference
 
 TOLERANCE = 0.2  # percent of the box, on average
 

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ..evaluation.reference import Reference
 from ..extras import require_extra
 from ..loading import SHIPPED, load
 from ..runtime import archive
 from ..runtime.atomic import refuse_existing, replacing
 from ..runtime.model import Model
 from ..runtime.network import KIND, load_forest
-from ..training.folder import RunFolder
-from ..training.reference import Reference
-from ..training.settings import check
+from ..settings import check
 from . import checks
 from .module import MARK, write_module
 
@@ -36,9 +35,11 @@ class ExportSettings:
 
 
 def run(settings: ExportSettings) -> None:
-    output, folder = Path(settings.output or ""), RunFolder(Path(settings.run or ""))
+    output, folder = Path(settings.output or ""), Path(settings.run or "")
     _check_output(output, settings)
-    source = SHIPPED if settings.model == "shipped" else Path(settings.model or folder.model)
+    source = (
+        SHIPPED if settings.model == "shipped" else Path(settings.model or folder / "model.npz")
+    )
     if settings.run and not source.exists():
         raise FileNotFoundError(
             f"{settings.run} has no model.npz: finish the run, with resume=true"
@@ -47,7 +48,7 @@ def run(settings: ExportSettings) -> None:
         if source.is_file() and archive.kind_of(source) == KIND:
             lines = _export_forest(source, draft, settings.format)
         else:
-            reference = Reference.load(folder) if settings.run else None
+            reference = Reference.load(folder / "checkpoints") if settings.run else None
             lines = _export_model(load(source, backend="numpy"), draft, settings.format, reference)
         if output.is_dir():
             shutil.rmtree(output)

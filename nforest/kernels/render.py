@@ -1,4 +1,4 @@
-"""Draw training scenes on the CPU. `training.augment.render` is the torch twin that defines it."""
+"""Draw training scenes on the CPU. `samples.augment.render` in training defines it."""
 
 from typing import Any
 

@@ -14,15 +14,18 @@ import numpy as np
 
 from . import limits
 from .atomic import StrPath, replacing
+from .migrations import FORMAT, migrate
 from .records import Array, flatten, rebuild, require
 
-FORMAT = 1
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, TokenError, SyntaxError)
 
 
 def write(path: StrPath, kind: str, record: Any) -> None:
+    """`record` is a dataclass, or a dictionary of its fields."""
     arrays: dict[str, Any] = {}
-    header = {"format": FORMAT, "kind": kind, "model": flatten(record, arrays, "model")}
+    fields = record if isinstance(record, dict) else None
+    tree = fields and {name: flatten(x, arrays, f"model.{name}") for name, x in fields.items()}
+    header = {"format": FORMAT, "kind": kind, "model": tree or flatten(record, arrays, "model")}
     arrays["header"] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
     packed = io.BytesIO()  # a zip file that meets a full disk complains again when it is collected
     np.savez_compressed(packed, **arrays)
@@ -33,6 +36,7 @@ def write(path: StrPath, kind: str, record: Any) -> None:
 def read(path: StrPath, record_type: Callable[[str], type]) -> Any:
     """Read and check a file. `record_type` maps its kind to the dataclass that it holds."""
     with _opened(path) as (header, arrays):
+        migrate(header, arrays)
         record = rebuild(record_type(header["kind"]), header.get("model"), arrays, "model")
         require(not arrays, f"it has arrays that nothing uses: {', '.join(arrays)[:200]}")
         require(getattr(record, "kind", header["kind"]) == header["kind"], "it is of two kinds")

@@ -48,7 +48,7 @@ class Windows(Descriptor):
 class Convolutions(Descriptor):
     """Standardise each window, then twice convolve with a stride of 2 and rectify."""
 
-    features = "nforest.training.convolutions:ConvolutionFeatures"
+    features = "nforest.training.networks.convolutions:ConvolutionFeatures"
 
     cells: int
     first: Array  # (C, 1, 4, 4)

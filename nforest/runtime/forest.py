@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import limits
+from . import archive, limits
 from .atomic import StrPath
 from .chunks import in_chunks
 from .records import Array, expect, require
 
+KIND = "forest"  # of a file that holds a `FrozenNetwork`
 _SHALLOW = (7, 63)  # the most nodes a tree that `_look_up` is quicker for: with one row, with many
 
 
@@ -64,9 +65,7 @@ class GreedyForest:
 
     def save(self, path: StrPath) -> None:
         """`nforest.load_forest` reads it back."""
-        from .network import FrozenNetwork
-
-        FrozenNetwork(None, "none", self).save(path)
+        archive.write(path, KIND, {"projection": None, "activation": "none", "forest": self})
 
     def quantised(self, leaves: bool = True) -> "GreedyForest":
         """The same forest with int8 splits and, if asked, int8 leaves."""

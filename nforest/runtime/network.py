@@ -7,11 +7,10 @@ import numpy as np
 
 from . import archive
 from .atomic import StrPath
-from .forest import GreedyForest
+from .forest import KIND, GreedyForest
 from .projection import Projection
 from .records import Array, require
 
-KIND = "forest"
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "none": lambda x: x,
     "tanh": np.tanh,

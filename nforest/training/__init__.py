@@ -1,1 +1,64 @@
-"""From labels to a model file: scenes, Lightning stages, freezing and the run folder."""
+"""From labels to a model. Each folder imports only from those before it:
+
+config → labels → samples → networks → lightning → cascade → run
+
+The names here are all that other packages may use of it. `ccl` builds its kinds of model on them.
+"""
+
+from ..extras import require_extra
+
+require_extra("train", "torch", "lightning", "hydra")
+
+from . import released
+from .api import first_stage
+from .cascade.gnf import GnfMethod
+from .cascade.method import Method
+from .cascade.regression import Objective
+from .config.settings import ModelSettings, Settings, StageSettings
+from .lightning.callbacks import Annealing, Truncation
+from .lightning.data import StageDataModule
+from .lightning.module import StageModule
+from .networks.features import Features
+from .networks.losses import LOSSES, shape_loss
+from .networks.regressor import Regressor
+from .samples.buffer import Batch, Draw
+from .samples.frozen import Estimates
+from .samples.local import in_frame, moved
+from .samples.on_device.stage import TorchForest, TorchStage
+from .samples.random import Key, KeyedRandom, seed_from
+from .samples.sampler import StageSampler
+from .samples.scenes import Scenes
+from .samples.source import SampleSource
+
+__all__ = [
+    "LOSSES",
+    "Annealing",
+    "Batch",
+    "Draw",
+    "Estimates",
+    "Features",
+    "GnfMethod",
+    "Key",
+    "KeyedRandom",
+    "Method",
+    "ModelSettings",
+    "Objective",
+    "Regressor",
+    "SampleSource",
+    "Scenes",
+    "Settings",
+    "StageDataModule",
+    "StageModule",
+    "StageSampler",
+    "StageSettings",
+    "TorchForest",
+    "TorchStage",
+    "Truncation",
+    "first_stage",
+    "in_frame",
+    "moved",
+    "seed_from",
+    "shape_loss",
+]
+
+released.forward()

@@ -1,31 +1,47 @@
 """Train from Python, with the settings of the command line."""
 
-import logging
-import warnings
 from pathlib import Path
 from typing import Any
-
-from hydra import compose, initialize_config_module
 
 from ..loading import load
 from ..runtime.atomic import StrPath
 from ..runtime.model import Model
-from .configuration import training_settings
-from .run import Run
+from .cascade.gnf import GnfMethod
+from .config.compose import compose_settings
+from .config.hardware import Hardware
+from .labels.reading import LabelSource, describe_source
+from .lightning.data import StageDataModule
+from .lightning.module import StageModule
+from .lightning.trainer import Attachments
+from .run.inputs import Inputs
+from .run.job import run
 
 
-def train(labels: StrPath, output: StrPath, *overrides: str) -> Model:
-    """For example `train("wings.tps", "runs/wings", "model=gnf_tiny", "data.folds=5")`."""
-    with initialize_config_module("nforest.conf", version_base="1.3"):
-        config: Any = compose("train", list(overrides))
-    config.data.train, config.output = str(labels), str(output)
-    quieten_lightning()
-    Run(training_settings(config), Path(output)).train()
+def train(
+    labels: LabelSource,
+    output: StrPath,
+    *overrides: str,
+    callbacks: Any = None,
+    logger: Any = None,
+    profiler: Any = None,
+) -> Model:
+    """What `nforest.train` runs."""
+    settings = compose_settings(overrides, describe_source(labels), str(output))
+    run(settings, Path(output), labels, Attachments(callbacks, logger, profiler))
     return load(output)
 
 
-def quieten_lightning() -> None:
-    """It would announce its devices, and offer tips, at every stage."""
-    for library in ("lightning.pytorch", "lightning.fabric", "lightning"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module="lightning")
+def first_stage(labels: LabelSource, *overrides: str) -> tuple[StageModule, StageDataModule]:
+    """The module and the data of a GNF model's first stage, to fit with a `Trainer` of your own.
+
+    It takes what `nforest.train` takes. Afterwards, `module.network.freeze()` gives the stage.
+    """
+    settings = compose_settings(overrides, describe_source(labels), None)
+    method = Inputs(settings, labels, Hardware(settings.trainer)).method()
+    if not isinstance(method, GnfMethod):
+        raise ValueError(f"first_stage builds GNF stages, not {settings.model.kind} ones")
+    cascade, spec = method.empty_cascade(), method.settings.stages[0]
+    _, regressor, objective = method.prepare(cascade, spec)
+    buffer = method.source.buffer("stage1", objective.draw, method.settings.steps_for(spec))
+    module = method.module_type(regressor, objective.loss, regressor.parameter_groups(), "stage1")
+    return module, StageDataModule(buffer, objective.validation)

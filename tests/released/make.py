@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 import nforest
+from nforest import train
 from nforest.data.synthetic import make_stars
 from nforest.nn import NeuralForest, SparseProjection, freeze
-from nforest.training.api import train
 
 TINY = """model.stages=[{zoom:20,outputs:6,parametric:true},{zoom:34,outputs:8}] model.cells=2
 model.units=8 model.trees=3 model.depth=2 model.judge.cells=2 model.steps=120 model.batch=32

@@ -1,1 +1,0 @@
-"""Endless training scenes from a fixed set of photos."""

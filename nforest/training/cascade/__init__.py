@@ -1,0 +1,1 @@
+"""The stage loop, and what trains each kind of stage."""

@@ -1,0 +1,123 @@
+"""Train the judge, which looks at a finished shape and says how far to trust it."""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...runtime.blueprint import Calibration
+from ...runtime.cascade import Cascade
+from ...runtime.frames import fit_frame
+from ...runtime.stage import Stage
+from ..config.settings import ModelSettings
+from ..labels.plan import Plan
+from ..lightning.trainer import StageTrainer
+from ..networks.regressor import Regressor, stored_descriptor
+from ..samples.augment.decoys import with_decoys
+from ..samples.buffer import Batch
+from ..samples.frozen import Estimates
+from ..samples.random import Key, KeyedRandom
+from ..samples.sampler import StageSampler
+from ..samples.scenes import Scenes
+from ..samples.source import SampleSource
+from .calibration import calibrate
+from .regression import Objective, fit_regressor
+
+_LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most that counts
+
+
+class JudgeSampler(StageSampler):
+    """Adds boxes with nothing in them, and fits that are worse than on training photos."""
+
+    tolerance: float  # the largest mean error of a good fit, in box sizes
+
+    def draw(self, key: Key, count: int) -> Batch:
+        scenes, empty = with_decoys(self.scenes(key, count), self.mean, (*key, 3))
+        shapes = self.frozen.run(scenes).shapes
+        random = KeyedRandom((*key, 4), count, shapes.device)
+        errors = (shapes - scenes.truth).roll(1, 0)
+        errors = errors / errors.abs().mean(1, True).clamp_min(1e-6) * self.tolerance
+        shapes = shapes + errors * scenes.zoom * random.uniform(0, 1.5, 1) * random.chance(0.15, 1)
+        return self.batch(scenes, Estimates(shapes, scenes.weights), empty)
+
+    def draw_as_in_use(self, key: Key, count: int) -> Batch:
+        """The cascade's own fits, with few empty boxes."""
+        scenes, empty = with_decoys(self.scenes(key, count), self.mean, (*key, 3), share=0.05)
+        return self.batch(scenes, self.frozen.run(scenes), empty)
+
+    def batch(self, scenes: Scenes, estimates: Estimates, empty: Tensor | None = None) -> Batch:
+        empty = torch.zeros_like(scenes.owners, dtype=torch.bool) if empty is None else empty
+        batch, shapes = super().batch(scenes, estimates), estimates.shapes
+        sizes = fit_frame(self.mean, shapes)[1].abs()
+        distances, labelled = (shapes - scenes.truth).abs(), scenes.weights >= 1
+        mean = (distances * labelled).sum(1) / labelled.sum(1).clamp_min(1)
+        return {
+            "described": batch["described"],
+            "departure": batch["departure"],
+            "good": ((mean < self._tolerances(scenes)) & ~empty).float(),
+            "errors": torch.where(empty[:, None], _LOST, (distances / sizes).clamp(1e-4, _LOST)),
+            "labelled": labelled.float(),
+            "visible": torch.where(empty[:, None], torch.nan, scenes.visible),
+        }
+
+    def _tolerances(self, scenes: Scenes) -> Tensor | float:
+        """In each scene's pixels. A face's is 8 % of the distance between its eyes."""
+        ends = self.source.shapes.dataset.scheme.normalisers.get("inter-ocular")
+        if not ends:
+            return self.tolerance * scenes.zoom
+        eyes = (scenes.truth[:, ends[0]].mean(1) - scenes.truth[:, ends[1]].mean(1)).abs()
+        return 0.08 * eyes.clamp_min(0.5 * fit_frame(self.mean, scenes.truth)[1].abs()[:, 0])
+
+
+def train_judge(
+    cascade: Cascade, plan: Plan, source: SampleSource, trainer: StageTrainer
+) -> tuple[Stage, Calibration]:
+    spec, settings, results = plan.model.judge, _compact(plan.model), 1 + 2 * len(cascade.mean)
+    initial = plan.initial if plan.model.descriptor == settings.descriptor else None
+    earlier = initial.cascade.judge if initial else None
+    sampler = JudgeSampler(source, cascade, stored_descriptor(settings, spec, earlier))
+    sampler.tolerance = plan.tolerance
+    sample, validation = source.common(sampler.draw, len(cascade.stages)), sampler.validation()
+    typical = initial.calibration.error_gain.mean() if initial else sample["errors"].median()
+    outputs = min(spec.outputs or 32, results)
+    basis = nn.Parameter(torch.randn(outputs, results) / math.sqrt(outputs))
+    judge = Regressor(settings, spec, sampler.descriptor, sample, basis, earlier)
+    objective = Objective(functools.partial(_loss, float(typical)), sampler.draw, validation)
+    fit_regressor(judge, "judge", spec, objective, source, trainer)
+
+    @torch.no_grad()
+    def judged(batch: Batch) -> Batch:
+        return {k: v for k, v in batch.items() if k != "described"} | {"verdicts": judge(batch)}
+
+    held_out, hidden = sampler.held_out(), bool((source.shapes.visible == 0).any())
+    altered = source.common(lambda *what: judged(held_out.draw_as_in_use(*what)), 1000)
+    return judge.freeze(), calibrate(judged(validation), altered, hidden)
+
+
+def _compact(model: ModelSettings) -> ModelSettings:
+    """The judge is a compact regressor, whatever form the stages take."""
+    form: dict[str, Any] = {"descriptor": "orientations", "truncation": "blocks"}
+    form |= {"depth": 3, "trees": 64} if model.leaves == "constant" else {}
+    return dataclasses.replace(
+        model, **form, regressor="forest", leaves="learned", linear=True, anneal=True
+    )
+
+
+def _loss(typical: float, judge: Regressor, batch: Batch) -> Tensor:
+    """Errors are taken as exponential, whose likelihood is highest at their mean."""
+    good, log_errors, seen = judge(batch).float().split([1, *[batch["errors"].shape[1]] * 2], dim=1)
+    log_errors = log_errors.clamp_min(-5)
+    surprise = batch["errors"] / typical * torch.exp(-log_errors) + log_errors
+    entropy, known = (
+        functional.binary_cross_entropy_with_logits,
+        batch["visible"].isfinite().float(),
+    )
+    return (
+        entropy(good[:, 0], batch["good"])
+        + 2 * (surprise * batch["labelled"]).mean()
+        + 2 * entropy(seen, batch["visible"].nan_to_num(), known)
+    )

@@ -1,0 +1,131 @@
+"""Fit the settings to the data: how much there is, what varies in it, and how fine it is."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...runtime import limits
+from ...runtime.blueprint import Blueprint
+from ...runtime.frames import fit_frame
+from ...runtime.records import Array
+from ..config.settings import AugmentSettings, DataSettings, ModelSettings, Settings, StageSettings
+from .shapes import LabelledShapes
+
+_VIEWS_PER_PHOTO = 1500  # a stage gains little from seeing one photo more often than this
+_FEWEST_STEPS = 400
+_FINEST = 640.0  # pixels to a box size
+_PIXELS_OF_ERROR = (2.0, 5.0)  # a stage works best on errors that span this much of its canvas
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of one model, as they suit its labels. Lengths are in box sizes."""
+
+    model: ModelSettings
+    augment: AugmentSettings
+    data: DataSettings
+    seed: int
+    mean: Array  # (L,) complex
+    offset: complex  # from a box's centre to the mean shape's
+    reach: float  # of the runtime's patch, to each side
+    zoom: float  # of the runtime's patch
+    tile_zoom: float
+    whole_photo: bool
+    adapt_zoom: bool
+    initial: Blueprint | None  # the model being fine-tuned
+    teacher: Blueprint | None
+    tolerance: float = 0.05  # the largest mean error of a good fit
+
+    def stage(self, index: int, error: float) -> StageSettings:
+        """A stage's settings, given the validation error before it, in box sizes."""
+        spec = self.model.stages[index]
+        if not self.adapt_zoom:
+            return spec
+        low, high = (pixels / max(error, 1e-6) for pixels in _PIXELS_OF_ERROR)
+        zoom = max(8.0, min(float(np.clip(spec.zoom, low, high)), self.zoom, 512.0))
+        return dataclasses.replace(spec, zoom=float(round(zoom)))
+
+    def for_judge(self, error: float) -> "Plan":
+        """With the judge's zoom and tolerance fitted to the validation error of the last stage."""
+        if not self.adapt_zoom:
+            return self
+        zoom = float(np.clip(round(1 / error), self.model.judge.zoom, max(self.zoom, 48)))
+        judge = dataclasses.replace(self.model.judge, zoom=zoom)
+        model = dataclasses.replace(self.model, judge=judge)
+        return dataclasses.replace(self, model=model, tolerance=min(self.tolerance, 3 * error))
+
+    def for_model_file(self) -> dict[str, Any]:
+        """The settings to record, which hold no paths."""
+        model, augment = dataclasses.asdict(self.model), dataclasses.asdict(self.augment)
+        del model["teacher"]
+        tuned = bool(self.initial)
+        return {"model": model, "augment": augment, "seed": self.seed, "fine_tuned": tuned}
+
+
+def make_plan(
+    settings: Settings,
+    examples: LabelledShapes,
+    whole_photo: bool,
+    initial: Blueprint | None,
+    teacher: Blueprint | None,
+) -> Plan:
+    model, augment, face = settings.model, settings.augment, examples.dataset.scheme.face
+    mean, offset = examples.mean_shape()
+    native = float(np.median(examples.sizes))
+    farthest = abs((examples.shapes - offset).view(float)).max(1)
+    reach = float(np.clip(np.quantile(farthest, 0.99) + 0.2, 0.9, 6))
+    zoom = max(spec.zoom for spec in model.stages)
+    adapt_zoom = model.adapt and not initial and (whole_photo or not face)
+    if adapt_zoom:
+        zoom = max(min(native, _FINEST), 32.0)
+    zoom = min(zoom, 0.999 * limits.PATCH_RADIUS / reach)
+    if initial:
+        mean, reach, zoom = initial.cascade.mean, initial.cascade.reach, initial.cascade.zoom
+        specs = [
+            StageSettings(stage.encoder.descriptor.zoom) for stage in initial.cascade.regressors
+        ]
+        model = dataclasses.replace(model, stages=specs)
+    if model.adapt:
+        model = _adapt_model(model, examples)
+        augment = _adapt_augment(augment, examples, mean, whole_photo)
+    tile_zoom = min(max(native, 48.0), 1.15 * zoom)
+    groups, sizes = (model, augment, settings.data, settings.seed), (reach, float(zoom), tile_zoom)
+    return Plan(*groups, mean, offset, *sizes, whole_photo, adapt_zoom, initial, teacher)
+
+
+def _adapt_model(model: ModelSettings, examples: LabelledShapes) -> ModelSettings:
+    """Few photos need few steps. Each of few landmarks must feed more of the units."""
+    enough = max(_FEWEST_STEPS, _VIEWS_PER_PHOTO * len(examples) // model.batch)
+    landmarks = examples.shapes.shape[1]
+    sparsity = min(model.sparsity, max(1 - 3 / landmarks, 0.0))
+    dropout = model.landmark_dropout * min(1.0, landmarks / 20)
+    steps = min(model.steps, enough)
+    return dataclasses.replace(model, steps=steps, sparsity=sparsity, landmark_dropout=dropout)
+
+
+def _adapt_augment(
+    augment: AugmentSettings, examples: LabelledShapes, mean: Array, whole_photo: bool
+) -> AugmentSettings:
+    """Photos of specimens come from no detector, and vary much as the labelled ones do."""
+    if examples.dataset.scheme.face and not whole_photo:
+        return augment
+    centres, axes = fit_frame(mean, examples.shapes)
+    gentle = dataclasses.replace(
+        augment,
+        occluded=augment.occluded / 3,
+        blurred=augment.blurred / 2,
+        bend=augment.bend / 2,
+        starts=2 * augment.starts,
+    )
+    if not whole_photo:
+        return gentle
+    return dataclasses.replace(
+        gentle,
+        loose=0.0,
+        rolled=0.0,
+        rotation=float(np.clip(1.2 * np.angle(axes).std(), 0.05, 3.2)),
+        scale=float(np.clip(np.log(abs(axes)).std(), 0.05, 0.3)),
+        shift=float(np.clip(centres.std(), 0.03, 0.2)),
+    )

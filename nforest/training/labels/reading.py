@@ -1,0 +1,132 @@
+"""Read and check the training data. Whatever is wrong with it shows here, before training."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...data import schemes
+from ...data.dataset import Dataset, Problems, Sample
+from ...data.images import read_image
+from ...data.reading import joined, read_dataset
+from ...runtime.atomic import StrPath
+from ...runtime.blueprint import whole_photo_box
+from ...runtime.inputs import as_boxes, as_image
+from ...runtime.scheme import Scheme
+from ..config.settings import DataSettings
+
+LabelSource = Dataset | StrPath | Sequence[Dataset | StrPath]
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    dataset: Dataset  # every sample has the box that training will start from
+    whole_photo: bool
+    digest: str  # of the points, the boxes and the photos' bytes
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def describe_source(labels: LabelSource) -> Any:
+    """What the setting `data.train` records of labels that come from Python."""
+    names = ["a Dataset" if isinstance(x, Dataset) else str(x) for x in listed(labels)]
+    return names[0] if len(names) == 1 else names
+
+
+def read(labels: LabelSource, settings: DataSettings) -> Dataset:
+    names = ("format", "scheme", "images", "y_up", "label", "unlabelled_hidden")
+    options = {name: getattr(settings, name) for name in names}
+    dataset = joined(
+        [x if isinstance(x, Dataset) else read_dataset(str(x), **options) for x in listed(labels)]
+    )
+    if settings.scheme:
+        dataset = dataclasses.replace(
+            dataset, scheme=schemes.choose(settings.scheme, dataset.scheme)
+        )
+    dataset = dataclasses.replace(dataset, scheme=_scheme(dataset.scheme, settings))
+    if settings.points is not None:
+        dataset = dataset.with_points(listed(settings.points))
+    if settings.yaw:
+        dataset = dataset.with_yaw(*settings.yaw)
+    if len(dataset.scheme) < 2:
+        raise ValueError("a shape needs at least 2 landmarks")
+    return dataset
+
+
+def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
+    mirror = settings.mirror
+    if mirror == "names":
+        scheme = dataclasses.replace(scheme, mirror=schemes.mirror_from_names(scheme.names))
+    elif mirror is False or mirror == "none":
+        scheme = dataclasses.replace(scheme, mirror=None)
+    elif isinstance(mirror, list) and all(type(point) is int for point in mirror):
+        scheme = dataclasses.replace(scheme, mirror=tuple(mirror))
+    elif mirror != "auto":
+        raise ValueError(f"data.mirror is {mirror!r}: use auto, none, names, or a list of numbers")
+    groups = {name: scheme.indices(*points) for name, points in (settings.groups or {}).items()}
+    return dataclasses.replace(scheme, groups=scheme.groups | groups)
+
+
+def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
+    """Decode every photo and settle every box. Raises with all the problems at once."""
+    by_image = dataset.by_image()
+    if boxes == "auto":
+        boxed = any(sample.labelled_box is not None for sample in dataset)
+        alone = len(by_image) == len(dataset) and not dataset.scheme.face
+        boxes = "labels" if boxed or not alone else "photo"
+    with ThreadPoolExecutor(threads) as pool:
+        photos = dict(zip(by_image, pool.map(_inspect, by_image), strict=True))
+    problems, samples, digest = [], [], hashlib.sha256()
+    for sample in dataset:
+        try:
+            samples.append(_boxed(sample, boxes, photos[sample.image_path]))
+            digest.update(photos[sample.image_path][1])
+        except (ValueError, OSError) as error:
+            problems.append(f"{sample.where}: {error}")
+    if problems:
+        raise Problems(problems)
+    dataset = _without_lost(dataclasses.replace(dataset, samples=samples), photos)
+    for array in (dataset.points, dataset.boxes, dataset.visible):
+        digest.update(array.tobytes())
+    return Labels(dataset, boxes == "photo", digest.hexdigest())
+
+
+def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:
+    """A sample whose points all lie outside its photo teaches nothing. Many mean wrong labels."""
+    sizes = np.array([photos[sample.image_path][0][::-1] for sample in dataset])[:, None]
+    inside = ((dataset.points >= -1) & (dataset.points <= sizes)).all(2).any(1)
+    lines = [
+        f"{dataset[row].where}: all its points lie outside its photo"
+        for row in np.flatnonzero(~inside)
+    ]
+    if len(lines) > 0.01 * len(dataset):
+        raise Problems([f"{line}: correct or remove it" for line in lines])
+    notes = dataset.notes + [f"skipped {line}" for line in lines]
+    return dataclasses.replace(dataset.take(np.flatnonzero(inside)), notes=notes)
+
+
+def _inspect(path: Path) -> Any:
+    """A photo's size and digest, or what is wrong with it."""
+    try:
+        return as_image(read_image(path)).shape[:2], hashlib.sha256(path.read_bytes()).digest()
+    except (ValueError, OSError) as error:
+        return error
+
+
+def _boxed(sample: Sample, boxes: str, photo: Any) -> Sample:
+    if isinstance(photo, Exception):
+        raise photo
+    height, width = photo[0]
+    box = np.array(whole_photo_box(height, width))
+    if boxes != "photo":
+        box = (
+            sample.box if boxes == "labels" else dataclasses.replace(sample, labelled_box=None).box
+        )
+    as_boxes(box, "xyxy", np.broadcast_to(np.uint8(0), (height, width, 1)))
+    return dataclasses.replace(sample, labelled_box=box)

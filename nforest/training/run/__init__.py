@@ -1,0 +1,1 @@
+"""A whole run: its inputs, its folder, its folds and its figures."""

@@ -1,0 +1,91 @@
+"""What a run starts from: labels, splits and other models, checked against each other."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from ... import kinds
+from ...data import splits
+from ...loading import load
+from ...runtime.model import Model
+from ...runtime.records import Array
+from ...settings import check
+from ..cascade.method import Method
+from ..config.hardware import Hardware
+from ..config.settings import Settings
+from ..labels.plan import make_plan
+from ..labels.reading import LabelSource, prepare, read
+from ..labels.shapes import LabelledShapes
+from ..networks.losses import LOSSES
+from ..samples.source import SampleSource
+
+
+class Inputs:
+    """Making one checks everything that can be checked before training."""
+
+    def __init__(self, settings: Settings, labels: LabelSource, hardware: Hardware) -> None:
+        check(settings.model, "model.", loss=" ".join(LOSSES))
+        self.settings, self.hardware, data = settings, hardware, settings.data
+        self.labels = prepare(read(labels, data), data.boxes, hardware.threads)
+        self.dataset, self.test = self.labels.dataset, None
+        if data.test:
+            boxes = "photo" if self.labels.whole_photo else data.boxes
+            self.test = prepare(read(data.test, data), boxes, hardware.threads).dataset
+            self._expect_landmarks("data.test", len(self.test.scheme))
+        self.initial = self._other_model("init", settings.init)
+        self.teacher = self._other_model("model.teacher", settings.model.teacher)
+        self._groups = splits.groups(self.dataset, data.specimen)
+        self.folds = splits.folds(self._groups, data.folds, settings.seed) if data.folds else None
+        self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
+        self._check_method()
+
+    def digest(self) -> str:
+        """Of the labels, the photos and the other models."""
+        others = [m.path.read_bytes() for m in (self.initial, self.teacher) if m and m.path]
+        return self.labels.digest + hashlib.sha256(b"".join(others)).hexdigest()
+
+    def terms(self) -> str:
+        """The data's own terms, and those of every model that the new one learns from."""
+        inherited = [model.info.get("terms") for model in (self.initial, self.teacher) if model]
+        return "\n".join(dict.fromkeys(filter(None, [self.settings.terms, *inherited])))
+
+    def method(self, rows: Array | None = None, scratch: Path | None = None) -> Method:
+        """The method that trains on `rows`, less those held out to validate. Photos wait in a
+        file in the folder `scratch`."""
+        rows = np.arange(len(self.dataset)) if rows is None else rows
+        held, shapes = self._held_out(rows), LabelledShapes.of(self.dataset.take(rows))
+        parts = shapes.take(np.flatnonzero(~held)), shapes.take(np.flatnonzero(held))
+        others = (model.blueprint if model else None for model in (self.initial, self.teacher))
+        plan = make_plan(self.settings, parts[0], self.labels.whole_photo, *others)
+        asked, on_cpu = self.settings.trainer.scenes, self.hardware.device.type == "cpu"
+        numba = self._method_type.needs_numba or asked == "numba" or (asked == "auto" and on_cpu)
+        return self._method_type(SampleSource(plan, parts, self.hardware, numba, scratch))
+
+    def _held_out(self, rows: Array) -> Array:
+        groups = np.unique(self._groups[rows], return_inverse=True)[1]
+        share = self.settings.data.validation or float(np.clip(150 / len(rows), 0.05, 0.1))
+        return splits.hold_out(groups, share, self.settings.seed)
+
+    def _other_model(self, setting: str, path: str | None) -> Model | None:
+        if path is None:
+            return None
+        model = load(None if path == "shipped" else path, backend="numpy")
+        self._expect_landmarks(setting, len(model.scheme))
+        return model
+
+    def _expect_landmarks(self, setting: str, count: int) -> None:
+        if count != (wanted := len(self.dataset.scheme)):
+            raise ValueError(f"{setting} has {count} landmarks, but the labels have {wanted}")
+
+    def _check_method(self) -> None:
+        if self.initial and not kinds.resolve(self.initial.kind, "method").fine_tunes:
+            raise ValueError(f"a {self.initial.kind} model cannot be fine-tuned: train it afresh")
+        if self.initial and self.initial.kind != self.settings.model.kind:
+            raise ValueError(f"init is a {self.initial.kind} model: pass model={self.initial.kind}")
+        everything = np.arange(len(self.dataset))
+        parts = [] if self.folds is None else [everything[self.folds != f] for f in set(self.folds)]
+        for rows in [everything, *parts]:
+            training = rows[~self._held_out(rows)]
+            self._method_type.check(self.settings, len(training))
+            LabelledShapes.of(self.dataset.take(training)).mean_shape()

@@ -1,0 +1,118 @@
+"""One training run, from settings to a finished run folder."""
+
+import contextlib
+import dataclasses
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...evaluation import crossval, scoring
+from ...loading import from_blueprint, load
+from ...runtime.atomic import write_text
+from ...runtime.model import Model
+from ...runtime.records import Array
+from ..cascade.loop import train_cascade
+from ..config.hardware import Hardware
+from ..config.settings import Settings
+from ..labels.reading import LabelSource
+from ..lightning.log import TrainingLog
+from ..lightning.trainer import Attachments, StageTrainer
+from ..samples.source import SampleSource
+from .folder import RunFolder
+from .inputs import Inputs
+from .process import quiet_lightning, torch_to_ourselves
+
+
+def run(
+    settings: Settings, output: Path, labels: LabelSource, attachments: Attachments
+) -> dict[str, Any]:
+    """Train what the folder `output` lacks. Returns what its metrics.json holds."""
+    folder, reuse = RunFolder(output), (settings.resume, settings.overwrite)
+    attachments = attachments.with_settings(settings.trainer)
+    with quiet_lightning(), contextlib.ExitStack() as stack:
+        hardware = Hardware(settings.trainer)
+        hardware.on_first(lambda: folder.refuse_reuse(*reuse))
+        inputs, config = Inputs(settings, labels, hardware), dataclasses.asdict(settings)
+        hardware.on_first(
+            lambda: stack.enter_context(folder.claim(config, inputs.digest(), *reuse))
+        )
+        if settings.resume:
+            folder.check_same(config, inputs.digest())
+        if hardware.broadcast(folder.metrics.exists()):
+            return dict(json.loads(folder.metrics.read_text()))
+        for logger in attachments.loggers:
+            logger.log_hyperparams(config)
+        with torch_to_ourselves(hardware):
+            metrics = _measured(inputs, folder, attachments)
+        if hardware.writes:
+            write_text(folder.metrics, json.dumps(metrics, indent=1))
+            for name in ("validation", "cross_validation", "test"):
+                if name in metrics:
+                    print(f"{name.replace('_', '-')}: {scoring.headline(metrics[name])}")
+            print(f"wrote {folder.model}")
+        return metrics
+
+
+def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
+    """`error` is the validation error, or the cross-validated one, in percent of the box."""
+    began, model = time.monotonic(), _model(inputs, folder, attachments)
+    metrics: dict[str, Any] = {key: model.info[key] for key in ("validation", "stages")}
+    if inputs.folds is not None:
+        metrics["cross_validation"] = _cross_validate(inputs, folder, attachments)
+    metrics["error"] = metrics.get("cross_validation", metrics["validation"])["error"]["box"]
+    if inputs.test:
+        metrics["test"] = scoring.score(model, inputs.test).summary()
+    return metrics | {"seconds": round(time.monotonic() - began, 1), "kind": model.kind}
+
+
+def _cross_validate(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
+    scores = []
+    for fold in range(inputs.settings.data.folds):
+        own, rows = RunFolder(folder.path / "folds" / str(fold + 1)), inputs.folds != fold
+        model = _model(inputs, own, attachments, np.flatnonzero(rows), f"fold {fold + 1}: ")
+        scores.append(scoring.score(model, inputs.dataset.take(np.flatnonzero(~rows))))
+    if inputs.hardware.writes:
+        crossval.write_tables(scores, folder.path)
+        print(crossval.landmark_table(scoring.join(scores)))
+    return scoring.join(scores).summary()
+
+
+def _model(
+    inputs: Inputs,
+    folder: RunFolder,
+    attachments: Attachments,
+    rows: Array | None = None,
+    title: str = "",
+) -> Model:
+    """Train on some of the samples, unless an earlier attempt finished that."""
+    hardware = inputs.hardware
+    if hardware.broadcast(folder.model.exists()):
+        return load(folder.model)
+    log = TrainingLog(folder.path, hardware, attachments.loggers)
+    log.checkpoints.mkdir(parents=True, exist_ok=True)
+    method = inputs.method(rows, folder.path)
+    with contextlib.closing(method.source) as source, contextlib.closing(log):
+        log.say("\n".join([title + _introduction(source), *inputs.dataset.notes, *hardware.notes]))
+        trainer = StageTrainer(hardware, log, attachments, inputs.settings.seed)
+        blueprint = train_cascade(method, trainer)
+    scores = scoring.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
+    info = blueprint.info | {"validation": scores.summary()}
+    info |= {"terms": inputs.terms()} if inputs.terms() else {}
+    model = from_blueprint(dataclasses.replace(blueprint, info=info), path=folder.model)
+    if hardware.writes:
+        model.save(folder.model)
+    return model
+
+
+def _introduction(source: SampleSource) -> str:
+    scheme = source.shapes.dataset.scheme
+    facts = [
+        f"{len(source.shapes)} training and {len(source.validation.tiles)} validation samples",
+        f"{len(scheme)} landmarks (scheme: {scheme.name})",
+        "mirrored" if scheme.mirror else "not mirrored",
+        "from whole photos" if source.plan.whole_photo else "from boxes",
+    ]
+    return ", ".join(facts)

@@ -1,0 +1,41 @@
+"""Boxes with nothing in them, for the judge to learn from."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ....runtime.frames import fit_frame
+from ..random import Key, KeyedRandom
+from ..scenes import Scenes
+
+
+def with_decoys(
+    scenes: Scenes, mean: Tensor, key: Key, share: float = 0.3
+) -> tuple[Scenes, Tensor]:
+    """Spoil some scenes. Returns them, and which starts now have no specimen to find.
+
+    Some images become clutter. Some starts shrink onto a part of the scene, background included.
+    """
+    images, device = scenes.images.clone(), scenes.images.device
+    count, side = int(len(images) * share / 3), images.shape[1]
+    if count:
+        images[:count] = _clutter(side, KeyedRandom((*key, 0), count, device))
+    random = KeyedRandom((*key, 1), len(scenes.starts), device)
+    shrunk = random.chance(share * 2 / 3, 1)
+    size = random.uniform(0.15, 0.45, 1) * fit_frame(mean, scenes.truth)[1].abs()
+    centres = torch.view_as_complex(random.uniform(0.1 * side, 0.9 * side, 1, 2))
+    elsewhere = centres + torch.polar(size, random.uniform(-3.14, 3.14, 1)) * mean
+    starts = torch.where(shrunk, elsewhere, scenes.starts)
+    return scenes._replace(images=images, starts=starts), shrunk[:, 0] | (scenes.owners < count)
+
+
+def _clutter(side: int, random: KeyedRandom) -> Tensor:
+    """Noise at several scales, from flat to harsh, and some of it cut into regions with edges."""
+    field = torch.zeros(random.count, 1, side, side, device=random.device)
+    for cells in (3, 6, 12, 30, side):
+        noise = random.normal(1, 1, cells, cells) * random.uniform(0, 1, 1, 1, 1) ** 3
+        field += functional.interpolate(noise, (side, side), mode="bilinear")
+    field = field / field.std((2, 3), keepdim=True).clamp_min(1e-6)
+    field = torch.where(random.chance(0.4, 1, 1, 1), field.round(), field)
+    grey = random.uniform(30, 220, 1, 1, 1) + field * 80 * random.uniform(0, 1, 1, 1, 1) ** 2
+    return grey[:, 0].clamp(0, 255).byte()

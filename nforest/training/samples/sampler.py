@@ -1,0 +1,83 @@
+"""Samples for the next stage: fresh scenes, passed through the frozen stages before it."""
+
+import copy
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ...runtime.cascade import Cascade
+from ...runtime.descriptor import Descriptor
+from ...runtime.frames import fit_frame
+from .buffer import Batch, join
+from .frozen import Estimates
+from .local import in_frame
+from .random import Key, KeyedRandom
+from .scenes import Scenes
+from .source import SampleSource
+
+_TEACHER_SHARE = 0.5
+
+
+class StageSampler:
+    """Draws what the stage after those of `cascade` learns from, as `descriptor` sees it.
+
+    A batch has `described`, the descriptors, and the fields of `in_frame`. Override `batch` to add
+    to it. Set `among` to draw from some of the training examples only.
+    """
+
+    among: Tensor | None = None
+
+    def __init__(self, source: SampleSource, cascade: Cascade, descriptor: Descriptor) -> None:
+        self.source, self.cascade, self.descriptor = source, cascade, descriptor
+        self.mean, self.frozen, self._generator = (
+            source.mean,
+            source.frozen(cascade),
+            source.training,
+        )
+        self._zoom = min(source.training.tiles.zoom, 2.4 * max(descriptor.zoom, 20))
+        self._reach = cascade.reach * (1.3 if descriptor.zoom < 36 else 1.0)
+
+    def held_out(self) -> Self:
+        """The same sampler, on the validation photos."""
+        other = copy.copy(self)
+        other._generator, other.among = self.source.validation, None
+        return other
+
+    def scenes(self, key: Key, count: int) -> Scenes:
+        return self._generator.draw(key, count, self._zoom, self._reach, self.among)
+
+    def estimates(self, key: Key, scenes: Scenes) -> Estimates:
+        """Where the frozen stages leave each shape, made as wrong as on unseen photos.
+
+        Stages do better on the photos that they learned from. So some shapes borrow a random
+        share of another sample's error.
+        """
+        estimates = self.frozen.run(scenes)
+        if not self.cascade.stages:
+            return estimates
+        random = KeyedRandom((*key, 2), len(scenes.truth), scenes.truth.device)
+        axes = fit_frame(self.mean, scenes.truth)[1]
+        errors = ((estimates.shapes - scenes.truth) / axes).roll(1, 0)
+        lengths = errors.abs().mean(1, True)
+        errors = errors * (3 * lengths.median() / lengths).clamp_max(1)
+        share = random.uniform(-1, 1, 1) * random.chance(self.source.plan.augment.borrowed, 1)
+        return estimates._replace(shapes=estimates.shapes + share * errors.nan_to_num() * axes)
+
+    def draw(self, key: Key, count: int) -> Batch:
+        scenes = self.scenes(key, count)
+        estimates = self.estimates(key, scenes)
+        if teacher := self.source.teacher:
+            centres, axes = fit_frame(self.mean, scenes.truth)
+            taught = teacher.run(scenes._replace(starts=centres + axes * self.mean)).shapes
+            scenes = scenes._replace(truth=torch.lerp(scenes.truth, taught, _TEACHER_SHARE))
+        return self.batch(scenes, estimates)
+
+    def batch(self, scenes: Scenes, estimates: Estimates) -> Batch:
+        described = self.frozen.describe(scenes, estimates.shapes, self.descriptor)
+        return in_frame(self.mean, estimates.shapes, scenes) | {"described": described}
+
+    def validation(self) -> Batch:
+        """The validation photos as they are, from their own boxes. Guessed points weigh nothing."""
+        scenes = self.source.unaltered.scenes(self.cascade)
+        return join(self.batch(scene, self.frozen.run(scene)) for scene in scenes)

@@ -1,0 +1,129 @@
+"""Draw batches of augmented scenes, each with its true shape and a starting shape."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...runtime.records import Array
+from ..labels.plan import Plan
+from .augment.appearance import SPACING, with_appearance
+from .augment.depth import DepthMaps
+from .augment.geometry import Warp, plain_warp, turning_warp
+from .augment.render import render_numba, render_torch
+from .augment.starts import follow, jittered
+from .random import Key, KeyedRandom
+from .tiles import TileStore
+
+_FRAMED = 0.3  # the share of scenes with other content round the tile, in place of its smeared edge
+
+
+class Scenes(NamedTuple):
+    """N starts in fewer images: start n lies in image `owners[n]`. Shapes are in its pixels."""
+
+    images: Tensor  # (B, S, S) uint8
+    owners: Tensor  # (N,)
+    starts: Tensor  # (N, L) complex
+    truth: Tensor  # (N, L) complex
+    weights: Tensor  # (N, L)
+    visible: Tensor  # (N, L)
+    rows: Tensor  # (N,) the examples that they show
+    zoom: float  # pixels to a box size
+
+
+class SceneGenerator:
+    """Augments the tiles of a store into scenes, in batched torch on `device`."""
+
+    def __init__(self, tiles: TileStore, plan: Plan, device: torch.device, use_numba: bool) -> None:
+        mean, offset, settings = plan.mean, plan.offset, plan.augment
+        self.tiles, self.settings, self.device = tiles, settings, device
+        self._render = render_numba if use_numba else render_torch
+        scheme, examples = tiles.labelled.dataset.scheme, tiles.labelled
+        self._placed, self._shapes = self._tensor(mean + offset), self._tensor(tiles.shapes)
+        self._boxes = self._tensor(tiles.box_centres), self._tensor(tiles.box_axes)
+        self._labels = self._tensor(examples.weights), self._tensor(examples.visible)
+        self._mirror = torch.tensor(scheme.mirror, device=device) if scheme.mirror else None
+        distance = abs(examples.shapes - mean - offset).mean(1)
+        self._rarity = self._tensor(
+            np.clip(distance / np.median(distance), 0.5, 4) ** settings.balance
+        )
+        turns = scheme.name == "ibug68" and scheme.mirror and settings.turned
+        self._depth = DepthMaps.of(tiles.shapes, mean, device) if turns else None
+
+    def _tensor(self, array: Array) -> Tensor:
+        dtype = torch.complex64 if np.iscomplexobj(array) else torch.float32
+        return torch.as_tensor(array, dtype=dtype, device=self.device)
+
+    def draw(
+        self,
+        key: Key,
+        count: int,
+        zoom: float,
+        reach: float,
+        among: Tensor | None = None,
+    ) -> Scenes:
+        """`count` starts, in scenes that reach `reach` box sizes to each side of the specimen."""
+        random = KeyedRandom((*key, 0), -(-count // self.settings.starts), self.device)
+        among = torch.arange(len(self.tiles), device=self.device) if among is None else among
+        balanced = self.settings.balance > 0
+        rows = among[random.weighted(self._rarity[among]) if balanced else random.index(len(among))]
+        cells = math.ceil(2 * reach * zoom / SPACING)
+        middle = cells * SPACING / 2
+        nodes = (torch.arange(cells + 1, device=self.device) * SPACING - middle) / zoom
+        warp, flipped = self._warp(nodes, rows, random)
+        mirrored = random.chance(0.5 if self._mirror is not None else 0, 1)
+        mesh, keep = self._mesh(nodes, warp, mirrored, random)
+        truth = _flip(warp.shapes, mirrored)
+        swapped = flipped ^ mirrored
+        centres, axes = self._boxes[0][rows], self._boxes[1][rows]
+        centres, axes = _flip(centres, swapped), torch.where(swapped, axes.conj(), axes)
+        centres, axes = follow(centres, axes, _flip(self._shapes[rows], swapped), truth)
+        truth, weights, visible = (
+            self._swap(values, swapped) for values in (truth, *(x[rows] for x in self._labels))
+        )
+        origin = middle * (1 + 1j)
+        spec = with_appearance(
+            mesh, keep * zoom + middle, truth * zoom + origin, zoom, self.settings, random
+        )
+        tiles = torch.from_numpy(self.tiles.read(rows.cpu().numpy())).to(self.device)
+        each = torch.arange(count, device=self.device) % len(rows)
+        random = KeyedRandom((*key, 1), count, self.device)
+        starts = jittered(
+            centres[each], axes[each], self._placed, truth[each], self.settings, random
+        )
+        shapes = (starts * zoom + origin, truth[each] * zoom + origin)
+        labels = (weights[each], visible[each], rows[each])
+        return Scenes(self._render(tiles, spec), each, *shapes, *labels, zoom)
+
+    def _warp(self, nodes: Tensor, rows: Tensor, random: KeyedRandom) -> tuple[Warp, Tensor]:
+        """The warp, and which of its scenes are mirror images already."""
+        shapes = self._shapes[rows]
+        if self._depth is None:
+            return plain_warp(nodes, shapes, self.settings, random), random.chance(0, 1)
+        warp = turning_warp(nodes, shapes, self._depth, rows, self.settings, random)
+        return warp, self._depth.facing[rows, None] < 0
+
+    def _mesh(
+        self, nodes: Tensor, warp: Warp, mirrored: Tensor, random: KeyedRandom
+    ) -> tuple[Tensor, Tensor]:
+        """The mesh in the tile's pixels, and the span of each row that shows the tile."""
+        mesh = torch.stack([warp.x, warp.y], dim=-1) * self.tiles.zoom + (self.tiles.side - 1) / 2
+        radius = torch.view_as_real(warp.shapes).abs().amax((1, 2))[:, None]
+        frame = radius + random.uniform(0.1, 0.4, 1) + 100 * ~random.chance(_FRAMED, 1)
+        half = torch.where(nodes.abs() < frame + nodes[1] - nodes[0], frame, -100)
+        keep = torch.stack([-half, torch.minimum(half, warp.edge)], dim=-1)
+        mesh = torch.where(mirrored[..., None, None], mesh.flip(2), mesh)
+        return mesh, torch.where(mirrored[..., None], -keep.flip(2), keep)
+
+    def _swap(self, values: Tensor, swapped: Tensor) -> Tensor:
+        return (
+            values
+            if self._mirror is None
+            else torch.where(swapped, values[:, self._mirror], values)
+        )
+
+
+def _flip(points: Tensor, where: Tensor) -> Tensor:
+    return torch.where(where, -points.conj(), points)
