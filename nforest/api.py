@@ -52,6 +52,6 @@ def evaluate(
     if normaliser not in (None, "box", *model.scheme.normalisers):
         known = ", ".join([*model.scheme.normalisers, "box"])
         raise ValueError(f"the scheme {model.scheme.name} has no {normaliser}: use {known}")
-    dataset = data if isinstance(data, Dataset) else read_dataset(data)  # type: ignore[arg-type]
-    chosen: Any = [points] if isinstance(points, str | int) else points
+    dataset = data if isinstance(data, Dataset) else read_dataset(data)
+    chosen = [points] if isinstance(points, str | int) else points
     return score(model, dataset).focused(normaliser, chosen)

@@ -20,13 +20,15 @@ LABELS = RELEASED / "labels.json"
 
 @contextlib.contextmanager
 def full_disk(size):
-    """Writing a file past `size` bytes fails."""
+    """Writing a file past `size` bytes fails. Python would keep bytecode that is cut short."""
+    bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        sys.dont_write_bytecode = bytecode
 
 
 def assert_same_model(first, second):

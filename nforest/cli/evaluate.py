@@ -46,6 +46,7 @@ def run(options: Namespace) -> None:
     )
     dataset = dataset.with_yaw(*options.yaw) if options.yaw else dataset
     scores = evaluate(model, dataset, normaliser=options.normaliser, points=options.points)
+    shared.tell(scores.dataset.notes[len(dataset.notes) :])
     summary = scores.summary(options.threshold)
     lines = (f"{name:<38}{value}" for name, value in described(summary))
     print(json.dumps(summary, indent=1) if options.json else "\n".join(lines))

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...data import schemes
 from ...data.dataset import Dataset, Problems, Sample
-from ...data.images import read_image
 from ...data.reading import joined, read_dataset
 from ...runtime.atomic import StrPath
 from ...runtime.blueprint import whole_photo_box
@@ -81,7 +80,8 @@ def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
         alone = len(by_image) == len(dataset) and not dataset.scheme.face
         boxes = "labels" if boxed or not alone else "photo"
     with ThreadPoolExecutor(threads) as pool:
-        photos = dict(zip(by_image, pool.map(_inspect, by_image), strict=True))
+        firsts = (dataset[rows[0]] for rows in by_image.values())
+        photos = dict(zip(by_image, pool.map(_inspect, firsts), strict=True))
     problems, samples, digest = [], [], hashlib.sha256()
     for sample in dataset:
         try:
@@ -111,10 +111,12 @@ def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:
     return dataclasses.replace(dataset.take(np.flatnonzero(inside)), notes=notes)
 
 
-def _inspect(path: Path) -> Any:
+def _inspect(sample: Sample) -> Any:
     """A photo's size and digest, or what is wrong with it."""
     try:
-        return as_image(read_image(path)).shape[:2], hashlib.sha256(path.read_bytes()).digest()
+        image = as_image(sample.read_image())
+        content = sample.image_path.read_bytes() if sample.pixels is None else image.tobytes()
+        return image.shape[:2], hashlib.sha256(content).digest()
     except (ValueError, OSError) as error:
         return error
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...data.images import read_image
 from ...runtime.frames import fit_frame
 from ...runtime.inputs import as_image
 from ...runtime.patch import Window, crop
@@ -39,7 +38,7 @@ class TileStore:
         self.close = weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(self._store, *zip(*labelled.dataset.by_image().items(), strict=True)))
+            list(pool.map(self._store, labelled.dataset.by_image().values()))
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -52,8 +51,8 @@ class TileStore:
                 self._file.readinto(tile.data)
         return tiles
 
-    def _store(self, path: Path, rows: list[int]) -> None:
-        image = as_image(read_image(path))
+    def _store(self, rows: list[int]) -> None:
+        image = as_image(self.labelled.dataset[rows[0]].read_image())
         for row in rows:
             tile = self._cut(image, row)
             with self._lock:

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from ...data.images import read_image
 from ...runtime.cascade import Cascade
 from ...runtime.inputs import as_image
 from ...runtime.patch import crop
@@ -24,8 +23,8 @@ class ValidationScenes:
     def scenes(self, cascade: Cascade) -> list[Scenes]:
         """A scene for each example. Its weights average to 1, and are 0 for unlabelled points."""
         if not self._scenes:
-            for path, rows in self.examples.dataset.by_image().items():
-                image = as_image(read_image(path))
+            for rows in self.examples.dataset.by_image().values():
+                image = as_image(self.examples.dataset[rows[0]].read_image())
                 self._scenes += [self._scene(cascade, image, row) for row in rows]
         return self._scenes
 
