@@ -3,11 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .loading import load
+from .loading import load, load_finder
+from .runtime.finding import Finder
 from .runtime.model import Model
 from .runtime.network import load_forest
 from .runtime.result import Landmarks
 from .runtime.scheme import Scheme
+from .runtime.specimens import Specimens
 
 if TYPE_CHECKING:
     from .api import evaluate, train
@@ -24,11 +26,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
+    "Finder",
     "Landmarks",
     "Model",
     "Sample",
     "Scheme",
     "Scores",
+    "Specimens",
     "Tracker",
     "aligned_crop",
     "detect",
@@ -36,6 +40,7 @@ __all__ = [
     "evaluate",
     "head_pose",
     "load",
+    "load_finder",
     "load_forest",
     "read_dataset",
     "read_image",

@@ -1,39 +1,36 @@
-"""Find faces with OpenCV's Haar cascade."""
+"""Boxes of faces, from the shipped finder alone."""
 
-import threading
-from pathlib import Path
+import functools
 from typing import Any
 
-import cv2
 import numpy as np
 
+from .loading import load_finder
 from .runtime.inputs import as_image
-from .runtime.patch import grey_bytes
 from .runtime.records import Array
 
 _LONGEST = 1024  # pixels. A larger photo is searched at this size
-_local = threading.local()  # a classifier keeps state while it works
+_finder = functools.cache(load_finder)
 
 
 def detect(image: Any, smallest: int = 30, longest: int = _LONGEST) -> Array:
-    """(N, 4) float32 boxes of roughly frontal faces, as x0, y0, x1, y1, largest first.
+    """(N, 4) float32 boxes of faces, as x0, y0, x1, y1 within the photo, largest first.
 
-    The photo is shrunk until its longer side is at most `longest`; faces under `smallest` pixels
-    at that size are missed.
+    It runs no landmark model, so it may be used commercially. `Model.find` is the better way to
+    landmarks, as a box cannot say how a face is rolled.
+
+    Args:
+        image: Grey, RGB, BGR or RGBA; uint8, uint16 or floats.
+        smallest: Faces narrower than this, at the size that `longest` gives, are missed.
+        longest: The photo is searched as if shrunk until its longer side is at most this.
     """
+    if not longest > 0:
+        raise ValueError(f"longest is {longest!r}: give a length in pixels, above 0")
     pixels = as_image(image)
     height, width = pixels.shape[:2]
-    shrink = min(1.0, longest / max(height, width))
-    stride = max(1, int(0.34 / shrink))
-    grey = grey_bytes(pixels[::stride, ::stride])
-    size = (max(1, round(width * shrink)), max(1, round(height * shrink)))
-    grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-    if not hasattr(_local, "classifier"):
-        file = Path(cv2.data.haarcascades) / "haarcascade_frontalface_alt2.xml"  # type: ignore[attr-defined]
-        _local.classifier = cv2.CascadeClassifier(str(file))
-    found = _local.classifier.detectMultiScale(grey, 1.1, 3, minSize=(smallest, smallest))
-    boxes = np.array(sorted(map(tuple, found), key=lambda box: (-box[2], box)), float).reshape(
-        -1, 4
-    )
-    boxes[:, 2:] += boxes[:, :2]
-    return (boxes * np.tile((width / size[0], height / size[1]), 2) - 0.5).astype(np.float32)
+    least = max(smallest, 1) * max(1.0, max(height, width) / longest)
+    found = _finder().find(pixels, smallest=least)
+    found = found.take(found.sides.real >= least)
+    boxes = found.boxes.clip(-0.5, np.array([width, height] * 2, np.float32) - 0.5)
+    areas = (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(1)
+    return np.asarray(boxes[np.argsort(-areas, kind="stable")[: np.count_nonzero(areas > 1)]])

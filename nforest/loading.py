@@ -1,14 +1,20 @@
-"""Open a model file on a backend."""
+"""Open a model or a finder on a backend."""
 
+import dataclasses
+import functools
 from pathlib import Path
 
 from . import kinds
 from .runtime import archive
 from .runtime.atomic import StrPath
 from .runtime.blueprint import Blueprint
+from .runtime.finder import KIND, FrozenFinder
+from .runtime.finding import Finder, FinderEngine, numpy_engine
+from .runtime.framing import face_framing
 from .runtime.model import Model
 
 SHIPPED = Path(__file__).parent / "models" / "face68.npz"
+SHIPPED_FINDER = SHIPPED.with_name("face-finder.npz")
 BACKENDS = ("numba", "numpy")
 
 
@@ -18,21 +24,62 @@ def load(path: StrPath | None = None, backend: str = "numba") -> Model:
     With no path, load the shipped 68-point face model. It is for research use only, like the
     300-W photos that it learned from.
     """
-    if backend not in BACKENDS:
-        raise ValueError(f"backend is {backend!r}: use 'numba' or 'numpy'")
-    file = SHIPPED if path is None else Path(path)
-    if file.is_dir():
-        file /= "model.npz"
+    _check_backend(backend)
+    file = SHIPPED if path is None else _model_file(path)
     return from_blueprint(archive.read(file, _blueprint_type), backend, file)
 
 
+def load_finder(path: StrPath | None = None, backend: str = "numba") -> Finder:
+    """Load a finder, which gives boxes, rolls and scores with no landmarks.
+
+    Args:
+        path: A finder's file, a model's file, or a run folder. With none, the shipped face finder,
+            which may be used commercially.
+        backend: "numba", or "numpy", which is slower and gives the same results.
+    """
+    _check_backend(backend)
+    file = SHIPPED_FINDER if path is None else _model_file(path)
+    if archive.kind_of(file) == KIND:
+        frozen = archive.read(file, lambda _: FrozenFinder)
+    elif not (frozen := load(file, "numpy").blueprint.finder):
+        raise ValueError(f"{file} has no finder: train it again with finder.train=true")
+    return Finder(frozen, _numba_engine if backend == "numba" else numpy_engine)
+
+
 def from_blueprint(blueprint: Blueprint, backend: str = "numba", path: Path | None = None) -> Model:
-    kind = blueprint.cascade.variant
-    return Model(blueprint, path, kinds.resolve(kind, "engine") if backend == "numba" else None)
+    """A face model that starts from boxes, and has no finder of its own, gets the shipped one."""
+    if blueprint.scheme.face and not (blueprint.finder or blueprint.whole_photo):
+        framing = face_framing(blueprint.scheme, blueprint.cascade.mean, complex(*blueprint.offset))
+        blueprint = dataclasses.replace(blueprint, finder=_face_finder(), framing=framing)
+    if backend != "numba":
+        return Model(blueprint, path)
+    return Model(blueprint, path, kinds.resolve(blueprint.kind, "engine"), _numba_engine)
+
+
+@functools.cache
+def _face_finder() -> FrozenFinder:
+    return load_finder(backend="numpy").frozen
+
+
+def _numba_engine(frozen: FrozenFinder) -> FinderEngine:
+    from .kernels.finder import finder_engine  # numba is slow to import
+
+    return finder_engine(frozen)
+
+
+def _check_backend(backend: str) -> None:
+    if backend not in BACKENDS:
+        raise ValueError(f"backend is {backend!r}: use 'numba' or 'numpy'")
+
+
+def _model_file(path: StrPath) -> Path:
+    return Path(path, "model.npz") if Path(path).is_dir() else Path(path)
 
 
 def _blueprint_type(kind: str) -> type:
     if kind == "forest":
         raise ValueError("it holds a forest, not a landmark model: use nforest.load_forest")
+    if kind == KIND:
+        raise ValueError("it holds a finder alone, with no landmarks: use nforest.load_finder")
     kinds.resolve(kind, "cascade")  # importing a kind registers its records
     return Blueprint

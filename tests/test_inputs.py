@@ -129,7 +129,6 @@ def test_a_box_partly_outside(model, face):
         ([900, 900, 990, 990], "box 0.*outside"),
         ([0.2, 0.2, 0.7, 0.7], "fractions"),
         ([1, 2, 3], "shape"),
-        (None, "needs boxes"),
         (np.broadcast_to(BOX, (limits.BOXES + 1, 4)), "limit"),
         (np.broadcast_to([1, 1, 50, 50], (10**12, 4)), "limit"),
     ],

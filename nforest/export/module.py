@@ -8,7 +8,7 @@ from ..runtime.model import Model
 from ..runtime.network import FrozenNetwork
 
 MARK = "Exported by nforest"
-_LANDMARKS = '''"""{mark}. Needs only numpy: `predict(image, boxes).points` is (N, L, 2).
+_LANDMARKS = '''"""{mark}. Needs only numpy: use `find(image)` or `predict(image, boxes)`.
 {terms}"""
 
 from pathlib import Path
@@ -20,7 +20,7 @@ from .{home} import {cascade}  # noqa: F401  (importing it registers the kind)
 
 _FILE = Path(__file__).with_name("model.npz")
 model = Model(archive.read(_FILE, lambda kind: Blueprint), _FILE)
-predict, predict_batch = model.predict, model.predict_batch
+find, predict, predict_batch = model.find, model.predict, model.predict_batch
 '''
 _FOREST = '''"""{mark}. Needs only numpy: `predict(array)` runs the forest."""
 

@@ -110,6 +110,14 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits, as lanes of another type."""
+    lane = dtype.instance_type
+    result = Vector(lane, vector.lanes * vector.dtype.bitwidth // lane.bitwidth)
+    return result(vector, dtype), lambda c, b, _, v: b.bitcast(v[0], c.get_value_type(result))
+
+
+@intrinsic
 def pair_sums(typing: Any, vector: Any) -> Any:
     """Add neighbouring integer lanes. After a widening product, this is x86's pmaddwd."""
 

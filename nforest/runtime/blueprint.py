@@ -7,6 +7,8 @@ import numpy as np
 
 from . import descriptors  # noqa: F401  (a descriptor can be loaded once it is imported)
 from .cascade import Cascade
+from .finder import FrozenFinder
+from .framing import Framing
 from .records import Array, expect, require
 from .scheme import Scheme
 
@@ -35,6 +37,8 @@ class Blueprint:
     mirrored: bool = False  # also fit the mirrored photo, and average
     retry_below: float = 0.0  # a fit with less confidence than this gets further starts
     info: dict[str, Any] = field(default_factory=dict)  # training settings and measured errors
+    finder: FrozenFinder | None = None
+    framing: Framing | None = None  # where the stages start on what the finder gives
 
     def __post_init__(self) -> None:
         count = len(self.cascade.mean)
@@ -45,6 +49,7 @@ class Blueprint:
         require(fits, f"the scheme or the calibration does not fit {count} landmarks")
         require(self.scheme.mirror or not self.mirrored, "mirroring needs a mirror map")
         require(0 <= self.retry_below < 1, "retry_below is not a probability")
+        require(bool(self.finder) == bool(self.framing), "a finder and its framing go together")
 
     @property
     def kind(self) -> str:

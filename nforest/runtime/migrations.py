@@ -9,7 +9,14 @@ from .records import Array, require
 # them is checked yet. A run's checkpoints pass through too: a bare cascade, and a "reference".
 Step = Callable[[dict[str, Any], dict[str, Array]], None]
 
-STEPS: list[Step] = []  # the first takes format 1 to 2, and so on
+
+def _add_finder(header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Format 1 had no finders. Of its records, only a landmark model's has a cascade."""
+    if "cascade" in header["model"]:
+        header["model"] |= {"finder": None, "framing": None}
+
+
+STEPS: list[Step] = [_add_finder]  # the first takes format 1 to 2, and so on
 FORMAT = len(STEPS) + 1
 
 

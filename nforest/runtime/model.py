@@ -1,4 +1,4 @@
-"""A loaded model: check the input, fit, and report."""
+"""A loaded model: check the input, find, fit, and report."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -12,11 +12,18 @@ from . import archive
 from .atomic import StrPath
 from .blueprint import Blueprint, place, whole_photo_box
 from .cascade import Cascade, Fit
+from .finder import FrozenFinder
+from .finding import MIN_SCORE, Finder, FinderEngine, check_search, logit, numpy_engine
+from .frames import as_complex
 from .inputs import as_boxes, as_image, as_starts
 from .records import Array
 from .reporter import Reporter
 from .result import Landmarks
 from .search import Engine, search
+from .specimens import NONE, Specimens, distinct, probability
+
+_SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
+_SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one specimen
 
 
 class Model:
@@ -27,19 +34,22 @@ class Model:
         blueprint: Blueprint,
         path: StrPath | None = None,
         make_engine: Callable[[Cascade], Engine] | None = None,
+        make_finder_engine: Callable[[FrozenFinder], FinderEngine] = numpy_engine,
     ) -> None:
         self.blueprint, self.path = blueprint, None if path is None else Path(path)
         self.scheme, self.info = blueprint.scheme, blueprint.info
         self.kind = blueprint.cascade.variant
         self.whole_photo = blueprint.whole_photo
-        self._make_engine = make_engine
+        self._make_engine, self._make_finder_engine = make_engine, make_finder_engine
+        self.finder = Finder(blueprint.finder, make_finder_engine) if blueprint.finder else None
         self.engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
         self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
+        self._finds = self.finder is not None and not self.whole_photo
         self._offset = complex(*blueprint.offset)
         self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.blueprint, self.path, self._make_engine)
+        return Model, (self.blueprint, self.path, self._make_engine, self._make_finder_engine)
 
     def __repr__(self) -> str:
         return f"<nforest {self.kind} model of {len(self.scheme)} landmarks, on {self.backend}>"
@@ -47,14 +57,105 @@ class Model:
     def save(self, path: StrPath) -> None:
         archive.write(path, self.kind, self.blueprint)
 
+    def find(
+        self,
+        image: Any,
+        *,
+        smallest: float | None = None,
+        most: int | None = None,
+        min_score: float | None = None,
+        rotated: bool = False,
+        part: tuple[int, int] = (0, 1),
+        known: Any = None,
+    ) -> Landmarks:
+        """Every specimen in a photo, best first, each with its `score`.
+
+        A whole-photo model that has no finder gives one shape unless the photo is blank, and its
+        score is its confidence.
+
+        Args:
+            image: Grey, RGB, BGR or RGBA; uint8, uint16 or floats.
+            smallest: The width in pixels to search down to. By default it is the finder's own,
+                28 for faces, and more in a photo of over a megapixel.
+            most: The most specimens to give.
+            min_score: The lowest score to give: by default 0.5, or 0 where there is no finder.
+            rotated: Look at every angle, and not only within 45 degrees of upright. It takes four
+                times as long. A model whose labels face every way always does.
+            part: `(i, n)` does only the i-th of n shares of the search, counting from 0. Together
+                they cover it, and a specimen may show in more than one.
+            known: (N, L, 2) points of specimens to pass over.
+
+        Raises:
+            ValueError: If the model needs boxes and has no finder, or an argument is unusable.
+        """
+        if min_score is None:
+            min_score = MIN_SCORE if self.finder else 0
+        check_search(smallest, most, min_score, part)
+        pixels, finder, framing = as_image(image), self.finder, self.blueprint.framing
+        if finder is None or framing is None:
+            return self._whole(pixels, min_score).take(slice(most))
+        bar, weight = logit(min_score), finder.frozen.evidence.landmarks
+        passed = NONE if known is None else self._specimens(self._shapes(known))
+        likely = finder.search(pixels, smallest, bar - weight * _SWAY, rotated, part, passed)
+        if most and len(likely) > most:  # first fit only those that can end among the best
+            contenders = likely.logits >= likely.logits[most - 1] - 2 * weight * _SWAY
+            found = self._fit_found(pixels, likely.take(contenders), bar, passed)
+            if len(found) >= most or contenders.all():
+                return found.take(slice(most))
+        found = self._fit_found(pixels, likely, bar, passed)
+        return found if most is None else found.take(slice(most))
+
+    def _whole(self, pixels: Array, min_score: float) -> Landmarks:
+        boxes = self._boxes(pixels, None, "xyxy")
+        found = self.predict(pixels, [] if (pixels == pixels[0, 0]).all() else boxes)
+        found.score = found.confidence
+        return found.take(found.score >= min_score)
+
+    def _shapes(self, points: Any) -> Array:
+        array, count = np.asarray(points, np.float64), len(self.scheme)
+        if array.size and (array.shape[-2:] != (count, 2) or not np.isfinite(array).all()):
+            raise ValueError(f"known must be finite points of shape (N, {count}, 2)")
+        return as_complex(array.reshape(-1, count, 2))
+
+    def _specimens(self, shapes: Array) -> Specimens:
+        """The frames that a faultless finder would have given for (N, L) shapes."""
+        blueprint = self.blueprint
+        assert blueprint.finder and blueprint.framing
+        centres, axes = blueprint.framing.frames(blueprint.cascade.mean, shapes)
+        aspects = np.full(len(axes), blueprint.finder.aspect)
+        return Specimens(centres, axes, aspects, np.zeros(len(axes)))
+
+    def _fit_found(
+        self, pixels: Array, likely: Specimens, bar: float, passed: Specimens
+    ) -> Landmarks:
+        blueprint, calibration = self.blueprint, self.blueprint.calibration
+        assert blueprint.finder and blueprint.framing
+        if not len(likely):
+            found = self._fit([], np.empty((0, len(self.scheme)), complex))
+            found.score = np.empty(0, np.float32)
+            return found
+        starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
+        fit = search(blueprint, self.engine, [pixels] * len(starts), starts, posed=True)
+        found, confidence = self._result(fit), fit.verdicts[:, 0] * calibration.slope
+        sway = np.minimum(np.maximum(confidence + calibration.intercept, -_SWAY), _SWAY)
+        logits = likely.logits + blueprint.finder.evidence.landmarks * sway
+        found.score, rows = probability(logits), [0]
+        if len(likely) > 1 or len(passed):  # fits from two frames may end on one specimen
+            ended = Specimens.join([passed, self._specimens(fit.shapes)])
+            order = distinct(ended, np.append(np.full(len(passed), np.inf), logits), _SAME)
+            rows = [row - len(passed) for row in order if row >= len(passed)]
+        return found.take([row for row in rows if logits[row] >= bar])
+
     def predict(
         self, image: Any, boxes: Any = None, *, start: Any = None, box_format: str = "xyxy"
     ) -> Landmarks:
         """Fit a shape in each box, (4,) or (N, 4), or from each `start`, (L, 2) or (N, L, 2).
 
-        `image` is grey, RGB, BGR or RGBA; uint8, uint16 or floats. Only a model trained on whole
-        photos needs neither boxes nor a start.
+        `image` is grey, RGB, BGR or RGBA; uint8, uint16 or floats. With neither boxes nor a
+        start this is `find`, except that a whole-photo model always gives one shape.
         """
+        if boxes is None and start is None and self._finds:
+            return self.find(image)
         pixels = as_image(image)
         if start is None:
             starts = place(
@@ -69,38 +170,52 @@ class Model:
     def predict_batch(
         self, images: Sequence[Any], boxes: Any = None, threads: int = 1, box_format: str = "xyxy"
     ) -> list[Landmarks]:
-        """One result for each image. `boxes[i]` holds the boxes of `images[i]`."""
+        """One result for each image. `boxes[i]` holds the boxes of `images[i]`, or is None."""
         if not isinstance(threads, int | np.integer) or threads < 1:
             raise ValueError(f"threads is {threads!r}: use a whole number from 1 up")
         boxes = [None] * len(images) if boxes is None else boxes
         if len(boxes) != len(images):
             raise ValueError(f"{len(images)} images but {len(boxes)} sets of boxes: give one each")
-        owners, rows, ends = [], [], [0]
+        owners, rows, ends, unboxed = [], [], [0], {}
         for index, (image, given) in enumerate(zip(images, boxes, strict=True)):
             try:
                 pixels = as_image(image)
-                rows += self._boxes(pixels, given, box_format)
+                if given is None and self._finds:
+                    unboxed[index] = pixels
+                else:
+                    rows += self._boxes(pixels, given, box_format)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"image {index}: {error}") from None
             owners += [pixels] * (len(rows) - ends[-1])
             ends.append(len(rows))
+        results = _split(self._fit_boxes(owners, rows, threads), ends)
+        if unboxed:
+            with ThreadPoolExecutor(threads) as pool:
+                for index, found in zip(
+                    unboxed, pool.map(self.find, unboxed.values()), strict=True
+                ):
+                    results[index] = found
+        return results
 
+    def _fit_boxes(self, owners: list[Array], rows: list[list[float]], threads: int) -> Landmarks:
         def fit(part: slice) -> Landmarks:
             starts = place(self.blueprint.cascade.mean, self._offset, rows[part])
             return self._fit(owners[part], starts)
 
         if threads == 1 or len(rows) < 2:
-            return _split(fit(slice(None)), ends)
+            return fit(slice(None))
         with ThreadPoolExecutor(threads) as pool:
-            parts = list(pool.map(fit, _shrinking_parts(len(rows), threads)))
-        return _split(Landmarks.join(parts), ends)
+            return Landmarks.join(list(pool.map(fit, _shrinking_parts(len(rows), threads))))
 
     def _boxes(self, pixels: Array, boxes: Any, box_format: str) -> list[list[float]]:
         if boxes is not None:
             return as_boxes(boxes, box_format, pixels)
         if self.whole_photo:
             return [whole_photo_box(*pixels.shape[:2])]
-        raise ValueError("this model needs boxes (for faces, nforest.detect finds them) or start=")
+        raise ValueError(
+            "this model has no finder, so it needs boxes or start=. To get one, train it again "
+            "with `nforest train data.train=LABELS finder.train=true`"
+        )
 
     def _fit(self, images: list[Array], starts: Array) -> Landmarks:
         if len(starts) == 0:

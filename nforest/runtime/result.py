@@ -1,4 +1,4 @@
-"""What `predict` returns."""
+"""What `find` and `predict` return."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ class Landmarks:
     visibility: Array | None  # (N, L) probability; None if the labels had no visibility
     composition: Array | None  # (N, K) domain weights; None unless the model composes domains
     scheme: Scheme = dataclasses.field(repr=False)
+    # (N,) probability that the specimen is there; None where boxes or starts were given
+    score: Array | None = dataclasses.field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -37,8 +39,10 @@ class Landmarks:
     def join(parts: list["Landmarks"]) -> "Landmarks":
         """Several results as one."""
         fields: dict[str, Any] = {"scheme": parts[0].scheme}
-        for name in ("points", "confidence", "error", "visibility", "composition"):
+        for name in ("points", "confidence", "error", "visibility", "composition", "score"):
             arrays = [getattr(part, name) for part in parts]
+            if name == "score":  # an empty part has no shape to lack one
+                arrays = [part.score for part in parts if len(part)] or arrays
             fields[name] = (
                 None if any(array is None for array in arrays) else np.concatenate(arrays)
             )

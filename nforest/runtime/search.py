@@ -21,11 +21,18 @@ class Engine(Protocol):
     def run(self, images: Sequence[Array], starts: Array) -> Fit: ...
 
 
-def search(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
+def search(
+    blueprint: Blueprint,
+    engine: Engine,
+    images: Sequence[Array],
+    starts: Array,
+    posed: bool = False,
+) -> Fit:
+    """Starts that a finder has `posed` have their roll already, so no other is tried."""
     fit = _run(blueprint, engine, images, starts)
     if blueprint.retry_below:
         _settle(blueprint, engine, images, starts, fit)
-        lowest = retry_logit(blueprint)
+        lowest = -math.inf if posed else retry_logit(blueprint)
         for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
             if logit < lowest:
                 _retry(blueprint, engine, images[face], starts[face], fit, face)

@@ -1,0 +1,171 @@
+"""The twin of `runtime.convnet`. Its inner loop multiplies pairs of 16-bit integers.
+
+A layer's values lie row by row, with a pixel's channels together and the next layer's padding
+round them. So each row of a kernel meets one run of memory, and nothing is copied to be multiplied.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..runtime.convnet import BRIGHTEST, MID_GREY, ConvNet, Convolution
+from ..runtime.records import Array
+from .jit import helper, kernel
+from .pointers import Table, at, padded, pointer, record_type, rounded_up
+from .vectors import convert, greater, lesser, load, pair_sums, reinterpret, splat, store
+
+_LANES = 16  # output channels at a time
+_PIXELS = 4  # and output pixels: together they fill half of AVX2's registers
+_LAYER = record_type("weights bias scale size stride padding inputs outputs")
+
+
+class CompiledConvNet:
+    def __init__(self, network: ConvNet) -> None:
+        self.network = network
+        self._layers = Table([_fields(layer) for layer in network.layers], _LAYER)
+
+    def __call__(self, greys: Array) -> Array:
+        shape, values, pixels = _sizes(self.network, *greys.shape[1:])
+        out = np.empty((len(greys), *shape), np.float32)
+        _run(self._layers.records, np.ascontiguousarray(greys), values, pixels, out)
+        return out[..., : self.network.outputs]
+
+
+def _fields(layer: Convolution) -> dict[str, Any]:
+    outputs, size, _, inputs = layer.weights.shape
+    columns = padded(layer.weights.reshape(outputs, -1).T, np.int16)
+    pairs = columns.reshape(len(columns) // 2, 2, -1, _LANES).transpose(2, 0, 3, 1)
+    arrays = {"weights": pairs, "bias": padded(layer.bias), "scale": padded(layer.scale)}
+    sizes = {"size": size, "inputs": inputs, "outputs": outputs}
+    return arrays | sizes | {"stride": layer.stride, "padding": layer.padding}
+
+
+@functools.lru_cache(256)
+def _sizes(network: ConvNet, height: int, width: int) -> tuple[tuple[int, ...], int, int]:
+    """The output's shape, and the most values and pixels that any layer holds."""
+    rows, columns = network.sides(height), network.sides(width)
+    if min(*rows, *columns) < 1:
+        raise ValueError(f"{width} x {height} pixels are too few for this network")
+    values = max(
+        (h + 2 * layer.padding) * (w + 2 * layer.padding) * layer.weights.shape[3]
+        for layer, h, w in zip(network.layers, rows, columns, strict=False)
+    )
+    pixels = max(h * w for h, w in zip(rows[1:], columns[1:], strict=True))
+    shape = rows[-1], columns[-1], rounded_up(network.outputs)
+    return shape, rounded_up(values + _LANES, 32), pixels + _PIXELS
+
+
+@kernel
+def _run(layers: Array, greys: Array, values: int, pixels: int, out: Array) -> Array:
+    memory = np.empty(4 * values + 8 * pixels + 64, np.uint8)
+    source = pointer((np.int64(memory.ctypes.data) + 63) & -64, np.int16)
+    target, places = at(source, values), pointer(at(source, 2 * values), np.int32)
+    for index in range(len(greys)):
+        height, width = greys.shape[1:]
+        grey = pointer(np.int64(greys.ctypes.data) + index * height * width, np.uint8)
+        _begin(grey, height, width, layers[0].padding, source)
+        for depth in range(len(layers)):
+            layer, last = layers[depth], depth == len(layers) - 1
+            pitch = (width + 2 * layer.padding) * layer.inputs
+            height = (height + 2 * layer.padding - layer.size) // layer.stride + 1
+            width = (width + 2 * layer.padding - layer.size) // layer.stride + 1
+            if last:
+                _place(layer, pitch, height, width, 0, out.shape[3], places)
+                result = pointer(np.int64(out.ctypes.data) + index * out.strides[0], np.int16)
+            else:
+                _place(
+                    layer, pitch, height, width, layers[depth + 1].padding, layer.outputs, places
+                )
+                _clear_border(target, height, width, layers[depth + 1].padding, layer.outputs)
+                result = target
+            _convolve(layer, source, pitch, places, height * width, result, last)
+            source, target = target, source
+    return memory  # numba frees an array after its last use, and pointers do not count as one
+
+
+@helper
+def _begin(grey: Any, height: int, width: int, padding: int, out: Any) -> None:
+    _clear_border(out, height, width, padding, np.int64(1))
+    for y in range(height):
+        source, target = (
+            at(grey, y * width),
+            at(out, (y + padding) * (width + 2 * padding) + padding),
+        )
+        for x in range(width):
+            target[x] = np.int16(source[x]) - MID_GREY
+
+
+@helper
+def _clear_border(out: Any, height: int, width: int, padding: int, channels: int) -> None:
+    pitch, side = (width + 2 * padding) * channels, padding * channels
+    first = 0
+    for y in range(height + 1):  # each stretch of border runs up to the next row's first value
+        last = (y + padding) * pitch + side if y < height else (height + 2 * padding) * pitch
+        for index in range(first, last):
+            out[index] = 0
+        first = last + width * channels
+
+
+@helper
+def _place(
+    layer: Any, pitch: int, height: int, width: int, padding: int, channels: int, out: Any
+) -> None:
+    """For each output pixel, where it reads and where it writes. The last fills its group."""
+    across = layer.stride * layer.inputs
+    for y in range(height):
+        row, read = at(out, 2 * y * width), y * layer.stride * pitch
+        written = ((y + padding) * (width + 2 * padding) + padding) * channels
+        for x in range(width):
+            row[2 * x], row[2 * x + 1] = read + x * across, written + x * channels
+    for index in range(2 * height * width, 2 * (height * width + _PIXELS)):
+        out[index] = out[index - 2]
+
+
+@helper
+def _convolve(
+    layer: Any, source: Any, pitch: int, places: Any, count: int, out: Any, last: bool
+) -> None:
+    """Spare lanes write zeros over later pixels, so the block that has them goes first."""
+    size, run = layer.size, layer.size * layer.inputs
+    for block in range((layer.outputs - 1) // _LANES * _LANES, -1, -_LANES):
+        bias = load(pointer(layer.bias, np.int32), block, 16)
+        scale = load(pointer(layer.scale, np.float32), block, 16)
+        first = at(pointer(layer.weights, np.int16), block * size * run)
+        for group in range(0, count, _PIXELS):
+            place, weights = at(places, 2 * group), first
+            p, q, r, s = (
+                at(source, place[0]),
+                at(source, place[2]),
+                at(source, place[4]),
+                at(source, place[6]),
+            )
+            a = b = c = d = bias
+            for row in range(size):
+                index, end = row * pitch, row * pitch + run
+                while index < end:
+                    pairs = convert(load(weights, 0, 32), np.int32)
+                    a, b = a + _products(p, index, pairs), b + _products(q, index, pairs)
+                    c, d = c + _products(r, index, pairs), d + _products(s, index, pairs)
+                    weights, index = at(weights, 2 * _LANES), index + 2
+            _finish(a, scale, out, place[1] + block, last)
+            _finish(b, scale, out, place[3] + block, last)
+            _finish(c, scale, out, place[5] + block, last)
+            _finish(d, scale, out, place[7] + block, last)
+
+
+@helper
+def _products(values: Any, index: int, weights: Any) -> Any:
+    """Two neighbouring values times each lane's two weights."""
+    pair = splat(pointer(at(values, index), np.int32)[0], 16)
+    return pair_sums(convert(reinterpret(pair, np.int16), np.int32) * weights)
+
+
+@helper
+def _finish(sums: Any, scale: Any, out: Any, index: int, last: bool) -> None:
+    values = convert(sums, np.float32) * scale
+    if last:
+        store(pointer(out, np.float32), index, values)
+    else:
+        rectified = convert(lesser(greater(values, 0), BRIGHTEST), np.int32)
+        store(out, index, convert(rectified, np.int16))
