@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .runtime.inputs import as_image
-from .runtime.patch import to_bytes
+from .runtime.patch import to_bytes, without_hot_pixels
 from .runtime.records import Array
 from .runtime.result import Landmarks
 
@@ -19,8 +19,11 @@ GREEN = (60, 230, 60)
 def to_colour(image: Any) -> Array:
     """A uint8 copy with three channels."""
     pixels = as_image(image)
-    pixels = pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., :1].repeat(3, axis=2)
-    return np.array(pixels if pixels.dtype == np.uint8 else to_bytes(pixels), order="C")
+    pixels = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+    if pixels.dtype != np.uint8:
+        planes = np.moveaxis(pixels, 2, 0).astype(np.float32, order="C")
+        pixels = to_bytes(np.stack([without_hot_pixels(plane) for plane in planes], axis=2))
+    return np.array(np.broadcast_to(pixels, (*pixels.shape[:2], 3)), order="C")
 
 
 def draw(image: Any, found: Landmarks | Array, colour: tuple[int, int, int] = GREEN) -> Array:
@@ -32,7 +35,8 @@ def draw(image: Any, found: Landmarks | Array, colour: tuple[int, int, int] = GR
         known = shape[np.isfinite(shape).all(1)]
         if not len(known):
             continue
-        radius = max(1.2, float(np.ptp(known, axis=0).max()) / (120 if len(shape) > 30 else 90))
+        span = min(float(np.ptp(known, axis=0).max()), 2 * max(canvas.shape))
+        radius = max(1.2, span / (120 if len(shape) > 30 else 90))
         for name in _CLOSED + _OPEN if outlined else ():
             line = _fixed(shape[found.scheme.groups[name]])  # type: ignore[union-attr]
             cv2.polylines(
@@ -61,7 +65,7 @@ def thumbnail(image: Any, box: Array, side: int, *shapes: Array) -> tuple[Array,
     high = np.maximum(middle + reach + 2, low + 1).astype(int)
     part, gain = to_colour(pixels[low[1] : high[1], low[0] : high[0]]), side / (2 * reach)
     if gain < 0.7:
-        part = cv2.blur(part, (int(0.5 / gain) * 2 + 1,) * 2)
+        part = cv2.blur(part, (min(int(0.5 / gain), *part.shape[:2]) * 2 + 1,) * 2)
     matrix = np.c_[gain * np.eye(2), gain * (low - middle) + side / 2]
     picture = cv2.warpAffine(part, matrix, (side, side), borderValue=(40, 40, 40))
     return picture, [(shape - middle) * gain + side / 2 for shape in shapes]

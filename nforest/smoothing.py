@@ -17,24 +17,24 @@ class Smoother:
     the whole shape already stands out; a blink shows in its own points.
     """
 
-    def __init__(self) -> None:
-        self._shape: Array | None = None
+    def __init__(self, shape: Array | None = None) -> None:
+        self.shape = shape  # the last one that it gave
 
     def __call__(self, shape: Array, error: Array) -> Array:
         """`shape` is complex, and `error` each point's expected error in pixels."""
-        if self._shape is None:
-            self._shape = shape
+        if self.shape is None:
+            self.shape = shape
             return shape
-        centred = self._shape - self._shape.mean()
+        centred = self.shape - self.shape.mean()
         centre, axis = fit_frame(centred, shape)
         posed = centre + axis * centred
-        move, change = posed - self._shape, shape - posed
+        move, change = posed - self.shape, shape - posed
         pose_share = _share(np.abs(move).mean() / (_POSE_NOISE * error.mean()))
         point_share = _share(np.abs(change) / (_POINT_NOISE * error))
-        self._shape = (
-            self._shape + pose_share * move + np.maximum(point_share, 0.5 * pose_share) * change
+        self.shape = (
+            self.shape + pose_share * move + np.maximum(point_share, 0.5 * pose_share) * change
         )
-        return self._shape
+        return self.shape
 
 
 def _share(ratio: Array) -> Array:

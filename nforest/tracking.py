@@ -30,6 +30,27 @@ class _Track:
     velocity: complex = 0j
     missed: int = 0
 
+    def state(self) -> dict[str, Any]:
+        shapes = {"shape": self.shape, "smoother": self.smoother.shape, "velocity": self.velocity}
+        return vars(self) | {name: _plain(value) for name, value in shapes.items()}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> "_Track":
+        shape, smoothed, velocity = (_complex(state[k]) for k in ("shape", "smoother", "velocity"))
+        made = {"shape": shape, "smoother": Smoother(smoothed), "velocity": complex(velocity)}
+        return cls(**state | made)
+
+
+def _plain(values: Any) -> Any:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    return [array.dtype.name, array.real.tolist(), array.imag.tolist()]
+
+
+def _complex(plain: Any) -> Any:
+    return None if plain is None else (plain[1] + 1j * np.array(plain[2])).astype(plain[0])
+
 
 class Tracker:
     """Each frame starts where the last one's shapes were. Use one tracker for each video.
@@ -58,6 +79,17 @@ class Tracker:
         """Forget every track, as at a cut."""
         self._tracks: list[_Track] = []
         self._frames, self._next_id = 0, 0
+
+    def state(self) -> dict[str, Any]:
+        """All that the tracker remembers, as plain values that JSON can hold."""
+        counters = {k: v for k, v in vars(self).items() if k[0] == "_" and type(v) is int}
+        return {"counters": counters, "tracks": [track.state() for track in self._tracks]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go on exactly as the tracker that gave this `state` would have."""
+        self.reset()
+        vars(self).update({k: v for k, v in state["counters"].items() if k in vars(self)})
+        self._tracks = [_Track.restored(track) for track in state["tracks"]]
 
     def update(self, frame: Any, boxes: Any = None, box_format: str = "xyxy") -> Tracked:
         """The shapes in the next frame. `boxes` start tracks, unless they are tracked already."""

@@ -104,12 +104,16 @@ def test_a_full_disk_keeps_the_old_file(folder, cli, command):
     with full_disk(1000):
         status, _, err = cli(*command.split())
     assert status == 1 and "File too large" in err and "partial" not in err
-    assert {path.name for path in folder.iterdir()} == {"a.jpg", "b.jpg", "old.json"}
+    assert {path.name for path in folder.iterdir()} - {".old.json.resume"} == {
+        "a.jpg",
+        "b.jpg",
+        "old.json",
+    }
     assert Path("old.json").read_text() == "old"
 
 
 def test_interrupted_prediction_keeps_the_photos_done(folder, cli, monkeypatch):
-    def read_image(path):
+    def read_image(path, page):
         if path.name == "b.jpg":
             raise KeyboardInterrupt
         return nforest.read_image(path)

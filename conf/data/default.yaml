@@ -5,6 +5,10 @@ images: null      # the photos' folder, if it is not the label file's
 y_up: false       # CSV: y counts from the bottom of the photo
 label: null       # CVAT, COCO, DeepLabCut: the label, category or individual to read
 unlabelled_hidden: true  # COCO: in a file with v=2 and no v=1, v=0 also means hidden
+skip_missing: false  # leave out the labels of photos that are not found
+rescale: false    # move labels that were made at another size onto their photos
+ignore_sizes: false  # or take such labels as they are
+page: null        # of photos that have several pages, from 0
 scheme: null      # by default recognised: ibug68, wflw98, cofw29, aflw21, aflw19 or custom
 mirror: auto      # auto: the scheme's. none. names: pair left and right. Or a list, from 0
 groups: null      # such as {tip:[0,1,2]}

@@ -1,1 +1,1 @@
-"""The `nforest` command. Each module here is one subcommand."""
+"""The `nforest` command. A module here is one subcommand, or something that several share."""

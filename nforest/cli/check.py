@@ -8,7 +8,7 @@ import numpy as np
 from ..data.images import write_image
 from ..data.inspection import inspect
 from ..evaluation.contact_sheet import contact_sheet
-from ..runtime.atomic import refuse_existing
+from ..runtime.atomic import prepare_output
 from . import options as shared
 
 
@@ -24,7 +24,7 @@ def run(options: Namespace) -> int:
         options.sheet
         or shared.free_name(f"{Path(options.labels).resolve().stem}-check", options.overwrite)
     )
-    refuse_existing(path, options.overwrite)
+    prepare_output(path, options.overwrite)
     dataset = shared.read_labels([options.labels], options)
     scheme, findings = dataset.scheme, inspect(dataset)
     print(f"{len(dataset)} samples in {len(dataset.by_image())} photos")

@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from ..data.spreadsheet import write_rows
 from ..evaluation import comparison
-from ..runtime.atomic import refuse_existing
+from ..runtime.atomic import prepare_output
 from . import options as shared
 
 
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     plot = options.plot or shared.free_name("compare", options.overwrite)
     for path in filter(None, (plot, options.output)):
-        refuse_existing(path, options.overwrite)
+        prepare_output(path, options.overwrite)
     runs, unfinished = comparison.find_runs([Path(path) for path in options.runs])
     shared.tell(f"{path} is not finished, and is left out" for path in unfinished)
     rows = comparison.table(runs)

@@ -1,13 +1,33 @@
-"""Turn errors about input into a line and an exit status."""
+"""Turn errors about input, and signals to stop, into a line and an exit status."""
 
 import contextlib
+import errno
+import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Iterator
+from typing import Any
+
+from ..data.memory import is_out_of_memory
+from ..runtime.atomic import NO_ROOM
+
+_REMEDIES = {
+    **dict.fromkeys(NO_ROOM, "the disk is full or over its quota; make room, or write elsewhere"),
+    **dict.fromkeys((errno.EACCES, errno.EROFS), "get permission, or choose another place"),
+    errno.ENOTDIR: "a part of that path is a file, so choose another",
+}
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, with which a cluster ends a job. What Ctrl-C keeps, it keeps too."""
 
 
 def complain(problem: object) -> None:
-    if isinstance(problem, OSError) and problem.filename and problem.strerror:
-        problem = f"{problem.filename}: {problem.strerror}"
+    if isinstance(problem, OSError) and problem.strerror:
+        parts = (problem.filename, problem.strerror, _REMEDIES.get(problem.errno or 0))
+        problem = ": ".join(str(part) for part in parts if part)
     print(f"nforest: {problem}", file=sys.stderr)
 
 
@@ -15,12 +35,57 @@ def complain(problem: object) -> None:
 def plainly() -> Iterator[None]:
     try:
         yield
+        sys.stdout.flush()
     except BrokenPipeError:
         sys.stderr.close()  # Python would complain of the pipe again as it exits
         raise SystemExit(141) from None
+    except KeyboardInterrupt as error:
+        complain("terminated" if isinstance(error, Terminated) else "interrupted")
+        raise SystemExit(143 if isinstance(error, Terminated) else 130) from None
     except (ValueError, OSError, ModuleNotFoundError) as error:
         complain(error)
+        _drop_unwritable_output()
         raise SystemExit(1) from None
-    except KeyboardInterrupt:
-        complain("interrupted")
-        raise SystemExit(130) from None
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        complain("out of memory: use smaller photos or fewer threads, or give the job more memory")
+        raise SystemExit(1) from None
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again as it exits, and report the same error in its own way."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextlib.contextmanager
+def on_sigterm(handler: Any) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
+
+
+def terminable() -> contextlib.AbstractContextManager[None]:
+    """Raise `Terminated` on SIGTERM. One that reaches a job and then its group counts once."""
+    last = -1.0
+
+    def handler(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() > last + 1:
+            last = time.monotonic()
+            raise Terminated
+
+    return on_sigterm(handler)
+
+
+def saving() -> contextlib.AbstractContextManager[None]:
+    """While finished work is being written, SIGTERM has nothing more to ask for."""
+    return on_sigterm(signal.SIG_IGN)

@@ -2,12 +2,13 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from .failure import plainly
+from .failure import plainly, terminable
 
 _COMMANDS = {
     "predict": "find landmarks in photos",
@@ -46,5 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.main(arguments[1:])
         return 0
     module.configure(parsers[name])
-    with plainly():
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with plainly(), terminable():
         return int(module.run(parser.parse_args(arguments)) or 0)

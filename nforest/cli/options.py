@@ -2,13 +2,15 @@
 
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 
 from ..data.dataset import Dataset
 from ..data.formats import FORMATS
 from ..data.reading import read_dataset
 from ..loading import BACKENDS
+
+_THREADS = 1024
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -20,6 +22,21 @@ def add_model(parser: ArgumentParser) -> None:
 
 def add_overwrite(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace files that exist")
+
+
+def add_long_job(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--resume", action="store_true", help="go on with a job that was stopped or killed"
+    )
+    parser.add_argument(
+        "--threads", "--jobs", type=_count, metavar="N", help="work on this many cores"
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _THREADS:
+        raise ArgumentTypeError(f"use a whole number from 1 to {_THREADS}")
+    return int(text)
 
 
 def add_reading(parser: ArgumentParser) -> None:

@@ -1,22 +1,34 @@
 """`nforest predict`."""
 
-import dataclasses
-import os
+import contextlib
+import functools
+import itertools
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset, Sample
-from ..data.images import images_in, read_image, write_image
-from ..data.writing import WRITABLE, output_format, write_dataset
+from ..data.dataset import missing_photo
+from ..data.file_names import printable
+from ..data.images import read_image, stated_scale, write_image
+from ..data.memory import is_out_of_memory
+from ..data.writing import WRITABLE, write_dataset
 from ..detection import detect
 from ..drawing import draw
 from ..loading import load
-from ..runtime.atomic import refuse_existing
+from ..runtime.atomic import NO_ROOM, discard_drafts
 from ..runtime.model import Model
+from ..runtime.records import Array
+from ..runtime.result import Landmarks
 from . import options as shared
-from .failure import complain
+from .batch import Batch
+from .failure import complain, saving
+from .predictions import Finished, photo_key, points_of, shapes_entry
+from .progress import Progress
+from .resume_file import Entry, ResumeFile, described_job
+from .threads import in_order
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -46,110 +58,154 @@ def configure(parser: ArgumentParser) -> None:
     )
     shared.add_model(parser)
     shared.add_overwrite(parser)
+    shared.add_long_job(parser)
     shared.add_reading(parser)
 
 
 def run(options: Namespace) -> int:
-    model, jobs = load(options.model, options.backend), _jobs(options)
-    pictures = _pictures(list(jobs), Path(options.draw)) if options.draw else {}
-    _check_before_work(options, model, list(jobs), list(pictures.values()))
-    samples: list[Sample] = []
-    failures = done = 0
-    try:
-        for path, known in jobs.items():
-            try:
-                samples += _predict(model, path, known, pictures.get(path), options)
-            except (OSError, ValueError) as error:
-                complain(error if str(path) in str(error) else f"{path}: {error}")
-                failures += 1
-            done += 1
-    finally:  # an interrupted run keeps what it finished
-        if options.output and (samples or (done == len(jobs) and not failures)):
-            write_dataset(
-                Dataset(samples, model.scheme), options.output, options.to, options.overwrite
-            )
-            shared.tell(
-                [f"wrote {len(samples)} shapes from {done - failures} photos to {options.output}"]
-            )
+    model = load(options.model, options.backend)
+    _check_options(options, model)
+    batch = Batch(options, model.scheme)
+    batch.check_writable()
+    if options.output or options.draw:
+        failures = _run_to_files(model, batch, options)
+    else:
+        failures = _work(model, batch, range(len(batch.photos)), None, options)
     if failures:
-        complain(f"{failures} of {len(jobs)} photos failed")
+        complain(f"{failures} of {len(batch.photos)} photos failed")
     return 1 if failures else 0
 
 
-def _jobs(options: Namespace) -> dict[Path, list[Sample]]:
-    """Each photo, with what the labels say of its specimens."""
-    jobs: dict[Path, list[Sample]] = {}
-    for path in map(Path, options.photos):
-        jobs |= {photo: [] for photo in (images_in(path) if path.is_dir() else [path])}
-    if options.labels:
-        dataset = shared.read_labels([options.labels], options)
-        known = {
-            p.resolve(): [dataset[row] for row in rows] for p, rows in dataset.by_image().items()
-        }
-        jobs = {path: known.get(path.resolve(), []) for path in jobs or dataset.by_image()}
-    if not jobs:
-        raise ValueError("no photos to work on: name image files, or a folder that has some")
-    return jobs
-
-
-def _pictures(photos: list[Path], folder: Path) -> dict[Path, Path]:
-    """Names that keep apart photos from different folders, or that differ only in their suffix."""
-    root = os.path.commonpath([photo.absolute().parent for photo in photos])
-    names = {photo: folder / os.path.relpath(photo.absolute(), root) for photo in photos}
-    kept = (".jpg", ".jpeg", ".png")
-    return {
-        p: n if n.suffix.lower() in kept else n.with_name(f"{n.name}.png") for p, n in names.items()
-    }
-
-
-def _check_before_work(
-    options: Namespace, model: Model, photos: list[Path], pictures: list[Path]
-) -> None:
+def _check_options(options: Namespace, model: Model) -> None:
     if not (model.whole_photo or model.scheme.face or options.box or options.labels):
         raise ValueError(
             "this model was trained on boxes, and not on faces: pass --box or --labels"
         )
     if options.scale is not None and not 0 < options.scale < np.inf:
         raise ValueError("--scale must be a positive number")
-    if {photo.resolve() for photo in photos} & {picture.resolve() for picture in pictures}:
-        raise ValueError("--draw would replace the photos themselves: choose another folder")
-    targets = list(pictures)
-    if options.output:
-        output = Path(options.output)
-        per_photo = output_format(output, options.to) == "pts" and output.suffix.lower() != ".pts"
-        targets += [output / f"{photo.stem}.pts" for photo in photos] if per_photo else [output]
-    for target in targets:
-        refuse_existing(target, options.overwrite)
+    if options.resume and not (options.output or options.draw):
+        raise ValueError("--resume needs the --output or --draw of the job that was stopped")
 
 
-def _predict(
-    model: Model, path: Path, known: list[Sample], picture: Path | None, options: Namespace
-) -> list[Sample]:
-    image, boxes = read_image(path), options.box
+def _run_to_files(model: Model, batch: Batch, options: Namespace) -> int:
+    """Returns the number of photos that failed."""
+    job = described_job(model, options, "box", "min_confidence", "page", "draw")
+    home, is_folder = Path(options.output or options.draw), batch.per_photo or not options.output
+    with ResumeFile(home, job, options, is_folder) as file:
+        targets = batch.outputs() if options.output else batch.pictures()
+        if file.is_done(any(target.exists() for target in targets)):
+            return 0
+        if not (file.begun and options.resume):
+            batch.refuse_existing()
+        finished = Finished(batch, file)
+        if file.begun:
+            finished.recover()
+            shared.tell([f"going on after {len(finished)} of {len(batch.photos)} photos"])
+        else:
+            file.begin()
+        discard_drafts(itertools.chain(batch.outputs(), batch.pictures()))
+        places = np.flatnonzero(np.array(finished.starts) == 0)
+        try:
+            failures = _work(model, batch, places, finished, options)
+        except (KeyboardInterrupt, BrokenPipeError):  # write what is finished, if there is room
+            with contextlib.suppress(OSError):
+                _write(finished, model, options, even_if_empty=False)
+            raise
+        _write(finished, model, options, even_if_empty=not failures)
+        file.finish()
+    return failures
+
+
+def _write(finished: Finished, model: Model, options: Namespace, even_if_empty: bool) -> None:
+    dataset = finished.dataset(model.scheme, options.scale)
+    if options.output and (len(dataset) or even_if_empty):
+        with saving():
+            write_dataset(dataset, options.output, options.to, overwrite=True)
+        shared.tell(
+            [f"wrote {len(dataset)} shapes from {len(finished)} photos to {options.output}"]
+        )
+
+
+def _work(
+    model: Model,
+    batch: Batch,
+    places: Sequence[int] | Array,
+    finished: Finished | None,
+    options: Namespace,
+) -> int:
+    """Predict on the photos at these places in the batch. Returns the number that failed."""
+    attempt = functools.partial(_attempt, model, batch, options)
+    photos, failures = (batch.photos[place] for place in places), 0
+    several = (options.threads or 1) > 1
+    results = (
+        in_order(attempt, photos, options.threads) if several else (attempt(p) for p in photos)
+    )
+    progress, before = Progress(len(batch.photos), "photos"), len(batch.photos) - len(places)
+    with contextlib.closing(results), contextlib.closing(progress):
+        for done, (place, result) in enumerate(zip(places, results, strict=True), before + 1):
+            if finished is not None and not isinstance(result, str):
+                finished.add(place, result)
+            progress.clear()
+            _report(batch.photos[place], result, with_points=finished is None)
+            failures += isinstance(result, str)
+            progress.update(done)
+    return failures
+
+
+def _attempt(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry | str:
+    """A photo's entry, or what went wrong with it. A full disk would fail them all, and raises."""
+    try:
+        return _entry(model, batch, options, photo)
+    except Exception as error:
+        if is_out_of_memory(error):
+            return f"{photo} does not fit in memory: crop or shrink it, or give the job more memory"
+        known = isinstance(error, OSError | ValueError | ModuleNotFoundError)
+        if not known or getattr(error, "errno", None) in NO_ROOM:
+            raise
+        if isinstance(error, FileNotFoundError) and batch.known(photo):
+            return str(missing_photo(Path(photo)))
+        return str(error) if photo in str(error) else f"{photo}: {error}"
+
+
+def _entry(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry:
+    key, known = photo_key(batch, photo), batch.known(photo)
+    image, boxes = read_image(Path(photo), options.page), options.box
     if known and not model.whole_photo and not boxes:
         boxes = [sample.box for sample in known]
-    detected = boxes is None and not model.whole_photo
-    boxes = detect(image) if detected else boxes
-    found, samples = model.predict(image, boxes), []
-    kept = np.flatnonzero((found.confidence >= options.min_confidence) | (not detected))
-    for row in kept:
-        sample = known[row] if len(known) == len(found) else Sample(path, found.points[row])
-        fields = {
-            "points": found.points[row].astype(float),
-            "labelled_box": None if boxes is None else np.array(boxes[row], float),
-            "visible": None if found.visibility is None else found.visibility[row].round(),
-            "confidence": round(float(found.confidence[row]), 4),
-            "scale": options.scale or sample.scale,
-        }
-        samples.append(dataclasses.replace(sample, **fields))
-    dropped = f"; dropped {len(found) - len(kept)} of low confidence" * (len(kept) < len(found))
-    print(f"{path}: {len(kept)} found{dropped}")
-    for sample in samples:
-        points = " ".join(f"{x:.2f},{y:.2f}" for x, y in sample.points)
-        print(
-            f"  confidence {sample.confidence:.2f}",
-            *[points] * (not options.output and not picture),
-        )
-    if picture:
-        write_image(picture, draw(image, found.take(kept)))
-    return samples
+    dropped, given = 0, boxes is not None or model.whole_photo
+    if given:
+        found = model.predict(image, boxes)
+    else:
+        found, boxes, dropped = _detected(model, image, options.min_confidence)
+    if options.draw:
+        write_image(batch.picture(photo), draw(image, found))
+    return {
+        "key": key,
+        "size": image.shape[:2],
+        "scale": stated_scale(Path(photo)),
+        "shapes": shapes_entry(found, boxes),
+        "dropped": dropped,
+        "of_labels": given and len(known) == len(found),
+        "drawn": bool(options.draw),
+    }
+
+
+def _detected(model: Model, image: Array, min_confidence: float) -> tuple[Landmarks, Any, int]:
+    """The shapes in a photo that has no boxes, their boxes, and how many more were dropped."""
+    boxes = detect(image)
+    found = model.predict(image, boxes)
+    kept = np.flatnonzero(found.confidence >= min_confidence)
+    return found.take(kept), boxes[kept], len(found) - len(kept)
+
+
+def _report(photo: str, result: Entry | str, with_points: bool) -> None:
+    if isinstance(result, str):
+        complain(printable(result))
+        return
+    dropped = f"; dropped {result['dropped']} of low confidence" * bool(result["dropped"])
+    print(f"{printable(photo)}: {len(result['shapes'])} found{dropped}")
+    for shape in result["shapes"]:
+        points = (f"{x:.2f},{y:.2f}" for x, y in points_of(shape)) if with_points else ()
+        print(f"  confidence {shape['confidence']:.2f}", *points)
+    if printable(photo) != photo:
+        shared.tell([f"{printable(photo)}: bytes of its name that are not text are written as %XX"])

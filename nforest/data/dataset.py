@@ -257,6 +257,15 @@ def with_landmarks(sample: Sample, order: list[int]) -> Sample:
     return dataclasses.replace(sample, points=sample.points[order], visible=visible, curves=None)
 
 
+def with_extent(dataset: Dataset) -> Dataset:
+    """Without the samples that have one point and no box, which give a fit no size to start at."""
+    kept = [s for s in dataset if s.labelled_box is not None or s.labelled.sum() > 1]
+    if not kept or len(kept) == len(dataset):
+        return dataset
+    note = f"skipped samples with one labelled point and no box: {len(dataset) - len(kept)}"
+    return dataclasses.replace(dataset, samples=kept, notes=[*dataset.notes, note])
+
+
 def as_region(sample: Sample) -> Region:
     return Region(sample.image_path, sample.box, pixels=sample.pixels, page=sample.page)
 

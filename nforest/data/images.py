@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
 from PIL import Image
 
 from ..runtime import limits
 from ..runtime.atomic import StrPath, replacing
 from ..runtime.records import Array
 from .decoders.photo import Photo
-from .memory import available_bytes
+from .memory import available_bytes, is_out_of_memory
 
 _READ = (
     ".jpg .jpeg .jfif .jpe .jif .pjpeg .mpo .png .apng .webp .avif .gif .bmp .dib .tga .pcx .qoi "
@@ -135,15 +134,3 @@ def _explained(path: StrPath, need: str = "") -> Iterator[None]:
             ) from None
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise OSError(f"the image {path} is unreadable ({cause}): replace it") from None
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, cv2.error):
-        return "Insufficient memory" in str(error) or "bad_alloc" in str(error)
-    return isinstance(error, MemoryError)
-
-
-def images_in(folder: Path) -> list[Path]:
-    """The images in and below a folder, without hidden files."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
-    return sorted(path for path in found if not path.name.startswith("."))

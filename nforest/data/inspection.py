@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..runtime.frames import as_complex
+from ..runtime.inputs import as_boxes
 from ..runtime.records import Array
 from .dataset import Dataset
 
@@ -35,12 +36,17 @@ def inspect(dataset: Dataset) -> Findings:
 def _check_photos(dataset: Dataset, findings: Findings) -> None:
     for rows in dataset.by_image().values():
         try:
-            height, width = dataset[rows[0]].read_image().shape[:2]
+            image = dataset[rows[0]].read_image()
         except (OSError, ValueError, ModuleNotFoundError) as error:
             findings.errors.append(f"{dataset[rows[0]].where}: {error}")
             continue
+        height, width = image.shape[:2]
         for row in rows:
             sample = dataset[row]
+            try:
+                as_boxes([] if sample.labelled_box is None else sample.box, "xyxy", image)
+            except ValueError as error:
+                findings.errors.append(f"{sample.where}: {error}")
             outside = ((sample.points < -1) | (sample.points > (width, height))).any(1)
             if outside.any():
                 names = ", ".join(np.array(dataset.scheme.names)[outside][:12])

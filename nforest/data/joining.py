@@ -89,6 +89,7 @@ def _distinct(
     """Each specimen once, and the repeats."""
     kept: dict[tuple[object, ...], Marked] = {}
     again = []
+    item: Marked
     for item in items:
         path = spelling(item.image_path)
         key = (path, *_marks(item))

@@ -26,3 +26,10 @@ def _group_limits(controllers: str, group: str) -> list[int]:
     files = (Path("/sys/fs/cgroup", controllers, part, name) for part in (inner, *inner.parents))
     limits = (file.read_text().strip() for file in files if file.is_file())
     return [int(limit) for limit in limits if limit.isdigit()]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """OpenCV has an error of its own for it."""
+    return isinstance(error, MemoryError) or bool(
+        re.search("Insufficient memory|bad_alloc", str(error))
+    )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..runtime.scheme import Scheme
 from .dataset import Dataset, with_landmarks
 
+_LABELS_AND_MODEL = ("the labels", "the model")
 _LISTED = 12  # names in a message
 
 
@@ -30,20 +31,23 @@ def _typed(scheme: Scheme, item: str | int) -> str | int:
     return name if name in scheme.names else int(item)
 
 
-def matched(dataset: Dataset, scheme: Scheme, whose: str = "the model") -> Dataset:
-    """The labels of a model's landmarks, in its order. They may be some of the file's."""
+def matched(
+    dataset: Dataset, scheme: Scheme, owners: tuple[str, str] = _LABELS_AND_MODEL, some: bool = True
+) -> Dataset:
+    """The labels of a model's landmarks, in its order. With `some`, the labels may have more."""
     names, wanted = dataset.scheme.names, _as_numbered(scheme, dataset.scheme)
-    order = by_name(names, wanted, ("the labels", whose), some=True)
-    if order is None and scheme.name == f"{dataset.scheme.name}-subset":
+    order = by_name(names, wanted, owners, some)
+    if order is None and some and scheme.name == f"{dataset.scheme.name}-subset":
         order = [names.index(name) for name in wanted] if set(wanted) <= set(names) else None
     if order is not None:
         return reordered(dataset, order) if len(order) == len(names) else dataset.with_points(order)
     if len(wanted) != len(names):
+        have = "have" if owners[0].endswith("labels") else "has"
         raise ValueError(
-            f"{whose} has {len(wanted)} landmarks, but the labels have {len(names)}: "
-            "both need the same landmarks"
+            f"{owners[1]} has {len(wanted)} landmarks, but {owners[0]} {have} {len(names)}: "
+            "both need the same ones"
         )
-    notes = by_position(names, wanted, ("the labels", whose))
+    notes = by_position(names, wanted, owners)
     return dataclasses.replace(dataset, notes=dataset.notes + notes)
 
 

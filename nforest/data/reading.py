@@ -16,7 +16,7 @@ from .formats.source import Options, Source
 from .joining import joined
 from .label_files import format_of, label_files
 
-__all__ = ["joined", "read_dataset"]
+__all__ = ["joined", "read_dataset", "with_scheme"]
 
 
 def read_dataset(
@@ -136,14 +136,16 @@ def _dataset(source: Source) -> Dataset:
 
 
 def _recognised(dataset: Dataset, chosen: str | None) -> Dataset:
-    """A known scheme's own names, in whatever order the file has them, come in its order."""
-    for known in schemes.SCHEMES.values():
-        named = not naming.are_numbers(known.names)
-        if named and chosen == known.name and sorted(known.names) == sorted(dataset.scheme.names):
-            dataset = naming.matched(dataset, known)
     found = schemes.recognise(dataset.scheme.names, dataset.points)
-    if chosen and chosen != "custom":
-        return dataclasses.replace(dataset, scheme=schemes.choose(chosen, found))
-    found = schemes.choose(chosen, found) if chosen else found
-    own = found.name == "custom" and found.names == dataset.scheme.names
-    return dataset if own else dataclasses.replace(dataset, scheme=found)
+    dataset = dataset if found.name == "custom" else dataclasses.replace(dataset, scheme=found)
+    return with_scheme(dataset, chosen) if chosen else dataset
+
+
+def with_scheme(dataset: Dataset, name: str) -> Dataset:
+    """The labels under a scheme that the user chose. If they have its names, in its order."""
+    scheme = schemes.choose(name, dataset.scheme)
+    if not naming.are_numbers(scheme.names) and sorted(scheme.names) == sorted(
+        dataset.scheme.names
+    ):
+        dataset = naming.matched(dataset, scheme)
+    return dataclasses.replace(dataset, scheme=scheme)

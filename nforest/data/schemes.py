@@ -164,7 +164,7 @@ def _looks_like(scheme: Scheme, shapes: Array) -> bool:
 def choose(name: str, found: Scheme) -> Scheme:
     """The scheme that the user asked for in place of the one found; "custom" assumes nothing."""
     if name == "custom":
-        return Scheme("custom", found.names)
+        return Scheme("custom", found.names, from_one=found.from_one)
     if name not in SCHEMES:
         raise ValueError(f"unknown scheme {name!r}: use custom, {', '.join(SCHEMES)}")
     if len(SCHEMES[name]) != len(found):

@@ -46,6 +46,7 @@ def _tile(dataset: Dataset, sample: Sample, suspect: bool) -> Array | None:
 
 
 def _write(picture: Array, text: str, place: Array) -> None:
+    text = text.encode("ascii", "replace").decode()  # OpenCV has no other letters
     origin = np.clip(place, -1e4, 1e4).astype(int).tolist()
     for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
         cv2.putText(

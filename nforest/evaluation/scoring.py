@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset, Problems
+from ..data.dataset import Dataset, Problems, with_extent
 from ..data.naming import matched, selected
 from ..runtime.blueprint import whole_photo_box
 from ..runtime.model import Model
@@ -119,6 +119,7 @@ def score(model: Model, dataset: Dataset) -> Scores:
     Landmarks are paired by name. If they must go by position, the result's `dataset.notes` say so.
     """
     dataset = matched(dataset, model.scheme)
+    dataset = dataset if model.whole_photo else with_extent(dataset)
     boxes, parts, order, problems = dataset.boxes, [], [], []
     for rows in dataset.by_image().values():
         try:

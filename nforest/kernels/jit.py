@@ -1,16 +1,20 @@
 """How kernels are compiled and cached."""
 
 import contextlib
+import pickle
 import sys
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 # No fastmath: reordered or fused arithmetic would differ from one processor to the next.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SEALED = b"CRC:"
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -33,12 +37,44 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """A damaged file counts as absent, and is written again.
+
+    Machine code carries a checksum, after the end of its pickle: LLVM would crash on a bad copy.
+    """
+
+    def _load_index(self) -> Any:
+        try:
+            return dict(super()._load_index())
+        except Exception:  # a damaged pickle can raise anything
+            return {}
+
+    def _save_data(self, name: str, data: Any) -> None:
+        content = self._dump(data)
+        with self._open_for_write(self._data_path(name)) as file:
+            file.write(content + _seal(content))
+
+    def _load_data(self, name: str) -> Any:
+        content = Path(self._data_path(name)).read_bytes()
+        if content[-8:-4] == _SEALED and content[-8:] != _seal(content[:-8]):
+            return None
+        return pickle.loads(content)
+
+
+def _seal(content: bytes) -> bytes:
+    return _SEALED + zlib.crc32(content).to_bytes(4)
+
+
 class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CheckedFiles
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Cached code needs only numba's allocator. Its own method loads the whole compiler and
         scipy.linalg first, which is a third of the time to the first face."""
         rtsys.initialize(target_context)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(Exception):  # whatever is wrong with it, compiling mends
             return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -1,13 +1,18 @@
 """Writing that leaves a whole file or none."""
 
 import contextlib
+import errno
+import functools
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 StrPath = str | os.PathLike[str]
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def refuse_existing(path: StrPath, overwrite: bool, option: str = "--overwrite") -> None:
@@ -15,12 +20,47 @@ def refuse_existing(path: StrPath, overwrite: bool, option: str = "--overwrite")
         raise FileExistsError(f"{path} exists: choose another name, or pass {option}")
 
 
+def check_writable(path: StrPath, folder: bool = False) -> None:
+    """Raise now what would stop `replacing` from writing this file, or files in this folder."""
+    target = Path(path)
+    if target.exists() and not (target.is_dir() if folder else target.is_file()):
+        raise OSError(
+            f"{path} is not a {'folder' if folder else 'plain file'}: choose another name"
+        )
+    places = (target, *target.parents) if folder else target.parents
+    home = next(place for place in places if os.path.lexists(place))
+    try:
+        with tempfile.TemporaryFile(dir=home, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+
+
+def prepare_output(path: StrPath, overwrite: bool) -> None:
+    """Find, before the work starts, whatever would stop its result from being written."""
+    refuse_existing(path, overwrite)
+    check_writable(path)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(target.name)):08x}"
+
+
+def discard_drafts(targets: Iterable[Path]) -> None:
+    """Remove what a killed process left half written of these files."""
+    drafts = functools.cache(lambda folder: list(folder.glob(".*.partial*")))
+    for target in targets:
+        for draft in drafts(target.parent):
+            if draft.name.startswith(_draft_prefix(target)):
+                draft.unlink(missing_ok=True)
+
+
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a hidden name to write a file or folder to. It becomes `path` if all goes well."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{os.urandom(4).hex()}.partial{target.suffix}")
+    draft = target.with_name(f"{_draft_prefix(target)}{os.urandom(4).hex()}.partial{target.suffix}")
     try:
         yield draft
         if draft.is_file():

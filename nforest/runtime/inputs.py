@@ -86,17 +86,24 @@ def _checked(index: int, given: list[float], box_format: str, image: Array) -> l
     height, width = image.shape[:2]
     if not abs(x0) + abs(y0) + abs(x1) + abs(y1) < limits.COORDINATE:
         problem = f"has NaN, infinite or huge values (the limit is {limits.COORDINATE:,})"
+        problem += ": give x0, y0, x1, y1 in the image's pixels"
     elif x1 <= x0 or y1 <= y0:
         problem = "is empty or inverted"
         if box_format == "xyxy" and x1 > 0 and y1 > 0:
             problem += "; if it is x, y, width, height, pass box_format='xywh'"
     elif x1 <= -0.5 or y1 <= -0.5 or x0 >= width - 0.5 or y0 >= height - 0.5:
         problem = f"lies wholly outside the {width} x {height} image"
+    elif _dwarfs(max(x1 - x0, y1 - y0), image):
+        problem = f"is far larger than the {width} x {height} image: give it in the image's pixels"
     elif (x1 - x0) * (y1 - y0) <= 1:
         problem = "covers no more than a pixel; if it is in fractions of the image, scale it"
     else:
         return [x0, y0, x1, y1]
     raise ValueError(f"box {index} ({', '.join(f'{value:g}' for value in given)}) {problem}")
+
+
+def _dwarfs(side: float, image: Array) -> bool:
+    return side > limits.SMALL_BOX and side > limits.BOX_OVER_IMAGE * max(image.shape[:2])
 
 
 def as_starts(points: Any, mean: Array, image: Array) -> Array:
@@ -121,4 +128,6 @@ def as_starts(points: Any, mean: Array, image: Array) -> Array:
     corners = array.reshape(len(shapes), -1, 2)
     if (corners.max(1) < 0).any() or (corners.min(1) >= image.shape[1::-1]).any():
         raise ValueError("a starting shape lies wholly outside the image")
+    if _dwarfs(float(np.abs(axes).max()), image):
+        raise ValueError("a starting shape is far larger than the image: give points in its pixels")
     return centres + axes * mean

@@ -99,12 +99,36 @@ def _grey(pixels: Array) -> Array:
     exact = pixels.dtype == np.uint8
     wide = np.uint16 if exact else np.float64
     if pixels.shape[2] < 3:
-        return pixels[..., 0].astype(wide)
+        grey = pixels[..., 0].astype(wide)
+        return grey if exact else without_hot_pixels(grey)
     total: Array = pixels[..., 1].astype(wide)
     total += total
     total += pixels[..., 0]
     total += pixels[..., 2]
-    return (total + 2) >> 2 if exact else total / 4
+    return (total + 2) >> 2 if exact else without_hot_pixels(total / 4)
+
+
+def without_hot_pixels(grey: Array) -> Array:
+    """Give lone pixels that are far beyond all others the median of their neighbours, in place.
+
+    One of them would set the range for `to_bytes`, and leave the picture a few dark levels.
+    """
+    sizes, few = np.abs(grey), 8 + grey.size // 200
+    top = float(sizes.max())
+    if not 0 < top < math.inf or grey.size < 8 * few or np.count_nonzero(sizes > top / 2) > few:
+        return grey
+    rows, columns = np.nonzero(sizes > 2 * np.partition(sizes, -few, axis=None)[-few])
+    steps = np.arange(-2, 3)
+    down = _mirrored(rows[:, None] + steps, grey.shape[0])[:, :, None]
+    across = _mirrored(columns[:, None] + steps, grey.shape[1])[:, None, :]
+    usual = np.median(grey[down, across], axis=(1, 2)) if len(rows) else np.empty(0)
+    hot = sizes[rows, columns] > 3 * np.abs(usual)
+    grey[rows[hot], columns[hot]] = usual[hot]
+    return grey
+
+
+def _mirrored(places: Array, length: int) -> Array:
+    return np.asarray(abs(length - 1 - abs(length - 1 - abs(places))) % length)
 
 
 def _grey_region(image: Array, left: int, top: int, side: int) -> Array:

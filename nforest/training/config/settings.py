@@ -17,6 +17,10 @@ class DataSettings:
     y_up: bool
     label: str | None
     unlabelled_hidden: bool
+    skip_missing: bool
+    rescale: bool
+    ignore_sizes: bool
+    page: int | None
     scheme: str | None
     mirror: Any
     groups: dict[str, list[Any]] | None

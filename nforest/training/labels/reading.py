@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...data import schemes
-from ...data.dataset import Dataset, Problems, Sample
-from ...data.reading import joined, read_dataset
+from ...data.dataset import Dataset, Problems, Sample, with_extent
+from ...data.joining import joined
+from ...data.naming import matched
+from ...data.reading import read_dataset, with_scheme
 from ...runtime.atomic import StrPath
 from ...runtime.blueprint import whole_photo_box
 from ...runtime.inputs import as_boxes, as_image
@@ -19,6 +22,7 @@ from ...runtime.scheme import Scheme
 from ..config.settings import DataSettings
 
 LabelSource = Dataset | StrPath | Sequence[Dataset | StrPath]
+_READING = "format images y_up label unlabelled_hidden skip_missing rescale ignore_sizes page"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,23 +43,43 @@ def describe_source(labels: LabelSource) -> Any:
 
 
 def read(labels: LabelSource, settings: DataSettings) -> Dataset:
-    names = ("format", "scheme", "images", "y_up", "label", "unlabelled_hidden")
-    options = {name: getattr(settings, name) for name in names}
-    dataset = joined(
-        [x if isinstance(x, Dataset) else read_dataset(str(x), **options) for x in listed(labels)]
-    )
+    """The labels with their own names, in their own order. Files are read together."""
+    options = {name: getattr(settings, name) for name in _READING.split()}
+    parts: list[Dataset] = []
+    for in_memory, group in itertools.groupby(listed(labels), lambda x: isinstance(x, Dataset)):
+        given = list(group)
+        parts += given if in_memory else [read_dataset(map(str, given), **options)]
+    return parts[0] if len(parts) == 1 else joined(parts)
+
+
+def configured(dataset: Dataset, settings: DataSettings) -> Dataset:
+    """The landmarks and the samples that the settings ask for."""
     if settings.scheme:
-        dataset = dataclasses.replace(
-            dataset, scheme=schemes.choose(settings.scheme, dataset.scheme)
-        )
+        dataset = with_scheme(dataset, settings.scheme)
     dataset = dataclasses.replace(dataset, scheme=_scheme(dataset.scheme, settings))
     if settings.points is not None:
         dataset = dataset.with_points(listed(settings.points))
-    if settings.yaw:
-        dataset = dataset.with_yaw(*settings.yaw)
+        if dataset.scheme.from_one:
+            names = ", ".join(dataset.scheme.names)
+            note = f"data.points counts from 0: in the file's own numbers, it chose {names}"
+            dataset = dataclasses.replace(dataset, notes=[*dataset.notes, note])
     if len(dataset.scheme) < 2:
         raise ValueError("a shape needs at least 2 landmarks")
-    return dataset
+    return dataset.with_yaw(*settings.yaw) if settings.yaw else dataset
+
+
+def read_test(settings: DataSettings, as_read: Scheme, trained: Scheme) -> Dataset:
+    """`data.test`, with the landmarks that are trained, in their order.
+
+    It is paired with the training labels `as_read`, so that settings which go by number agree.
+    """
+    test, owners = read(settings.test, settings), ("data.test", "data.train")
+    if len(test.scheme) == len(as_read):
+        test = dataclasses.replace(matched(test, as_read, owners), scheme=as_read)
+        test = configured(test, settings)
+    elif settings.yaw:
+        test = test.with_yaw(*settings.yaw)
+    return matched(test, trained, owners)
 
 
 def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
@@ -79,6 +103,9 @@ def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
         boxed = any(sample.labelled_box is not None for sample in dataset)
         alone = len(by_image) == len(dataset) and not dataset.scheme.face
         boxes = "labels" if boxed or not alone else "photo"
+    if boxes != "photo":
+        dataset = with_extent(dataset)
+        by_image = dataset.by_image()
     with ThreadPoolExecutor(threads) as pool:
         firsts = (dataset[rows[0]] for rows in by_image.values())
         photos = dict(zip(by_image, pool.map(_inspect, firsts), strict=True))
@@ -87,7 +114,7 @@ def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
         try:
             samples.append(_boxed(sample, boxes, photos[sample.image_path]))
             digest.update(photos[sample.image_path][1])
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, ModuleNotFoundError) as error:
             problems.append(f"{sample.where}: {error}")
     if problems:
         raise Problems(problems)
@@ -108,7 +135,8 @@ def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:
     if len(lines) > 0.01 * len(dataset):
         raise Problems([f"{line}: correct or remove it" for line in lines])
     notes = dataset.notes + [f"skipped {line}" for line in lines]
-    return dataclasses.replace(dataset.take(np.flatnonzero(inside)), notes=notes)
+    samples = [dataset[row] for row in np.flatnonzero(inside)]
+    return dataclasses.replace(dataset, samples=samples, notes=notes)
 
 
 def _inspect(sample: Sample) -> Any:
@@ -117,7 +145,7 @@ def _inspect(sample: Sample) -> Any:
         image = as_image(sample.read_image())
         content = sample.image_path.read_bytes() if sample.pixels is None else image.tobytes()
         return image.shape[:2], hashlib.sha256(content).digest()
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         return error
 
 

@@ -19,7 +19,8 @@ FORMAT = len(_ADDED_SETTINGS) + 1
 
 _UNRECORDED = """output resume overwrite trainer.progress trainer.threads trainer.tensorboard
 trainer.callbacks trainer.logger trainer.profiler"""
-_MAY_CHANGE = ("trainer.", "data.train", "data.images")  # the digest checks the data themselves
+# The digest checks the data themselves.
+_MAY_CHANGE = ("trainer.", "data.train", "data.images", "data.skip_missing", "data.ignore_sizes")
 _OWN = """checkpoints tensorboard folds model.npz metrics.csv metrics.json landmark_errors.csv
 held_out.csv run.json config.yaml"""
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from ... import kinds
 from ...data import splits
+from ...data.dataset import Dataset
+from ...data.naming import matched
 from ...loading import load
 from ...runtime.model import Model
 from ...runtime.records import Array
@@ -15,7 +17,7 @@ from ..cascade.method import Method
 from ..config.hardware import Hardware
 from ..config.settings import Settings
 from ..labels.plan import make_plan
-from ..labels.reading import LabelSource, prepare, read
+from ..labels.reading import LabelSource, configured, prepare, read, read_test
 from ..labels.shapes import LabelledShapes
 from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
@@ -27,14 +29,19 @@ class Inputs:
     def __init__(self, settings: Settings, labels: LabelSource, hardware: Hardware) -> None:
         check(settings.model, "model.", loss=" ".join(LOSSES))
         self.settings, self.hardware, data = settings, hardware, settings.data
-        self.labels = prepare(read(labels, data), data.boxes, hardware.threads)
+        as_read = read(labels, data)
+        self.initial, self.teacher = (
+            _other_model(settings.init),
+            _other_model(settings.model.teacher),
+        )
+        dataset = _in_their_order(configured(as_read, data), self.initial, self.teacher)
+        self.labels = prepare(dataset, data.boxes, hardware.threads)
         self.dataset, self.test = self.labels.dataset, None
         if data.test:
             boxes = "photo" if self.labels.whole_photo else data.boxes
-            self.test = prepare(read(data.test, data), boxes, hardware.threads).dataset
-            self._expect_landmarks("data.test", len(self.test.scheme))
-        self.initial = self._other_model("init", settings.init)
-        self.teacher = self._other_model("model.teacher", settings.model.teacher)
+            test = read_test(data, as_read.scheme, self.dataset.scheme)
+            self.test = prepare(test, boxes, hardware.threads).dataset
+            self.dataset.notes.extend(f"in data.test, {note}" for note in self.test.notes)
         self._groups = splits.groups(self.dataset, data.specimen)
         self.folds = splits.folds(self._groups, data.folds, settings.seed) if data.folds else None
         self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
@@ -67,17 +74,6 @@ class Inputs:
         share = self.settings.data.validation or float(np.clip(150 / len(rows), 0.05, 0.1))
         return splits.hold_out(groups, share, self.settings.seed)
 
-    def _other_model(self, setting: str, path: str | None) -> Model | None:
-        if path is None:
-            return None
-        model = load(None if path == "shipped" else path, backend="numpy")
-        self._expect_landmarks(setting, len(model.scheme))
-        return model
-
-    def _expect_landmarks(self, setting: str, count: int) -> None:
-        if count != (wanted := len(self.dataset.scheme)):
-            raise ValueError(f"{setting} has {count} landmarks, but the labels have {wanted}")
-
     def _check_method(self) -> None:
         if self.initial and not kinds.resolve(self.initial.kind, "method").fine_tunes:
             raise ValueError(f"a {self.initial.kind} model cannot be fine-tuned: train it afresh")
@@ -89,3 +85,19 @@ class Inputs:
             training = rows[~self._held_out(rows)]
             self._method_type.check(self.settings, len(training))
             LabelledShapes.of(self.dataset.take(training)).mean_shape()
+
+
+def _other_model(path: str | None) -> Model | None:
+    return None if path is None else load(None if path == "shipped" else path, backend="numpy")
+
+
+def _in_their_order(dataset: Dataset, initial: Model | None, teacher: Model | None) -> Dataset:
+    """A model that is learnt from has its landmarks in one order, which the labels take on."""
+    orders = set()
+    for setting, model in (("init", initial), ("model.teacher", teacher)):
+        if model:
+            dataset = matched(dataset, model.scheme, ("the labels", setting), some=False)
+            orders.add(dataset.scheme.names)
+    if len(orders) > 1:
+        raise ValueError("init and model.teacher order their landmarks differently: drop one")
+    return dataset

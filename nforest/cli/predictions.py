@@ -1,0 +1,125 @@
+"""Predictions as entries of a resume file, and as a data set that is read from it on demand."""
+
+import array
+import base64
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.dataset import Dataset, Sample
+from ..runtime.records import Array
+from ..runtime.result import Landmarks
+from ..runtime.scheme import Scheme
+from .batch import Batch
+from .resume_file import Entry, ResumeFile, stamp
+
+
+def photo_key(batch: Batch, photo: str) -> Entry:
+    """What must not have changed for an entry to stand."""
+    boxes = [sample.box.tolist() for sample in batch.known(photo)]
+    return {"photo": os.path.abspath(photo), "stamp": stamp(photo), "labelled": boxes}
+
+
+def shapes_entry(found: Landmarks, boxes: Any) -> list[Entry]:
+    return [
+        {
+            "points": base64.b64encode(found.points[row].astype("<f4").tobytes()).decode(),
+            "box": None if boxes is None else np.array(boxes[row], float).tolist(),
+            "visible": None if found.visibility is None else found.visibility[row].round().tolist(),
+            "confidence": round(float(found.confidence[row]), 4),
+        }
+        for row in range(len(found))
+    ]
+
+
+def points_of(shape: Entry) -> Array:
+    return np.frombuffer(base64.b64decode(shape["points"]), "<f4").reshape(-1, 2).astype(float)
+
+
+class Finished:
+    """Where each photo's entry is, and how many shapes it has. Only this stays in memory."""
+
+    def __init__(self, batch: Batch, file: ResumeFile) -> None:
+        self.batch, self.file = batch, file
+        self.starts = array.array("q", [0]) * len(batch.photos)
+        self.counts = array.array("q", [0]) * len(batch.photos)
+
+    def __len__(self) -> int:
+        return len(self.starts) - self.starts.count(0)
+
+    def recover(self) -> None:
+        """Take over what an earlier run finished, unless its photo or labels have changed."""
+        places = {os.path.abspath(photo): n for n, photo in enumerate(self.batch.photos)}
+        last = None
+        for start, last, entry in self.file.entries():  # noqa: B007
+            place = places.get(entry["key"]["photo"])
+            if place is not None and self._stands(entry, self.batch.photos[place]):
+                self.starts[place], self.counts[place] = start, len(entry["shapes"])
+        self.file.keep(last)
+
+    def _stands(self, entry: Entry, photo: str) -> bool:
+        drawn = not entry["drawn"] or self.batch.picture(photo).exists()
+        return drawn and bool(entry["key"] == photo_key(self.batch, photo))
+
+    def add(self, place: int, entry: Entry) -> None:
+        start = self.file.append(entry)
+        self.counts[place] = len(entry["shapes"])
+        self.starts[place] = start
+
+    def dataset(self, scheme: Scheme, scale: float | None) -> Dataset:
+        return _Predictions(_Samples(self, scale), scheme)
+
+
+class _Samples(Sequence[Sample]):
+    def __init__(self, finished: Finished, scale: float | None) -> None:
+        self._finished, self._scale = finished, scale
+        self.counts = np.array(finished.counts) * (np.array(finished.starts) > 0)
+        self.ends = np.cumsum(self.counts)
+        self.photo_names = finished.batch.photos
+        self._of_photo = functools.lru_cache(maxsize=1)(self._read)
+
+    def __len__(self) -> int:
+        return int(self.ends[-1])
+
+    def __getitem__(self, row: Any) -> Any:
+        if not 0 <= row < len(self):
+            raise IndexError(row)
+        place = int(self.ends.searchsorted(row, "right"))
+        return self._of_photo(place)[row - self.ends[place]]
+
+    def _read(self, place: int) -> list[Sample]:
+        entry, photo = (
+            self._finished.file.entry(self._finished.starts[place]),
+            self.photo_names[place],
+        )
+        shapes, known = entry["shapes"], self._finished.batch.known(photo)
+        if not entry["of_labels"]:
+            known = [Sample(Path(photo), np.empty((0, 2)))] * len(shapes)
+        return [
+            dataclasses.replace(
+                sample,
+                points=points_of(shape),
+                labelled_box=None if shape["box"] is None else np.array(shape["box"]),
+                visible=None if shape["visible"] is None else np.array(shape["visible"]),
+                confidence=shape["confidence"],
+                scale=self._scale or sample.scale or entry["scale"],
+                size=tuple(entry["size"]),
+            )
+            for sample, shape in zip(known, shapes, strict=True)
+        ]
+
+
+class _Predictions(Dataset):
+    samples: _Samples
+
+    def photos(self) -> Iterator[tuple[Path, list[int]]]:
+        """A photo's samples are together, so nothing need be gathered."""
+        counts, ends = self.samples.counts, self.samples.ends
+        for place in np.flatnonzero(counts):
+            rows = range(ends[place] - counts[place], ends[place])
+            yield Path(self.samples.photo_names[place]), list(rows)
