@@ -28,6 +28,13 @@ QUICK = [
     "trainer.progress=false",
     "trainer.tensorboard=false",
 ]
+TINY = [
+    *QUICK,
+    "model.stages=[{zoom:20,outputs:6,parametric:true}]",
+    "model.units=8",
+    "model.steps=12",
+    "model.batch=16",
+]
 QUICK_CCL = ["model=ccl", *QUICK, "model.domains=4", "model.composer_trees=8", "model.qp_steps=3"]
 QUICK_PIXELS = [
     "model=ccl_paper",

@@ -168,7 +168,6 @@ def test_the_track_command(film, cli, points):
         ("photo_folder.py .", "face.jpg: yaw"),
         ("other_detector.py face.jpg", "] a face"),
         ("video.py film.avi", "face 0: nose at"),
-        ("blink_counter.py film.avi", "face 0 blinked 0 times"),
         ("backbone.py --steps 2", "accuracy with the frozen head"),
     ],
 )
@@ -176,3 +175,23 @@ def test_examples_run(film, face, command, line):
     write_image("face.jpg", face)
     script, *arguments = command.split()
     assert line in python(ROOT / "examples" / script, *arguments).stdout
+
+
+def with_eyes_shut(face, points):
+    """Each upper lid is drawn down over its eye, by stretching the skin above it."""
+    y, x = np.indices(face.shape[:2], np.float32)
+    for eye in (points[36:42], points[42:48]):
+        (left, top), (right, bottom) = eye.min(0) - (5, 3), eye.max(0) + (5, -1)
+        lid = (x > left) & (x < right) & (y > top - 4) & (y < bottom)
+        y[lid] = top - 4 + 4 * (y[lid] - top + 4) / (bottom - top + 4)
+    return cv2.remap(face, x, y, cv2.INTER_LINEAR)
+
+
+def test_the_blink_counter_counts_each_blink_once(folder, face, points):
+    writer, shut = VideoWriter(folder / "film.avi", 25), with_eyes_shut(face, points)
+    for eyes in "ooooo--ooo---oo":
+        writer.write(face if eyes == "o" else shut)
+    writer.close()
+    assert (
+        python(ROOT / "examples/blink_counter.py", "film.avi").stdout == "face 0 blinked 2 times\n"
+    )

@@ -1,5 +1,8 @@
 """The QP layer and the runtime's solvers, against each other and against cvxpy."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import cvxpy
 import numpy as np
 import pytest
@@ -105,3 +108,19 @@ def test_a_gram_forest_starts_as_the_sparsemax_of_its_scorer():
         CompositionQP()(grams(x)).float(), sparsemax(scorer(x)), atol=2e-3, rtol=0
     )
     np.testing.assert_allclose(grams.freeze()(x.numpy()), grams(x).detach().flatten(1), atol=1e-4)
+
+
+def test_threads_may_share_the_layer():
+    def solve(rows):
+        residuals = torch.randn(rows, 4, 6, generator=torch.Generator().manual_seed(rows))
+        weights = layer(residuals.requires_grad_() @ residuals.mT)
+        return weights, *torch.autograd.grad(weights[:, 0].sum(), residuals)
+
+    layer, sizes, interval = CompositionQP(), list(range(2, 10)) * 3, sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            together = list(pool.map(solve, sizes))
+    finally:
+        sys.setswitchinterval(interval)
+    torch.testing.assert_close(together, list(map(solve, sizes)))

@@ -1,10 +1,13 @@
-"""A new descriptor, kind or format is one definition and one registration."""
+"""A new descriptor, kind, loss or format is one definition and one registration."""
 
+import importlib
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from helpers import QUICK, RELEASED
+import pytest
+from callbacks import Witness
+from helpers import QUICK, RELEASED, TINY
 from nforest.training.gnf import GnfMethod
 
 import nforest
@@ -14,24 +17,37 @@ from nforest.runtime.cascade import GnfCascade
 from nforest.runtime.convolutions import Windows
 from nforest.runtime.descriptors import DESCRIPTORS
 from nforest.runtime.records import variant
+from nforest.training import LOSSES
 from nforest.training.api import train
 
+LABELS = RELEASED / "labels.json"
 
-@variant("greys")
+
+@variant("negatives")
 @dataclass(frozen=True, eq=False)
-class Greys(Windows):
-    pass
+class Negatives(Windows):
+    def __call__(self, *where):
+        return 255 - super().__call__(*where)
 
 
 @variant("mine")
 @dataclass(frozen=True, eq=False)
 class MyCascade(GnfCascade):
-    pass
+    """It ends with every point moved to the right."""
+
+    nudge: float
+
+    def align(self, pyramids, shapes):
+        shapes, composition = super().align(pyramids, shapes)
+        return shapes + self.nudge, composition
 
 
 class MyMethod(GnfMethod):
     def begin(self, **shared):
-        return MyCascade(**shared)
+        return MyCascade(**shared, nudge=0.25)
+
+    def train_stage(self, cascade, spec):
+        return super().train_stage(cascade, replace(spec, outputs=5))
 
 
 def read(source):
@@ -40,14 +56,49 @@ def read(source):
 
 
 def test_a_new_descriptor_in_a_new_kind(tmp_path, monkeypatch):
-    monkeypatch.setitem(DESCRIPTORS, "greys", Greys)
+    monkeypatch.setitem(DESCRIPTORS, "negatives", Negatives)
     monkeypatch.setitem(
         kinds.KINDS, "mine", kinds.Kind(f"{__name__}:MyCascade", f"{__name__}:MyMethod")
     )
-    settings = [*QUICK, "model.steps=4", "model.kind=mine", "model.descriptor=greys"]
-    model = train(RELEASED / "labels.json", tmp_path, *settings)
+    settings = [*QUICK, "model.kind=mine", "model.descriptor=negatives", "model.retry_below=0"]
+    model, data = train(LABELS, tmp_path, *settings, "model.steps=30"), nforest.read_dataset(LABELS)
+    cascade = model.blueprint.cascade
     assert (model.kind, model.backend) == ("mine", "numpy")
-    assert type(model.blueprint.cascade.stages[0].encoder.descriptor) is Greys
+    assert [len(stage.basis) for stage in cascade.stages] == [5, 5]
+
+    def scores(**changes):
+        blueprint = replace(model.blueprint, cascade=replace(cascade, **changes))
+        return nforest.evaluate(nforest.Model(blueprint), data)
+
+    moves = scores().found.points - scores(nudge=0.0).found.points
+    np.testing.assert_allclose(moves, np.broadcast_to([0.25, 0], moves.shape), atol=1e-3)
+    plain = [
+        replace(s, encoder=replace(s.encoder, descriptor=Windows(s.encoder.descriptor.zoom, 3)))
+        for s in cascade.stages
+    ]
+    assert scores(stages=tuple(plain)).distances.mean() > 1.5 * scores().distances.mean()
+
+
+def test_a_new_loss(tmp_path, monkeypatch):
+    monkeypatch.setitem(LOSSES, "seven", lambda squares, weights: 7 + 0 * squares.sum())
+    nforest.train(LABELS, tmp_path, *TINY, "model.loss=seven", callbacks=(seen := Witness()))
+    assert set(seen.losses["stage1"]) == {7}
+
+
+@pytest.mark.parametrize(
+    "path, name",
+    [
+        ("method", "Method"),
+        ("gnf", "GnfMethod"),
+        ("features", "Features"),
+        ("convolutions", "ConvolutionFeatures"),
+        ("api", "train"),
+    ],
+)
+def test_released_import_paths_lead_to_todays_code(path, name):
+    found = getattr(importlib.import_module(f"nforest.training.{path}"), name)
+    assert found is getattr(sys.modules[found.__module__], name)
+    assert found is getattr(getattr(nforest.training, path), name)
 
 
 def test_a_new_format(folder, monkeypatch):

@@ -1,10 +1,13 @@
 """Imports point down the layers, and predicting needs no torch."""
 
 import ast
+import graphlib
 from importlib.util import resolve_name
 
 import pytest
 from helpers import KINDS, RELEASED, ROOT, python
+
+import nforest.training
 
 LAYERS = [
     {"runtime"},
@@ -64,3 +67,27 @@ def test_a_missing_extra_is_one_line():
         and done.stderr.count("\n") == 1
         and 'pip install ".[train]"' in done.stderr
     )
+
+
+TRAINING = "config labels samples networks lightning finder cascade run api released __init__"
+
+
+def test_trainings_folders_import_only_those_before_them():
+    order = TRAINING.split()
+    for path in SOURCES:
+        own = path.with_suffix("").parts
+        for name in (name[2] for name in imports(path) if name[:2] == ["nforest", "training"]):
+            if own[:2] == ("nforest", "training"):
+                assert order.index(name) <= order.index(own[2]), (path, name)
+            elif own[0] == "ccl":
+                assert name in nforest.training.__all__, (path, name)
+
+
+def test_the_runtime_has_no_import_circle():
+    needs = {
+        path.stem: {name[2] for name in imports(path) if name[:2] == ["nforest", "runtime"]}
+        for path in SOURCES
+        if path.parts[:2] == ("nforest", "runtime")
+    }
+    order = list(graphlib.TopologicalSorter(needs).static_order())
+    assert order.index("forest") < order.index("network")

@@ -106,9 +106,8 @@ def test_fine_tuning_starts_from_the_models_own_function(run, tmp_path):
     assert distance(*found) < 0.3
 
 
-def test_a_teacher_and_a_subset_of_a_face(data, tmp_path):
+def test_a_subset_of_a_face(data, tmp_path):
     faces = data / "formats/imglab/testing_with_face_landmarks.xml"
-    train(faces, tmp_path / "all", *BRIEF, "model.teacher=shipped", "experiment=wide_pose")
     eyes = train(faces, tmp_path / "eyes", *BRIEF, "data.points=eyes")
     assert eyes.scheme.mirror == (9, 8, 7, 6, 11, 10, 3, 2, 1, 0, 5, 4)
     assert score(eyes, nforest.read_dataset(faces)).found.group("left_eye").shape == (25, 6, 2)

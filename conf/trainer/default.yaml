@@ -6,6 +6,6 @@ scenes: auto       # what draws training scenes: numba on a CPU, torch on a GPU
 tensorboard: true
 progress: true
 precision: 32-true # or 16-mixed, bf16-mixed. Samples are drawn in float32 in any case
-callbacks: {}      # Lightning callbacks, each with its _target_: a list, or by name
-logger: {}         # Lightning loggers beside metrics.csv: one _target_, a list, or by name
+callbacks: null    # Lightning callbacks, each with its _target_: a list, or by name
+logger: null       # Lightning loggers beside metrics.csv: one _target_, a list, or by name
 profiler: null     # simple, advanced, pytorch, or a _target_

@@ -57,10 +57,15 @@ class CompactProjection(nn.Module):
         self.register_buffer("units", units.contiguous())
         self.register_buffer("alive", weight.ne(0).any(2, keepdim=True))
 
-    def forward(self, inputs: Tensor, group_gain: Tensor | None = None) -> Tensor:
-        """`group_gain` (rows, groups) scales each group of inputs, as dropout would."""
-        groups, _, block = self.weight.shape
-        parts = (self.weight * self.alive) @ inputs.reshape(-1, groups, block).permute(1, 2, 0)
+    def forward(
+        self, inputs: Tensor, group_gain: Tensor | None = None, centre: Tensor | None = None
+    ) -> Tensor:
+        """`group_gain` (rows, groups) scales each group of inputs, as dropout would. `centre`
+        (in_features,) is taken from the inputs first, without the cost of a pass over them."""
+        (groups, _, block), weight = self.weight.shape, self.weight * self.alive
+        parts = weight @ inputs.reshape(-1, groups, block).permute(1, 2, 0)
+        if centre is not None:
+            parts = parts - (weight * centre.view(groups, 1, block)).sum(2, keepdim=True)
         if group_gain is not None:
             parts = parts * group_gain.T[:, None]
         sums = parts.new_zeros(len(self.bias), parts.shape[2])

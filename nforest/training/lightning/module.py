@@ -62,8 +62,10 @@ class StageModule(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = self.loss(self.network, batch)
-        self.log("train_loss", loss, prog_bar=True, logger=False)
-        self.log(f"{self.name}/loss", loss)
+        due = (self.global_step + 1) % max(self.trainer.log_every_n_steps, 1) == 0
+        if due or batch_idx == 0 or self.trainer.is_last_batch:  # logging takes a tenth of a step
+            self.log("train_loss", loss, prog_bar=True, logger=False)
+            self.log(f"{self.name}/loss", loss)
         return loss
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:

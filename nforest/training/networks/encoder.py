@@ -46,13 +46,15 @@ class TrainableEncoder(nn.Module):
         self.context = nn.Parameter(torch.zeros(len(axes), units))
 
     def forward(self, batch: Batch) -> Tensor:
-        described = self.features(batch["described"])
-        gain = described.new_full((len(described), self.landmarks), 1 / _SPREAD)
+        stored, features = batch["described"], self.features
+        gain = self.context.new_full((len(stored), self.landmarks), 1 / _SPREAD)
         gain = nn.functional.dropout(gain, self.dropout, self.training)
-        if isinstance(self.projection, CompactProjection):
-            sums = self.projection(described.flatten(1), gain)
+        if isinstance(self.projection, SparseProjection):
+            sums = self.projection((features(stored) * gain[..., None]).flatten(1))
+        elif type(features) is Features:  # which only centres the bytes
+            sums = self.projection(stored.float().flatten(1), gain, features.centre)
         else:
-            sums = self.projection((described * gain[..., None]).flatten(1))
+            sums = self.projection(features(stored).flatten(1), gain)
         sums = self.norm(sums) + batch["departure"] @ self.modes @ self.context
         units: Tensor = self.activation(nn.functional.hardtanh(sums, -_REACH, _REACH))
         return units

@@ -26,12 +26,10 @@ class KeyedRandom:
         self._generator = torch.Generator(device).manual_seed(seed_from(*key))
 
     def normal(self, deviation: float, *shape: int) -> Tensor:
-        size = (self.count, *shape)
-        return deviation * torch.randn(size, generator=self._generator, device=self.device)
+        return self._empty(shape).normal_(0, deviation, generator=self._generator)
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
-        unit = torch.rand((self.count, *shape), generator=self._generator, device=self.device)
-        return low + (high - low) * unit
+        return self._empty(shape).uniform_(low, high, generator=self._generator)
 
     def chance(self, share: float, *shape: int) -> Tensor:
         return self.uniform(0, 1, *shape) < share
@@ -45,4 +43,7 @@ class KeyedRandom:
 
     def point(self, deviation: float) -> Tensor:
         """(count, 1) complex."""
-        return torch.complex(self.normal(deviation, 1), self.normal(deviation, 1))
+        return torch.view_as_complex(self.normal(deviation, 1, 2))
+
+    def _empty(self, shape: tuple[int, ...]) -> Tensor:
+        return torch.empty(self.count, *shape, device=self.device)

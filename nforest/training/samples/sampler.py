@@ -68,8 +68,9 @@ class StageSampler:
         scenes = self.scenes(key, count)
         estimates = self.estimates(key, scenes)
         if teacher := self.source.teacher:
-            centres, axes = fit_frame(self.mean, scenes.truth)
-            taught = teacher.run(scenes._replace(starts=centres + axes * self.mean)).shapes
+            mean = self.mean.new_tensor(teacher.cascade.mean)  # it knows no other start
+            centres, axes = fit_frame(mean, scenes.truth)
+            taught = teacher.run(scenes._replace(starts=centres + axes * mean)).shapes
             scenes = scenes._replace(truth=torch.lerp(scenes.truth, taught, _TEACHER_SHARE))
         return self.batch(scenes, estimates)
 

@@ -86,19 +86,19 @@ def _depth(maps: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 def _interpolate(queries: Tensor, rising: Tensor, values: Tensor) -> Tensor:
     """Piecewise linear along the last axis, and straight on past its ends."""
-    after = torch.searchsorted(rising.contiguous(), queries.contiguous())
-    after = after.clamp(1, rising.shape[-1] - 1)
-    left, right = rising.gather(-1, after - 1), rising.gather(-1, after)
-    share = (queries - left) / (right - left).clamp_min(1e-6)
-    return torch.lerp(values.gather(-1, after - 1), values.gather(-1, after), share)
+    before = torch.searchsorted(rising[..., 1:-1].contiguous(), queries.contiguous())
+    left, right, first, last = (
+        x.gather(-1, before) for x in (rising, rising[..., 1:], values, values[..., 1:])
+    )
+    return torch.lerp(first, last, (queries - left) / (right - left).clamp_min_(1e-6))
 
 
 def _rows_at(nodes: Tensor, mesh: Tensor, y: Tensor) -> Tensor:
     """The mesh's row (B, L, G) at each of the scene's heights `y` (B, L)."""
     place = (y - nodes[0]) / (nodes[1] - nodes[0])
-    above = place.floor().clamp(0, len(nodes) - 2).long()
-    batch = torch.arange(len(mesh), device=mesh.device)[:, None]
-    return torch.lerp(mesh[batch, above], mesh[batch, above + 1], (place - above)[..., None])
+    above = place.long().clamp_(0, len(nodes) - 2)
+    rows = above[..., None].expand(-1, -1, mesh.shape[2])
+    return mesh.gather(1, rows).lerp_(mesh[:, 1:].gather(1, rows), (place - above)[..., None])
 
 
 def _along_rows(nodes: Tensor, mesh: Tensor, y: Tensor, target: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from ..local import moved
 from ..scenes import Scenes
 from . import orientations
 
-_PER_SCENE_PIXEL, _PER_WINDOW_PIXEL = 64, 96  # bytes held at once, to render and to describe
+_PER_SCENE_PIXEL, _PER_WINDOW_PIXEL = 64, 88  # bytes held at once, to render and to describe
 
 
 def working_bytes(plan: Plan) -> float:
