@@ -54,9 +54,9 @@ def test_the_simulation_refuses_what_a_card_would():
     [
         *([f"model={name}", *QUICK] for name in GNF_PRESETS),
         [*QUICK_CCL, *COMPOSED, "model.exclusion=true"],
-        [*QUICK_CCL, *COMPOSED, "model.composition=grown"],
+        [*QUICK, f"init={RELEASED / 'gnf.npz'}", "seed=1"],
         [*QUICK_CCL, *COMPOSED, "trainer.scenes=numba"],
-        [*QUICK_PIXELS, *COMPOSED, "model.samples=300"],
+        [*QUICK_PIXELS, *COMPOSED, "model.samples=300", "model.composition=grown"],
         [*QUICK, "trainer.scenes=numba"],
     ],
     ids=lambda settings: f"{settings[0][6:15]} {settings[-1]}",
@@ -67,10 +67,9 @@ def test_every_preset_trains_there(tmp_path, settings):
     assert seen.devices == {GPU} and model.info["validation"]["error"]["box"] < 15
 
 
-@pytest.mark.parametrize("settings", ["experiment=wide_pose model.teacher=shipped", "init=shipped"])
-def test_faces_are_turned_taught_and_fine_tuned_there(tmp_path, faces, settings):
+def test_faces_are_turned_and_taught_there(tmp_path, faces):
     with simulated_gpu():
-        given = [*QUICK, *BRIEF, "model.steps=2", *settings.split()]
+        given = [*QUICK, *BRIEF, "model.steps=2", "experiment=wide_pose", "model.teacher=shipped"]
         model = nforest.train(faces, tmp_path, *given, callbacks=(seen := Witness()))
     assert seen.devices == {GPU} and model.info["validation"]["error"]["box"] < 15
 
