@@ -2,7 +2,7 @@
 
 from nforest.extras import require_extra
 
-require_extra("train", "torch", "qpth")
+require_extra("train", "torch")
 
 from .gram_forest import GramForest, sparsemax  # noqa: E402
 from .qp import CompositionQP  # noqa: E402

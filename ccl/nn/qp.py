@@ -1,18 +1,27 @@
 """CCL's Eq. 7 as a differentiable layer, through qpth."""
 
+import importlib.util
 import threading
 import warnings
 from typing import Any
 
 import numpy as np
 import torch
-from qpth.qp import QPFunction
 from torch import Tensor, nn
 
 from ..runtime.simplex import RIDGE, solve
 
 _GAP = 1e-7
 _QPTH = threading.Lock()  # it keeps a mask in a global, both forwards and backwards
+
+
+def require_qpth() -> None:
+    """The [train] extra has it only where numpy 1, which it asks for, has wheels."""
+    if not all(map(importlib.util.find_spec, ("qpth", "cvxpy"))):
+        raise ModuleNotFoundError(
+            "CCL's QP needs qpth: run `pip install cvxpy` and then `pip install --no-deps qpth`, "
+            "which keeps your numpy. Or train without it, with model.composition=softmax"
+        )
 
 
 class CompositionQP(nn.Module):
@@ -26,6 +35,7 @@ class CompositionQP(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
+        require_qpth()
         self.repaired = 0
 
     def forward(self, gram: Tensor, allowed: Tensor | None = None) -> Tensor:
@@ -89,6 +99,8 @@ class _InTurn(torch.autograd.Function):
 
 
 def _interior_point(matrix: Tensor, mask: Tensor) -> Tensor:
+    from qpth.qp import QPFunction
+
     bounds = -torch.ones_like(mask).diag_embed()
     problem = (
         matrix,

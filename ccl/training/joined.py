@@ -151,12 +151,12 @@ class _TorchJoinedStage(TorchStage):
         super().__init__(stage.shared, device)
         self._experts = self.tensor(stage.experts * stage.expert_scale[..., None])
         self._bias, self._exclusion = self.tensor(stage.expert_bias), exclusion
-        self._quadratic, self._layer = stage.composer.quadratic, CompositionQP()
+        self._layer = CompositionQP() if stage.composer.quadratic else None
         self._composer = TorchForest(stage.composer.forest, device)
 
     def outputs(self, units: Tensor, composition: Tensor) -> tuple[Tensor, Tensor]:
         allowed, sums = (composition > 0) | (not self._exclusion), self._composer(units)
-        if self._quadratic:
+        if self._layer:
             weights = self._layer(sums.unflatten(1, (len(self._bias), -1)), allowed)
         else:
             weights = sums.masked_fill(~allowed, -torch.inf).softmax(1)

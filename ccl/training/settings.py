@@ -6,6 +6,8 @@ from nforest.runtime import limits
 from nforest.settings import check
 from nforest.training import ModelSettings
 
+from ..nn.qp import require_qpth
+
 _FEWEST = 10  # training samples in a domain
 
 
@@ -30,6 +32,8 @@ class ComposedSettings(ModelSettings):
         check(self, "model.", descriptor="orientations", leaves="learned")
 
     def check_data(self, examples: int) -> None:
+        if self.composition == "qp":
+            require_qpth()
         if self.domains > 1 and examples < _FEWEST * self.domains:
             most = 1 << max(0, (examples // _FEWEST).bit_length() - 1)
             raise ValueError(

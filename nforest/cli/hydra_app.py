@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..extras import require_extra
 from .failure import plainly
 
 
@@ -19,7 +18,6 @@ def run(task: Callable[[Any], Any], package: str, name: str, arguments: list[str
     if arguments is not None:
         sys.argv[1:] = arguments
     with plainly():
-        require_extra("train", "torch", "lightning", "hydra", "qpth")
         import hydra
         from hydra.errors import HydraException
         from omegaconf.errors import OmegaConfBaseException

@@ -4,10 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ..extras import require_extra
 from . import hydra_app
+from .failure import plainly
 
 
 def main(arguments: list[str] | None = None) -> None:
+    with plainly():
+        require_extra("train", "torch", "lightning")
     hydra_app.run(train, "nforest.conf", "train", arguments)
 
 
