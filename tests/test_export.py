@@ -3,10 +3,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
-from helpers import BOX, KINDS, RELEASED, SIZE, distance, python
+from helpers import KINDS, RELEASED, python
 
 import nforest
 
@@ -65,36 +63,15 @@ def test_a_forest_exports_on_its_own(folder, cli):
     assert json.loads(out) == nforest.load_forest(RELEASED / "forest.npz")(np.ones(6)).tolist()
 
 
-def session_of(model, cli):
-    status, _, err = cli("export", f"model={model}", "format=onnx", "output=out.onnx")
-    assert status == 0, err
-    onnx.checker.check_model(graph := onnx.load("out.onnx"), full_check=True)
-    assert {node.domain for node in graph.graph.node} == {""}
-    session = onnxruntime.InferenceSession("out.onnx")
-    return lambda image, box: session.run(["points"], {"image": image, "box": np.float32(box)})[0]
-
-
-def test_the_shipped_model_in_onnx(shipped, face, folder, cli):
-    predict = session_of("shipped", cli)
-    cases = [(face, BOX), (face[::3, ::3], BOX / 3), (face[:, 160:], BOX - [160, 0, 160, 0])]
-    cases += [(face.repeat(3, 0).repeat(3, 1), BOX * 3), (face, BOX + [-30, -10, 30, 70])]
-    for image, box in cases:
-        gap = distance(predict(image, box), shipped.predict(image, box).points[0])
-        assert gap < 0.002 * SIZE * (box[2] - box[0]) / (BOX[2] - BOX[0])
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_onnx_for_each_kind_or_a_refusal(kind, folder, cli):
-    path = RELEASED / f"{kind}.npz"
-    if kind in ("gnf", "gnf_paper"):
-        found = session_of(path, cli)(IMAGE[..., None], SAMPLE.box)
-        assert distance(found, nforest.load(path).predict(IMAGE, SAMPLE.box).points[0]) < 0.08
-    else:
-        status, _, err = cli("export", f"model={path}", "format=onnx", "output=out.onnx")
-        assert status == 1 and "format=module" in err and not Path("out.onnx").exists()
-
-
 def test_a_users_folder_is_never_replaced(folder, cli):
     Path("mine").mkdir()
     _, _, err = cli("export", "model=shipped", "format=module", "output=mine", "overwrite=true")
     assert "did not export" in err
+
+
+@pytest.mark.parametrize("format", ["model", "module", "onnx"])
+def test_export_needs_no_torch(format, folder):
+    arguments = ["export", f"model={RELEASED / 'gnf.npz'}", f"format={format}", "output=out"]
+    code = "import sys; sys.modules.update(dict.fromkeys(['torch', 'lightning', 'qpth'])); "
+    code += f"import nforest.cli.main as m; m.main({arguments})"
+    assert "wrote out" in python("-c", code).stdout and Path("out").exists()

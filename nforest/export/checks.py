@@ -70,7 +70,11 @@ def _predictor(path: Path, format: str) -> Any:
         import onnxruntime
 
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        return lambda image, box: session.run(["points"], {"image": image, "box": box})[0]
+        if session.get_inputs()[-1].name == "box":
+            return lambda image, box: session.run(["points"], {"image": image, "box": box})[0]
+        return lambda image, box: session.run(["points"], {"image": image, "boxes": box[None]})[0][
+            0
+        ]
     model = load(path, backend="numpy") if format == "model" else import_folder(path)
     return lambda image, box: model.predict(image, box).points[0]
 

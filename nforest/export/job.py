@@ -25,6 +25,7 @@ class ExportSettings:
     format: str
     output: str | None
     overwrite: bool
+    find: bool = False
 
     def __post_init__(self) -> None:
         check(self, "", format="model module onnx")
@@ -32,6 +33,10 @@ class ExportSettings:
             raise ValueError("say what to export with one of run=RUN and model=FILE")
         if not self.output:
             raise ValueError("say where to write with output=PATH")
+        if self.find and self.format != "onnx":
+            raise ValueError(
+                "find=true is for format=onnx: the other formats always hold the finder"
+            )
 
 
 def run(settings: ExportSettings) -> None:
@@ -49,7 +54,7 @@ def run(settings: ExportSettings) -> None:
             lines = _export_forest(source, draft, settings.format)
         else:
             reference = Reference.load(folder / "checkpoints") if settings.run else None
-            lines = _export_model(load(source, backend="numpy"), draft, settings.format, reference)
+            lines = _export_model(load(source, backend="numpy"), draft, settings, reference)
         if output.is_dir():
             shutil.rmtree(output)
     print("\n".join([*lines, f"wrote {output}"]))
@@ -71,12 +76,15 @@ def _check_output(output: Path, settings: ExportSettings) -> None:
         raise FileExistsError(f"{output} is not of format={settings.format}: choose another name")
 
 
-def _export_model(model: Model, path: Path, format: str, reference: Reference | None) -> list[str]:
+def _export_model(
+    model: Model, path: Path, settings: ExportSettings, reference: Reference | None
+) -> list[str]:
+    format = settings.format
     if format == "onnx":
         require_extra("onnx", "onnx", "onnxruntime")
         from .onnx_model import write_onnx
 
-        write_onnx(model.blueprint, path)
+        write_onnx(model.blueprint, path, settings.find)
     elif format == "module":
         write_module(model, path)
     else:

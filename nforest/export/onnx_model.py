@@ -1,105 +1,67 @@
-"""A GNF model as one ONNX graph: an image and a box in; points, confidence and error out."""
+"""A GNF model as one ONNX graph, for one box or for a whole photo: its inputs and outputs."""
 
 import json
-import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import ValueInfoProto, helper
 
 from ..runtime.blueprint import Blueprint
+from ..runtime.finding import MIN_SCORE
 from ..runtime.orientations import Orientations
-from ..runtime.search import FAR, MARGIN, TURNS, retry_logit
-from ..runtime.stage import POSE
-from .graph import BYTE, FLOAT, Graph, Value
-from .onnx_stage import f32, frame, length, pyramid, run_stage, turned
+from ..runtime.reporter import WORST
+from .graph import BOOL, BYTE, END, FLOAT, Graph, Value
+from .onnx_finding import find_or_predict
+from .onnx_frames import axes_of, length
+from .onnx_search import Search, placed
 
+_Outputs = dict[str, tuple[Value, list[Any]]]  # each with its shape
 _OPSET = 17
+_IMAGE = helper.make_tensor_value_info("image", BYTE, ["height", "width", "channels"])
+_COUNT = "shapes"  # the first axis of a whole photo's outputs
+# The inputs that a whole photo's graph can do without: each one's type, shape and default.
+_OPTIONAL: dict[str, tuple[int, list[Any], Any]] = {
+    "boxes": (FLOAT, ["boxes", 4], np.full((1, 4), np.nan)),
+    "smallest": (FLOAT, [], 0),
+    "min_score": (FLOAT, [], MIN_SCORE),
+    "rotated": (BOOL, [], 0),
+}
 
 
-class _Builder:
-    """The twin of `runtime.search`."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.graph, self.blueprint = Graph(), blueprint
-        self.image, self.mean = Value(self.graph, "image"), blueprint.cascade.mean_points
-
-    def run(self, start: Value, flipped: bool = False) -> list[Value]:
-        """The shape and the verdict."""
-        cascade, shape = self.blueprint.cascade, start
-        source = pyramid(self.graph, cascade, self.image, start, flipped)
-        for stage in cascade.stages:
-            centre, axis, local = frame(self.mean, shape)
-            move = run_stage(stage, source, self.mean, shape)
-            local = local + move.part(POSE, POSE + self.mean.size).reshape(-1, 2)
-            shape = centre + turned(
-                turned(local, move.part(0, 2) + f32([1, 0])) + move.part(2, POSE), axis
-            )
-        assert cascade.judge
-        return [shape, run_stage(cascade.judge, source, self.mean, shape)]
-
-    def posed_like(self, shape: Value) -> Value:
-        centre, axis, _ = frame(self.mean, shape)
-        return centre + turned(self.graph.Identity(f32(self.mean)), axis)
-
-    def settled(self, start: Value, fit: list[Value]) -> list[Value]:
-        began, ended = (frame(self.mean, shape)[1] for shape in (start, fit[0]))
-        far = self.graph.Greater(length(ended - began), length(ended) * FAR)
-        return self.graph.choose(far, lambda: self.run(self.posed_like(fit[0])), lambda: fit)
-
-    def retried(self, start: Value, fit: list[Value]) -> list[Value]:
-        graph, middle = self.graph, start.sum(0) / len(self.mean)
-        turns = (graph.Identity(f32([math.cos(turn), math.sin(turn)])) for turn in TURNS)
-        penalty = f32(np.eye(1, 1 + self.mean.size)[0] * MARGIN / self.blueprint.calibration.slope)
-        for other in (
-            self.posed_like(fit[0]),
-            *(middle + turned(start - middle, t) for t in turns),
-        ):
-            shape, verdict = self.run(other)
-            better = graph.Greater((verdict - penalty).take(0), fit[1].take(0))
-            fit = [
-                graph.Where(better, shape, fit[0]),
-                graph.Where(better, verdict - penalty, fit[1]),
-            ]
-        return fit
-
-    def averaged(self, shape: Value, verdict: Value) -> Value:
-        order, errors = list(self.blueprint.scheme.mirror or ()), (1, 1 + len(self.mean))
-        edge = (self.graph.Cast(self.graph.Shape(self.image), to=FLOAT).take(1) - 1) * f32([1, 0])
-        other, doubt = self.run(
-            self.posed_like(shape.take(order) * f32([-1, 1]) + edge), flipped=True
-        )
-        gap = doubt.part(*errors).take(order) - verdict.part(*errors)
-        share = (self.graph.Tanh(gap) * -0.5 + 0.5).reshape(-1, 1)
-        return shape + share * (other.take(order) * f32([-1, 1]) + edge - shape)
-
-    def outputs(self, box: Value) -> dict[str, tuple[Value, list[int]]]:
-        graph, blueprint, count = self.graph, self.blueprint, len(self.mean)
-        sides, calibration = box.part(2, 4) - box.part(0, 2), blueprint.calibration
-        size = graph.Sqrt(sides.take(0) * sides.take(1))
-        start = size * f32(self.mean + blueprint.offset) + box.part(0, 2) + sides / 2
-        shape, verdict = fit = self.run(start)
-        if blueprint.retry_below:
-            fit = self.settled(start, fit)
-            unsure = graph.Less(fit[1].take(0), retry_logit(blueprint))
-            shape, verdict = graph.choose(unsure, lambda: self.retried(start, fit), lambda: fit)
-        shape = self.averaged(shape, verdict) if blueprint.mirrored else shape
-        error = graph.Exp(verdict.part(1, 1 + count)) * calibration.error_gain
-        outputs = {
-            "points": (shape, [count, 2]),
-            "confidence": (
-                graph.Sigmoid(verdict.take(0) * calibration.slope + calibration.intercept),
-                [],
-            ),
-            "error": (error * length(frame(self.mean, shape)[1]), [count]),
-        }
-        if calibration.visibility:
-            outputs["visibility"] = (graph.Sigmoid(verdict.part(1 + count, 1 + 2 * count)), [count])
-        return outputs
+def write_onnx(blueprint: Blueprint, path: Path, find: bool = False) -> None:
+    """The graph takes an image and one box or, with `find`, an image and any boxes or none."""
+    _check(blueprint)
+    graph = Graph()
+    inputs, outputs = (_whole_photo if find else _one_box)(blueprint, graph)
+    _save(blueprint, path, graph, inputs, outputs)
 
 
-def write_onnx(blueprint: Blueprint, path: Path) -> None:
+def _one_box(blueprint: Blueprint, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
+    start = placed(blueprint, Value(graph, "box")).take(0)
+    shape, verdict = Search(blueprint, Value(graph, "image"))(start, graph.Identity(np.True_))
+    outputs = _reported(blueprint, shape.reshape(1, -1, 2), verdict.reshape(1, -1))
+    inputs = [_IMAGE, helper.make_tensor_value_info("box", FLOAT, [4])]
+    return inputs, {name: (value.take(0), sides[1:]) for name, (value, sides) in outputs.items()}
+
+
+def _whole_photo(blueprint: Blueprint, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
+    if not blueprint.finder:
+        raise ValueError("find=true needs a model with a finder: train one with finder.train=true")
+    inputs, values = [_IMAGE], []
+    for name, (kind, shape, default) in _OPTIONAL.items():
+        tensor = helper.make_tensor_type_proto(kind, shape)
+        inputs.append(helper.make_value_info(name, helper.make_optional_type_proto(tensor)))
+        values.append(graph.given(Value(graph, name), default))
+    boxes, smallest, min_score, rotated = values
+    shapes, verdicts, score = find_or_predict(
+        blueprint, Value(graph, "image"), boxes, smallest, min_score, rotated > 0
+    )
+    return inputs, _reported(blueprint, shapes, verdicts) | {"score": (score, [_COUNT])}
+
+
+def _check(blueprint: Blueprint) -> None:
     cascade = blueprint.cascade
     if cascade.variant != "gnf":
         raise ValueError(f"a {cascade.variant} model cannot be exported to ONNX: use format=module")
@@ -107,16 +69,36 @@ def write_onnx(blueprint: Blueprint, path: Path) -> None:
         raise ValueError(
             "a model with learned features cannot be exported to ONNX: use format=module"
         )
-    builder, describe = _Builder(blueprint), helper.make_tensor_value_info
-    graph, outputs = builder.graph, builder.outputs(Value(builder.graph, "box"))
-    graph.nodes += [
-        helper.make_node("Identity", [v.name], [name]) for name, (v, _) in outputs.items()
-    ]
-    inputs = [describe("image", BYTE, ["height", "width", "channels"]), describe("box", FLOAT, [4])]
-    results = [describe(name, FLOAT, shape) for name, (_, shape) in outputs.items()]
-    body = helper.make_graph(
-        graph.nodes, "nforest", inputs, results, list(graph.constants.values())
-    )
+
+
+def _reported(blueprint: Blueprint, shapes: Value, verdicts: Value) -> _Outputs:
+    graph, calibration, mean = shapes.graph, blueprint.calibration, blueprint.cascade.mean_points
+    count, sizes = len(mean), length(axes_of(mean, shapes)).reshape(-1, 1)
+    logits = verdicts.take(0, 1) * calibration.slope + calibration.intercept
+    error = graph.Exp(graph.Min(verdicts.part(1, 1 + count, 1), WORST)) * calibration.error_gain
+    outputs: _Outputs = {
+        "points": (shapes, [_COUNT, count, 2]),
+        "confidence": (graph.Sigmoid(logits), [_COUNT]),
+        "error": (error * sizes, [_COUNT, count]),
+    }
+    if calibration.visibility:
+        outputs["visibility"] = (graph.Sigmoid(verdicts.part(1 + count, END, 1)), [_COUNT, count])
+    return outputs
+
+
+def _save(
+    blueprint: Blueprint,
+    path: Path,
+    graph: Graph,
+    inputs: list[ValueInfoProto],
+    outputs: _Outputs,
+) -> None:
+    results = []
+    for name, (value, shape) in outputs.items():
+        graph.nodes.append(helper.make_node("Identity", [value.name], [name]))
+        results.append(helper.make_tensor_value_info(name, FLOAT, shape))
+    constants = list(graph.constants.values())
+    body = helper.make_graph(graph.nodes, "nforest", inputs, results, constants)
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=8)
     terms = str(blueprint.info.get("terms", ""))
     helper.set_model_props(model, {"landmarks": json.dumps(blueprint.scheme.names), "terms": terms})

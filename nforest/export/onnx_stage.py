@@ -1,147 +1,164 @@
-"""The ONNX twins of the runtime's patch, descriptors and stage. Points are (..., 2) floats."""
+"""The ONNX twins of the runtime's descriptors and stage."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..runtime.canvas import GAIN
-from ..runtime.cascade import Cascade
-from ..runtime.orientations import CONTRAST, FLOOR, Orientations
-from ..runtime.patch import COARSER_AT, LEVELS
-from ..runtime.stage import TABLE_REACH, TABLE_STEPS, Stage
-from .graph import FLOAT, INDEX, Graph, Value
+from ..runtime.descriptor import FARTHEST
+from ..runtime.forest import GreedyForest
+from ..runtime.orientations import CHANNELS, CONTRAST, FLOOR, Orientations
+from ..runtime.projection import Projection
+from ..runtime.records import Array
+from ..runtime.stage import POSE, TABLE_REACH, TABLE_STEPS, Encoder, Stage
+from .graph import INT32, Value, f32
+from .onnx_frames import AS_MATRIX, Frame
+from .onnx_patch import Pyramid, warp
 
-_QUARTER_TURN = np.array([[0, 1], [-1, 0]], np.float32)
-
-
-class Pyramid(NamedTuple):
-    levels: Value  # flattened and joined
-    side: Value
-    step: Value
-    origin: Value
+_SHALLOW = 15  # nodes in a tree, up to which one product with every split is the quickest way down
+_STRAY = 8.0  # a shared canvas follows a landmark out to this many times the mean shape's radius
 
 
-def f32(array: Any) -> Any:
-    return np.asarray(array, np.float32)
+def moved(stage: Stage, source: Pyramid, mean: Array, shape: Value) -> Value:
+    """The shape after a stage, in the patch's pixels."""
+    graph, frame, basis = shape.graph, Frame.of(mean, shape), stage.basis
+    outputs = _outputs(stage, source, mean, frame)
+    turn = outputs.affine(basis[:, :2] @ AS_MATRIX, AS_MATRIX[0]).reshape(2, 2)
+    local = frame.local + (outputs @ graph.floats(basis[:, POSE:])).reshape(-1, 2)
+    return frame.to_image(local.affine(turn, outputs.affine(basis[:, 2:POSE])))
 
 
-def turned(points: Value, axis: Value) -> Value:
-    """The complex product of points and an axis (2,)."""
-    return points * axis.take(0) + (points @ _QUARTER_TURN) * axis.take(1)
+def judged(judge: Stage, source: Pyramid, mean: Array, shape: Value) -> Value:
+    outputs = _outputs(judge, source, mean, Frame.of(mean, shape))
+    return (outputs @ shape.graph.floats(judge.basis)).reshape(-1)
 
 
-def length(vector: Value) -> Value:
-    return vector.graph.Sqrt((vector * vector).sum(0))
-
-
-def frame(mean: Any, shape: Value) -> tuple[Value, Value, Value]:
-    """The centre, the axis, and the shape in that frame."""
-    centre = shape.sum(0) / len(mean)
-    solver = np.stack([mean.ravel(), (mean @ _QUARTER_TURN).ravel()], 1) / (mean**2).sum()
-    axis = (shape - centre).reshape(-1) @ f32(solver)
-    return centre, axis, turned(shape - centre, axis * f32([1, -1]) / (axis * axis).sum(0))
-
-
-def pyramid(graph: Graph, cascade: Cascade, image: Value, start: Value, flipped: bool) -> Pyramid:
-    centre, axis, _ = frame(cascade.mean_points, start)
-    size, limits = length(axis), graph.Cast(graph.Shape(image), to=FLOAT) - 1
-    step = graph.Max((size / cascade.zoom + 1e-6).floor(), 1)
-    side = graph.Max(graph.Ceil(size * (cascade.reach / 4) / step - 1e-6) * 8, 32)
-    corner, line = (centre + 1e-4).floor() - side * step / 2, graph.Range(0, side * step, 1)
-    rows, columns = ((line + corner.take(1 - d)).clip(0, limits.take(d)) for d in (0, 1))
-    columns = limits.take(1) - columns if flipped else columns
-    pixels = image.take(rows.indices()).take(columns.indices(), 1)
-    channels = graph.Min(f32([0, 1, 2]), limits.take(2)).indices()
-    grey = ((graph.Cast(pixels.take(channels, 2), to=FLOAT) @ f32([1, 2, 1]) + 2) / 4).floor()
-    levels = [_shrunk(grey, side, step)]
-    for level in range(1, LEVELS):
-        levels.append(_shrunk(levels[-1], side / 2**level, graph.Identity(2)))
-    joined = graph.Concat(*(level.reshape(-1) for level in levels), axis=0)
-    return Pyramid(joined, side, step, corner + (step - 1) / 2)
-
-
-def _shrunk(grey: Value, side: Value, step: Value) -> Value:
-    graph = grey.graph
-    shape = graph.Concat(*(value.reshape(1) for value in (side, step, side, step)), axis=0)
-    sums = graph.Reshape(grey, shape.indices()).sum(1).sum(2)
-    return (sums / (step * step) + 0.5).floor()
-
-
-def _fixed(value: Value) -> Value:
-    """Rounded as the runtime rounds. A slightly different sample could flip a split."""
-    return (value * 65536 + 0.5).floor()
-
-
-def _windows(source: Pyramid, centre: Value, pixel: Value, corners: Value, size: int) -> Value:
-    graph, pixel = centre.graph, pixel / source.step
-    passed = graph.GreaterOrEqual(length(pixel), f32(COARSER_AT * 2 ** np.arange(LEVELS - 1)))
-    shrink = graph.Pow(2, graph.Cast(passed, to=FLOAT).sum(0))
-    width = source.side / shrink
-    first = ((source.side * source.side - width * width) / 3 * 4 + 0.5).floor()
-    grid = f32(np.stack(np.meshgrid(np.arange(size), np.arange(size)), -1))
-    centre = ((centre - source.origin) / source.step + 0.5) / shrink - 0.5
-    places = turned(corners.reshape(-1, 1, 1, 2) + grid, _fixed(pixel / shrink)) + _fixed(centre)
-    places = (places / 256).floor().clip(0, (width - 1) * 256 - 1) / 256
-    x, y = places.take(0, 3), places.take(1, 3)
-    index = first.indices() + y.indices() * width.indices() + x.indices()
-    rows = []
-    for start in (index, index + width.indices()):
-        left, right = source.levels.take(start), source.levels.take(start + np.int64(1))
-        rows.append(left + (right - left) * (x - x.floor()))
-    return ((rows[0] + (rows[1] - rows[0]) * (y - y.floor())) * GAIN).floor()
-
-
-def _describe(
-    descriptor: Orientations, source: Pyramid, centre: Value, axis: Value, local: Value
-) -> Value:
-    graph, cells, size = centre.graph, descriptor.cells, 4 * descriptor.cells + 4
-    start = local * (descriptor.zoom / 2) + (0.25 - cells)
-    canvas = _windows(source, centre, axis / descriptor.zoom, start.floor() * 2 - 1, size)
-    canvas = canvas.reshape(-1, 1, size, size)
-    x = (canvas.part(2, size, 3) - canvas.part(0, -2, 3)).part(1, -1, 2)
-    y = (canvas.part(2, size, 2) - canvas.part(0, -2, 2)).part(1, -1, 3)
-    planes = []
-    for along, other in ((x, y), (y, -x), (-x, -y), (-y, x)):
-        planes += [along - graph.Abs(other), graph.Min(along, other)]
-    gap = f32(np.arange(size - 2) // 2 - 2 * np.arange(cells)[:, None] - 0.5)
-    shares = (-graph.Abs((start - start.floor()).reshape(-1, 2, 1, 1) - gap) + 1.5).clip(0, 1)
-    across = graph.Transpose(shares.part(0, 1, 1), perm=[0, 1, 3, 2])
-    sums = shares.part(1, 2, 1) @ graph.Relu(graph.Concat(*planes, axis=1)) @ across
-    sums = graph.Transpose(sums, perm=[0, 2, 3, 1]).reshape(-1, descriptor.length)
-    sums = sums * CONTRAST / (sums.sum(1).reshape(-1, 1) / descriptor.length + FLOOR)
-    return graph.Min((graph.Sqrt(sums) + 0.5).floor(), 255)
-
-
-def _units(stage: Stage, described: Value, departure: Value) -> Value:
-    graph, encoder, projection = described.graph, stage.encoder, stage.encoder.projection
-    groups, _, block = projection.weights.shape
-    parts = (graph.floats(projection.weights) @ described.reshape(groups, block, 1)).reshape(-1)
-    targets = graph.Cast(projection.units.ravel(), to=INDEX)
-    sums = graph.ScatterElements(np.zeros_like(projection.bias), targets, parts, reduction="add")
-    sums = sums * projection.scale + projection.bias
-    if len(encoder.context):
-        sums = sums + departure.reshape(-1) @ graph.floats(encoder.modes) @ graph.floats(
-            encoder.context
-        )
-    index = (sums * TABLE_STEPS).clip(-TABLE_REACH, TABLE_REACH) + (TABLE_REACH + 0.5)
-    return graph.floats(encoder.activation).take(index.indices())
-
-
-def run_stage(stage: Stage, source: Pyramid, mean: Any, shape: Value) -> Value:
-    """The stage's move, or the judge's verdict."""
-    graph, forest, descriptor = shape.graph, stage.forest, stage.encoder.descriptor
+def _outputs(stage: Stage, source: Pyramid, mean: Array, frame: Frame) -> Value:
+    """(1, O). Runtimes work out the products of constants as they load."""
+    graph, forest, descriptor = source.step.graph, stage.forest, stage.encoder.descriptor
     assert isinstance(descriptor, Orientations)
-    centre, axis, local = frame(mean, shape)
-    units = _units(stage, _describe(descriptor, source, centre, axis, local), local - f32(mean))
-    trees, nodes, features = forest.splits.shape
+    described = _describe(descriptor, source, mean, frame)
+    units = _units(stage.encoder, described, frame.local - f32(mean))
+    linear = graph.floats(stage.linear.T) * stage.linear_scale
+    return _leaf_sums(forest, units) * forest.scale + units.affine(linear, forest.bias)
+
+
+def _describe(descriptor: Orientations, source: Pyramid, mean: Array, frame: Frame) -> Value:
+    graph, cells, zoom = source.step.graph, descriptor.cells, descriptor.zoom
+    span, limit = 2 * cells + 2, FARTHEST / zoom
+    crowded = (np.ptp(mean, axis=0) * zoom / 2 + span).prod() <= len(mean) * span**2
+    limit = min(limit, _STRAY * np.abs(mean).max()) if crowded else limit
+    start = frame.local.clip(-limit, limit).affine(np.eye(2) * zoom / 2, 0.25 - cells)
+    first = start.floor()
+    down, across, rows, columns = np.indices((2, 2, cells, cells)).reshape(4, -1)
+    places = np.array([2 * columns + across, 2 * rows + down])
+    *grid, index = (
+        _shared(first, span, places) if crowded else _apart(first, span, places, len(mean))
+    )
+    shifted = _cells(warp(source, frame, zoom, *grid)).take(index)
+    signs = np.array([[-1, 1, -1, 1, 0, 0, 0, 0], [0, 0, 0, 0, -1, -1, 1, 1]])
+    sideways, upwards = (start - first).affine(signs, signs.sum(0) < 0).split(2, axis=1)
+    sums = (sideways * upwards).reshape(-1, 1, 4) @ shifted.reshape(-1, 4, descriptor.length)
+    sums = sums * graph.Div(CONTRAST, graph.ReduceMean(sums, axes=[2]) + FLOOR)
+    return graph.Sqrt(sums).rounded().clip(0, 255)
+
+
+def _shared(first: Value, span: int, places: Array) -> list[Value]:
+    """The columns and rows of one canvas for all landmarks, and the indices of their cells."""
+    graph = first.graph
+    low, high = graph.ReduceMin(first, axes=[0]), graph.ReduceMax(first, axes=[0])
+    ends = graph.Concat(low, high, axis=1)
+    edges = ends.affine(2 * np.eye(4), np.array([0, 0, span, span]) * 2 - 1).reshape(-1)
+    across, down = (graph.Range(edges.take(axis), edges.take(axis + 2), 1) for axis in (0, 1))
+    strides = ends.affine([[0, -1], [0, 0], [0, 1], [0, 0]], [1, span - 2])
+    index = ((first - low) * strides).affine(np.ones(places.shape), strides.affine(places))
+    return [across, down.reshape(-1, 1), index.indices(INT32)]
+
+
+def _apart(first: Value, span: int, places: Array, landmarks: int) -> list[Value]:
+    """The same, with a canvas for each landmark."""
+    line = f32(np.arange(2 * span) - 1)
+    left, top = (first * 2).reshape(-1, 2, 1, 1).split(2, axis=1)
+    index = np.arange(landmarks)[:, None] * (span - 2) ** 2 + [1, span - 2] @ places
+    return [left + line, top + line[:, None], first.graph.Identity(index.astype(np.int32))]
+
+
+def _cells(canvas: Value) -> Value:
+    """(R, 1, 2H, 2W) canvases to (R (H - 2) (W - 2), 8) sums of 4 x 4 pixels.
+
+    Convolutions are what runtimes do fastest. The first gives how far a gradient points right,
+    down, left and up. The second adds how far each exceeds the next, which leaves their minimum.
+    """
+    graph, one = canvas.graph, np.eye(4)
+    gradients = np.zeros((CHANNELS, 1, 3, 3))
+    for channel, (row, column) in enumerate([(1, 2), (2, 1), (1, 0), (0, 1)]):
+        gradients[channel, 0, row, column], gradients[channel, 0, 2 - row, 2 - column] = 1, -1
+    excesses = np.block([[one, 0 * one], [one - np.roll(one, 1, 1), 0 * one]])
+    diagonals = np.hstack([one, -one])
+    axes = np.hstack([one, 0 * one]) - diagonals - np.roll(diagonals, 1, 0)
+    channels = np.stack([axes, diagonals], 1).reshape(CHANNELS, CHANNELS)
+    planes = graph.Relu(graph.Conv(canvas, f32(gradients)))
+    planes = graph.Relu(graph.Conv(planes, f32(excesses[..., None, None])))
+    sums = graph.Conv(planes, f32(np.ones((CHANNELS, 1, 4, 4))), strides=[2, 2], group=CHANNELS)
+    sums = graph.Conv(sums, f32(channels[..., None, None]))
+    return sums.transpose(0, 2, 3, 1).reshape(-1, CHANNELS)
+
+
+def _units(encoder: Encoder, described: Value, departure: Value) -> Value:
+    """(1, U)."""
+    graph, projection = described.graph, encoder.projection
+    index = _projected(projection, described, TABLE_STEPS)
+    offset: Any = projection.bias[None] * TABLE_STEPS + (TABLE_REACH + 0.5)
+    if len(encoder.context):
+        modes = departure.reshape(1, -1) @ graph.floats(encoder.modes)
+        offset = modes.affine(graph.floats(encoder.context) * TABLE_STEPS, offset)
+    index = (index + offset).clip(0, 2 * TABLE_REACH).indices(INT32)
+    return graph.GatherElements(graph.floats(encoder.activation[None]), index, axis=1)
+
+
+def _projected(projection: Projection, described: Value, gain: float) -> Value:
+    """Without its bias. Each unit gathers its blocks' sums, which is quicker than scattering."""
+    graph, (groups, _, block) = described.graph, projection.weights.shape
+    parts = graph.floats(projection.weights) @ described.reshape(groups, block, 1)
+    used, units = projection.weights.any(2).ravel(), projection.units.ravel()
+    slots = [np.flatnonzero(used & (units == unit)) for unit in range(projection.out_features)]
+    counts = np.array([len(own) for own in slots])
+    filled = np.arange(max(counts.max(), 1)) < counts[:, None]
+    sources = np.zeros(filled.shape, np.int32)
+    sources[filled] = np.concatenate(slots)
+    gathered = graph.GatherElements(parts.reshape(-1), sources.T.ravel()).reshape(*filled.T.shape)
+    return (gathered * (graph.floats(filled.T) * (projection.scale * gain))).sum(0)
+
+
+def _leaf_sums(forest: GreedyForest, units: Value) -> Value:
+    graph, (trees, nodes, _) = units.graph, forest.splits.shape
+    reached = _look_up(forest, units) if nodes <= _SHALLOW else _descend(forest, units)
+    index = reached + np.arange(trees, dtype=np.int64) * (nodes + 1)
+    leaves = graph.Gather(forest.leaves.reshape(trees * (nodes + 1), -1), index)
+    return graph.floats(leaves).reshape(-1, forest.out_features).sum(0)
+
+
+def _look_up(forest: GreedyForest, units: Value) -> Value:
+    """The leaf that each tree reaches: the one with whose path no split disagrees."""
+    graph, (trees, nodes, features) = units.graph, forest.splits.shape
+    paths = np.zeros((nodes, nodes + 1))
+    for leaf in range(nodes + 1):
+        node = nodes + leaf
+        while node:
+            node, right = divmod(node - 1, 2)
+            paths[node, leaf] = 2 * right - 1
+    scores = units @ graph.floats(forest.splits.reshape(-1, features).T)
+    right = graph.floats(scores > forest.thresholds.ravel()).reshape(trees, nodes)
+    return graph.ArgMax(right.affine(paths, (paths < 0).sum(0)), axis=1, keepdims=0)
+
+
+def _descend(forest: GreedyForest, units: Value) -> Value:
+    """The same, from only the splits on each path."""
+    graph, (trees, nodes, features) = units.graph, forest.splits.shape
     node = graph.Identity(np.zeros(trees, np.float32))
     for _ in range(forest.depth):
         index = (node + f32(np.arange(trees) * nodes)).indices()
-        scores = graph.floats(graph.Gather(forest.splits.reshape(-1, features), index)) @ units
-        right = graph.Greater(scores, graph.Gather(forest.thresholds.ravel(), index))
-        node = node * 2 + 1 + graph.Cast(right, to=FLOAT)
-    index = (node + f32(np.arange(trees) * (nodes + 1) - nodes)).indices()
-    leaves = graph.floats(graph.Gather(forest.leaves.reshape(trees * (nodes + 1), -1), index))
-    outputs = leaves.reshape(-1, forest.out_features).sum(0) * forest.scale + forest.bias
-    outputs = outputs + graph.floats(stage.linear) @ units * stage.linear_scale
-    return outputs @ graph.floats(stage.basis)
+        splits = graph.floats(graph.Gather(forest.splits.reshape(-1, features), index))
+        scores = graph.Gemm(units, splits, transB=1).reshape(-1)
+        right = scores > graph.Gather(forest.thresholds.ravel(), index)
+        node = node * 2 + 1 + graph.floats(right)
+    return (node - nodes).indices()

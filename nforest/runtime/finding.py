@@ -19,8 +19,8 @@ from .specimens import NONE, Specimens, distinct, peaks
 from .tiles import Tile, plan
 
 MIN_SCORE = 0.5
-_SECOND_CHANCE = 3.0  # in logits: a first look this far under the bar still gets a second
-_SLACK = 0.8  # a specimen this share of `smallest` wide is still given, as widths are estimates
+SECOND_CHANCE = 3.0  # in logits: a first look this far under the bar still gets a second
+SLACK = 0.8  # a specimen this share of `smallest` wide is still given, as widths are estimates
 
 
 class FinderEngine(NamedTuple):
@@ -92,7 +92,7 @@ class Finder:
         if not len(proposed):
             return NONE
         found, upright = self._verify(pixels, proposed, bar)
-        wanted = (found.logits >= bar) & (found.sides.real >= _SLACK * (smallest or 0))
+        wanted = (found.logits >= bar) & (found.sides.real >= SLACK * (smallest or 0))
         found, upright = found.take(wanted), upright[wanted]
         found = found.take(distinct(found, found.logits + (upright if len(turns) > 1 else 0)))
         return found.take(np.argsort(-found.logits, kind="stable"))
@@ -146,7 +146,7 @@ class Finder:
         evidence = self.frozen.evidence
         prior = evidence.scanner * proposed.logits + evidence.bias
         first = self.look(pixels, proposed.centres, proposed.axes)
-        likely = prior + evidence.verifier * first[:, THERE] >= bar - _SECOND_CHANCE
+        likely = prior + evidence.verifier * first[:, THERE] >= bar - SECOND_CHANCE
         if not likely.any():
             return NONE, np.empty(0)
         first = first[likely]
@@ -167,10 +167,10 @@ class Finder:
             return self.engine.verifier(crops[..., ::-1] if mirrored else crops)[:, 0, 0]
 
         outputs = in_chunks(verify, np.array([centres, axes]).T, 20 * CROP * CROP)
-        return outputs * _MIRRORED if mirrored else outputs
+        return outputs * MIRRORED if mirrored else outputs
 
 
-_MIRRORED = np.array([1, -1, 1, 1, -1, 1, 1], np.float32)
+MIRRORED = np.array([1, -1, 1, 1, -1, 1, 1], np.float32)
 
 
 def corrected(centres: Array, axes: Array, outputs: Array) -> tuple[Array, Array]:

@@ -22,8 +22,8 @@ from .result import Landmarks
 from .search import Engine, search
 from .specimens import NONE, Specimens, distinct, probability
 
-_SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
-_SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one specimen
+SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
+SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one specimen
 
 
 class Model:
@@ -96,9 +96,9 @@ class Model:
             return self._whole(pixels, min_score).take(slice(most))
         bar, weight = logit(min_score), finder.frozen.evidence.landmarks
         passed = NONE if known is None else self._specimens(self._shapes(known))
-        likely = finder.search(pixels, smallest, bar - weight * _SWAY, rotated, part, passed)
+        likely = finder.search(pixels, smallest, bar - weight * SWAY, rotated, part, passed)
         if most and len(likely) > most:  # first fit only those that can end among the best
-            contenders = likely.logits >= likely.logits[most - 1] - 2 * weight * _SWAY
+            contenders = likely.logits >= likely.logits[most - 1] - 2 * weight * SWAY
             found = self._fit_found(pixels, likely.take(contenders), bar, passed)
             if len(found) >= most or contenders.all():
                 return found.take(slice(most))
@@ -137,12 +137,12 @@ class Model:
         starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
         fit = search(blueprint, self.engine, [pixels] * len(starts), starts, posed=True)
         found, confidence = self._result(fit), fit.verdicts[:, 0] * calibration.slope
-        sway = np.minimum(np.maximum(confidence + calibration.intercept, -_SWAY), _SWAY)
+        sway = np.minimum(np.maximum(confidence + calibration.intercept, -SWAY), SWAY)
         logits = likely.logits + blueprint.finder.evidence.landmarks * sway
         found.score, rows = probability(logits), [0]
         if len(likely) > 1 or len(passed):  # fits from two frames may end on one specimen
             ended = Specimens.join([passed, self._specimens(fit.shapes)])
-            order = distinct(ended, np.append(np.full(len(passed), np.inf), logits), _SAME)
+            order = distinct(ended, np.append(np.full(len(passed), np.inf), logits), SAME)
             rows = [row - len(passed) for row in order if row >= len(passed)]
         return found.take([row for row in rows if logits[row] >= bar])
 

@@ -9,7 +9,7 @@ from .chunks import in_chunks
 from .frames import as_points
 from .records import Array
 
-_INSIDE = 0.45  # of a box's width and height, from its centre
+INSIDE = 0.45  # of a box's width and height, from its centre
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Specimens:
         columns = zip(*(vars(part).values() for part in (NONE, *parts)), strict=True)
         return Specimens(*map(np.concatenate, columns))
 
-    def hold(self, points: Array, share: float = _INSIDE) -> Array:
+    def hold(self, points: Array, share: float = INSIDE) -> Array:
         """(N, P) whether each box holds each complex point, and not at its very edge."""
         local = (points - self.centres[:, None]) * (abs(self.axes) / self.axes)[:, None]
         reach = share * self.sides[:, None]
@@ -78,7 +78,7 @@ def probability(logits: Array) -> Array:
     return (0.5 + 0.5 * np.tanh(logits / 2)).astype(np.float32)
 
 
-def distinct(specimens: Specimens, merit: Array, share: float = _INSIDE) -> list[int]:
+def distinct(specimens: Specimens, merit: Array, share: float = INSIDE) -> list[int]:
     """Rows from the best down, without those that lie in a better one or round it."""
     order = np.argsort(-merit, kind="stable")
     if len(order) < 2:

@@ -10,7 +10,7 @@ from .finder import CELL, SPAN
 MARGIN = 2 * CELL  # pixels round a tile, which its neighbours answer for
 _LARGEST = 512 * 512  # pixels in a tile
 _LEAST_CELLS = 4  # across a tile
-_LEAST_SIDE = 48  # of an octave, with the photo's edges repeated to fill it
+LEAST_SIDE = 48  # of an octave, with the photo's edges repeated to fill it
 
 
 class Tile(NamedTuple):
@@ -49,7 +49,7 @@ def _octaves(height: int, width: int, step: float) -> list[Tile]:
     finer = Tile(0j, 1, height, width)
     while not octaves or SPAN * step < 1.4 * math.sqrt(height * width):
         rows, columns = (
-            max(_LEAST_SIDE, CELL * math.ceil(s / step / CELL)) for s in (height, width)
+            max(LEAST_SIDE, CELL * math.ceil(s / step / CELL)) for s in (height, width)
         )
         ratio = step / finer.step
         left, top = (finer.width - ratio * columns) // 2, (finer.height - ratio * rows) // 2
@@ -61,7 +61,7 @@ def _octaves(height: int, width: int, step: float) -> list[Tile]:
 
 
 def _cut(octave: Tile, largest: float) -> list[Tile]:
-    if _area(octave) <= max(largest, _LEAST_SIDE**2):
+    if _area(octave) <= max(largest, LEAST_SIDE**2):
         return [octave]
     side = max(math.sqrt(largest), _LEAST_CELLS * CELL)
     return [
