@@ -2,6 +2,7 @@ defaults:
   - _self_
   - data: default
   - augment: default
+  - finder: default
   - model: gnf
   - trainer: default
   - experiment: null

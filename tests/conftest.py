@@ -64,6 +64,13 @@ def run(stars):
     return stars / "run"
 
 
+@pytest.fixture(scope="session")
+def finder_run(stars):
+    """The folder of a short GNF training with a finder."""
+    nforest.train(stars / "train.json", stars / "finder_run", *QUICK, "finder.train=auto")
+    return stars / "finder_run"
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The working folder, with a.jpg and b.jpg, each 100 wide and 80 high."""

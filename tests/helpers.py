@@ -21,6 +21,7 @@ QUICK = [
     "model.reuse=2",
     "model.learning_rate=0.02",
     "model.judge.effort=0.3",
+    "finder.train=false",
     "augment.loose=0",
     "augment.rolled=0",
     "trainer.accelerator=cpu",

@@ -1,6 +1,6 @@
 """From labels to a model. Each folder imports only from those before it:
 
-config → labels → samples → networks → lightning → cascade → run
+config → labels → samples → networks → lightning → cascade → finder → run
 
 The names here are all that other packages may use of it. `ccl` builds its kinds of model on them.
 """

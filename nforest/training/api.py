@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..loading import load
+from ..loading import load, load_finder
 from ..runtime.atomic import StrPath
 from ..runtime.model import Model
 from .cascade.gnf import GnfMethod
@@ -28,7 +28,7 @@ def train(
     """What `nforest.train` runs."""
     settings = compose_settings(overrides, describe_source(labels), str(output))
     run(settings, Path(output), labels, Attachments(callbacks, logger, profiler))
-    return load(output)
+    return load_finder(output) if settings.finder.train == "only" else load(output)  # type: ignore[return-value]
 
 
 def first_stage(labels: LabelSource, *overrides: str) -> tuple[StageModule, StageDataModule]:

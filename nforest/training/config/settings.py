@@ -139,6 +139,33 @@ class ModelSettings:
 
 
 @dataclass
+class FinderSettings:
+    train: Any
+    any_heading: bool | None
+    roll: float
+    mirror: bool
+    smallest: float | None
+    unlabelled: float
+    steps: int | None
+    batch: int | None
+    scanner_effort: float
+    scanner_width: int
+    verifier_width: int
+    learning_rate: float
+    scans: int | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.train, bool) and self.train not in ("auto", "only"):
+            raise ValueError(f"finder.train is {self.train!r}: use auto, true, false or only")
+        if self.scanner_width % 8 or self.verifier_width % 8:
+            raise ValueError("finder.scanner_width and verifier_width must be multiples of 8")
+        check(self, "finder.", roll=(0, 60), smallest=(1, 10**5), unlabelled=(0, 0.5))
+        check(self, "finder.", steps=(1, 10**8), batch=(6, 4096), scanner_effort=(0.01, 100))
+        check(self, "finder.", scanner_width=(8, 224), verifier_width=(8, 224), scans=(1, 100))
+        check(self, "finder.", learning_rate=(1e-9, 1))
+
+
+@dataclass
 class TrainerSettings:
     accelerator: str
     devices: int
@@ -168,6 +195,7 @@ class Settings:
 
     data: DataSettings
     augment: AugmentSettings
+    finder: FinderSettings
     trainer: TrainerSettings
     output: str | None
     init: str | None

@@ -67,6 +67,9 @@ class RunFolder:
                 f"cannot resume {self.path}: the labels, photos or models given have changed"
             )
 
+    def predates_finders(self) -> bool:
+        return bool(self._read()["format"] == 1)
+
     def _read(self) -> dict[str, Any]:
         saved: dict[str, Any] = json.loads(self._record.read_text())
         if saved["format"] > FORMAT:

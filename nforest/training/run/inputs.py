@@ -47,6 +47,13 @@ class Inputs:
         self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
         self._check_method()
 
+    @property
+    def trains_finder(self) -> bool:
+        """Unless it is asked for, faces share the shipped finder, and whole photos need none."""
+        asked = self.settings.finder.train
+        needed = not (self.dataset.scheme.face or self.labels.whole_photo)
+        return needed if asked == "auto" else bool(asked)
+
     def digest(self) -> str:
         """Of the labels, the photos and the other models."""
         others = [m.path.read_bytes() for m in (self.initial, self.teacher) if m and m.path]

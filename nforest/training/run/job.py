@@ -21,9 +21,14 @@ from ..labels.reading import LabelSource
 from ..lightning.log import TrainingLog
 from ..lightning.trainer import Attachments, StageTrainer
 from ..samples.source import SampleSource
+from .finder import BoxInputs, finder_alone, with_finder
 from .folder import RunFolder
 from .inputs import Inputs
 from .process import quiet_lightning, torch_to_ourselves
+
+_FINDER_HEADLINE = (
+    "finder: {recall} % found in {photos} validation photos, with {false_per_photo} false a photo"
+)
 
 
 def run(
@@ -35,7 +40,10 @@ def run(
     with quiet_lightning(), contextlib.ExitStack() as stack:
         hardware = Hardware(settings.trainer)
         hardware.on_first(lambda: folder.refuse_reuse(*reuse))
-        inputs, config = Inputs(settings, labels, hardware), dataclasses.asdict(settings)
+        if settings.resume and settings.finder.train == "auto" and folder.predates_finders():
+            settings.finder.train = False
+        kind = BoxInputs if settings.finder.train == "only" else Inputs
+        inputs, config = kind(settings, labels, hardware), dataclasses.asdict(settings)
         hardware.on_first(
             lambda: stack.enter_context(folder.claim(config, inputs.digest(), *reuse))
         )
@@ -46,12 +54,17 @@ def run(
         for logger in attachments.loggers:
             logger.log_hyperparams(config)
         with torch_to_ourselves(hardware):
-            metrics = _measured(inputs, folder, attachments)
+            if isinstance(inputs, BoxInputs):
+                metrics = finder_alone(inputs, folder, attachments)
+            else:
+                metrics = _measured(inputs, folder, attachments)
         if hardware.writes:
             write_text(folder.metrics, json.dumps(metrics, indent=1))
             for name in ("validation", "cross_validation", "test"):
                 if name in metrics:
                     print(f"{name.replace('_', '-')}: {scoring.headline(metrics[name])}")
+            if "finder" in metrics:
+                print(_FINDER_HEADLINE.format(**metrics["finder"]))
             print(f"wrote {folder.model}")
         return metrics
 
@@ -60,6 +73,8 @@ def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> di
     """`error` is the validation error, or the cross-validated one, in percent of the box."""
     began, model = time.monotonic(), _model(inputs, folder, attachments)
     metrics: dict[str, Any] = {key: model.info[key] for key in ("validation", "stages")}
+    if inputs.trains_finder and model.finder:
+        metrics["finder"] = model.finder.info["validation"]
     if inputs.folds is not None:
         metrics["cross_validation"] = _cross_validate(inputs, folder, attachments)
     metrics["error"] = metrics.get("cross_validation", metrics["validation"])["error"]["box"]
@@ -98,6 +113,8 @@ def _model(
         log.say("\n".join([title + _introduction(source), *inputs.dataset.notes, *hardware.notes]))
         trainer = StageTrainer(hardware, log, attachments, inputs.settings.seed)
         blueprint = train_cascade(method, trainer)
+        if rows is None:  # folds are scored from their boxes
+            blueprint = with_finder(blueprint, inputs, trainer, method.settings.steps)
     scores = scoring.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
     info = blueprint.info | {"validation": scores.summary()}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}

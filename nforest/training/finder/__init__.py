@@ -1,0 +1,1 @@
+"""Training a finder: its photos and samples, its two networks, and how they learn."""

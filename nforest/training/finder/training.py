@@ -1,0 +1,134 @@
+"""Train a finder: the scanner, then the verifier on its mistakes, then again on the worst."""
+
+import dataclasses
+import math
+
+import numpy as np
+import torch
+
+from ...data import splits
+from ...kernels.finder import finder_engine
+from ...runtime.convnet import ConvNet
+from ...runtime.finder import CROP, PIXELS, Evidence, FrozenFinder
+from ...runtime.finding import Finder
+from ..config.settings import Settings
+from ..lightning.trainer import StageTrainer
+from ..samples.random import named_key, seed_from
+from . import mistakes, networks
+from .calibration import calibrated
+from .clutter import clutter
+from .crops import Crops
+from .fitting import FinderModule, Samples, fit
+from .labels import FinderLabels, faces_every_way
+from .photos import Photo, Photos
+from .scenes import Scenes
+
+_FIRST_ROUND = 0.25  # of the verifier's steps come before its mistakes are weighed
+_SCANNER_WEIGHT = 0.3  # of its logit in a score, beside the verifier's
+
+
+class FinderTraining:
+    """Of labels that are loaded. `steps` are the verifier's, unless the settings name a number."""
+
+    def __init__(
+        self, labels: FinderLabels, settings: Settings, trainer: StageTrainer, steps: int
+    ) -> None:
+        self.labels, self.settings, self.trainer, self.seed = (
+            labels,
+            settings.finder,
+            trainer,
+            settings.seed,
+        )
+        self.steps = self.settings.steps or steps
+        self.batch = self.settings.batch or max(6, 3 * settings.model.batch // 8)
+        self.symmetric = labels.symmetric and self.settings.mirror
+        self.photos, self.validation = self._split(labels.held, settings.data.validation)
+
+    def _random(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng(named_key(self.seed, f"finder {purpose}"))
+
+    def _split(self, photos: list[Photo], share: float | None) -> tuple[Photos, Photos]:
+        """Drawn clutter joins the training photos. Those with no specimen all train too."""
+        full = [photo for photo in photos if len(photo.specimens)]
+        share = share or float(np.clip(150 / len(full), 0.02, 0.1))
+        held = splits.hold_out(np.arange(len(full)), share, self.seed)
+        validation = [photo for photo, out in zip(full, held, strict=True) if out]
+        real, random = Photos([p for p in photos if p not in validation]), self._random("clutter")
+        drawn = [clutter(real, random) for _ in range(min(len(photos) // 4 + 4, self.steps // 8))]
+        return Photos(real.photos + drawn), Photos(validation)
+
+    def run(self) -> FrozenFinder:
+        scanning = max(2, round(self.steps * self.settings.scanner_effort))
+        first = max(2, round(self.steps * _FIRST_ROUND))
+        second, progress = max(2, self.steps - first), self.trainer.log.progress
+        progress.close()
+        progress.begin(scanning + first + second, 0)
+        torch.manual_seed(seed_from(*named_key(self.seed, "finder")))
+        scanner = networks.scanner(self.settings.scanner_width)
+        verifier = networks.verifier(self.settings.verifier_width)
+        progress.announce("finder: scanner", 0)
+        frozen = self._unverified(self._fit_scanner(scanner, scanning), verifier)
+        progress.announce("finder: verifier", scanning)
+        found = [self._mistakes(frozen, photos) for photos in (self.photos, self.validation)]
+        frozen = self._fit_verifier(frozen, verifier, "verifier", found, first, 0.6)
+        progress.announce("finder: verifier", scanning + first)
+        finder, unlabelled = Finder(frozen, finder_engine), self.settings.unlabelled
+        found[0] = mistakes.weighted(found[0], finder, self.photos, unlabelled)
+        frozen = self._fit_verifier(frozen, verifier, "verifier-hard", found, second, 0.5)
+        shrunk = self.photos.size / float(np.median(abs(self.labels.specimens.axes)))
+        return calibrated(frozen, self.validation, shrunk)
+
+    def _fit(
+        self, name: str, network: networks.Network, samples: list[Samples], steps: int, rate: float
+    ) -> ConvNet:
+        scans = name == "scanner"
+        loss = networks.scanner_loss if scans else networks.verifier_loss
+        groups = [{"lr": rate * self.settings.learning_rate}]
+        module = FinderModule(network, loss, groups, f"finder-{name}")
+        batch = max(2, self.batch // 6) if scans else self.batch
+        return fit(module, (samples[0], samples[1]), steps, batch, self.trainer, self.seed)
+
+    def _fit_scanner(self, network: networks.Network, steps: int) -> ConvNet:
+        roll, both = math.radians(self.settings.roll), (self.photos, self.validation)
+        return self._fit(
+            "scanner", network, [Scenes(p, roll, self.symmetric) for p in both], steps, 1
+        )
+
+    def _fit_verifier(
+        self,
+        frozen: FrozenFinder,
+        network: networks.Network,
+        name: str,
+        found: list[mistakes.Mistakes],
+        steps: int,
+        rate: float,
+    ) -> FrozenFinder:
+        pairs = zip((self.photos, self.validation), found, strict=True)
+        crops: list[Samples] = [Crops(photos, wrong, self.symmetric) for photos, wrong in pairs]
+        return dataclasses.replace(frozen, verifier=self._fit(name, network, crops, steps, rate))
+
+    def _unverified(self, scanner: ConvNet, verifier: networks.Network) -> FrozenFinder:
+        """The finder, with all that the labels say of it, and a verifier that has yet to learn."""
+        specimens, settings = self.labels.specimens, self.settings
+        any_heading = settings.any_heading
+        frozen = FrozenFinder(
+            scanner,
+            verifier.freeze(torch.zeros(1, CROP, CROP)),
+            aspect=float(np.median(specimens.aspects).clip(0.01, 100)),
+            smallest=settings.smallest or 0.7 * float(np.quantile(specimens.sides.real, 0.02)),
+            any_heading=faces_every_way(specimens.axes) if any_heading is None else any_heading,
+            symmetric=self.symmetric,
+            propose_above=-3.0,
+            evidence=Evidence(scanner=_SCANNER_WEIGHT),
+            info={
+                "settings": dataclasses.asdict(settings) | {"steps": self.steps, "seed": self.seed}
+            },
+        )
+        needed = math.ceil(self.labels.largest / frozen.step(frozen.smallest) ** 2)
+        return dataclasses.replace(frozen, pixels=max(PIXELS, needed))
+
+    def _mistakes(self, frozen: FrozenFinder, photos: Photos) -> mistakes.Mistakes:
+        """Few photos are scanned more often, if there are steps enough to learn from that."""
+        scans = int(np.clip(self.steps * self.batch / 50 / len(self.photos.photos), 1, 12))
+        scans = self.settings.scans or scans
+        return mistakes.collect(Finder(frozen, finder_engine), photos, scans, self._random("scans"))
