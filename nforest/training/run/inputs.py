@@ -15,7 +15,7 @@ from ...runtime.records import Array
 from ...settings import check
 from ..cascade.method import Method
 from ..config.hardware import Hardware
-from ..config.settings import Settings
+from ..config.settings import DataSettings, Settings
 from ..labels.plan import make_plan
 from ..labels.reading import LabelSource, configured, prepare, read, read_test
 from ..labels.shapes import LabelledShapes
@@ -29,7 +29,7 @@ class Inputs:
     def __init__(self, settings: Settings, labels: LabelSource, hardware: Hardware) -> None:
         check(settings.model, "model.", loss=" ".join(LOSSES))
         self.settings, self.hardware, data = settings, hardware, settings.data
-        as_read = read(labels, data)
+        as_read = _with_points(labels, data)
         self.initial, self.teacher = (
             _other_model(settings.init),
             _other_model(settings.model.teacher),
@@ -92,6 +92,15 @@ class Inputs:
             training = rows[~self._held_out(rows)]
             self._method_type.check(self.settings, len(training))
             LabelledShapes.of(self.dataset.take(training)).mean_shape()
+
+
+def _with_points(labels: LabelSource, settings: DataSettings) -> Dataset:
+    try:
+        return read(labels, settings)
+    except ValueError as error:
+        if "holds no labelled points" not in str(error):
+            raise
+        raise ValueError(f"{error}. Boxes alone can train a finder: finder.train=only") from None
 
 
 def _other_model(path: str | None) -> Model | None:
