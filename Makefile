@@ -20,6 +20,7 @@ lint: .venv/installed
 
 # MODELS names further 68-point runs to put beside the shipped model.
 bench: .venv/installed .venv-mediapipe/installed
+	$(ONE_THREAD) $(BIN)/python benchmarks/whole_job.py --mediapipe .venv-mediapipe/bin/python
 	$(ONE_THREAD) $(BIN)/python benchmarks/speed.py --mediapipe .venv-mediapipe/bin/python $(MODELS)
 
 .venv/installed: pyproject.toml

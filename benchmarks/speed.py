@@ -1,10 +1,9 @@
-"""nforest beside dlib and MediaPipe: python benchmarks/speed.py [MORE MODELS...]"""
+"""From a box, beside dlib and MediaPipe: python benchmarks/speed.py [MORE MODELS...]"""
 
 import argparse
 import contextlib
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from profile_steps import profile
 from tabulate import tabulate
-from timing import DLIB_MODEL, STEADY_ROUNDS, dlib_job, faces, full_300w, one_by_one, race
+from timing import (
+    DLIB_MODEL,
+    STEADY_ROUNDS,
+    dlib_job,
+    faces,
+    full_300w,
+    mediapipe_job,
+    one_by_one,
+    race,
+)
 
 import nforest
 from nforest.drawing import to_colour
@@ -25,23 +33,6 @@ import os, numpy, nforest
 nforest.load().predict(numpy.zeros((99, 99), "u1"), [9, 9, 90, 90])
 os._exit(0)
 """
-
-
-def mediapipe_job(
-    python: str, images: list[Any], boxes: list[Any], stack: contextlib.ExitStack
-) -> Any:
-    file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "faces.npz"
-    np.savez(file, *map(to_colour, images), boxes=boxes)
-    command = [python, str(Path(__file__).with_name("mediapipe_peer.py")), str(file)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    peer: Any = stack.enter_context(subprocess.Popen(command, text=True, **pipes))  # type: ignore[call-overload]
-
-    def job() -> None:
-        print(file=peer.stdin, flush=True)
-        if int(peer.stdout.readline() or 0) < 0.9 * len(images):
-            raise SystemExit(f"MediaPipe did not find the faces: try {' '.join(command)}")
-
-    return job
 
 
 def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
@@ -98,7 +89,7 @@ def main() -> None:
     jobs["gnf, numpy, batches of 64"] = one_by_one(plain.predict_batch, *batches)
     with contextlib.ExitStack() as stack:
         if options.mediapipe:
-            jobs["MediaPipe"] = mediapipe_job(options.mediapipe, images, boxes, stack)
+            jobs["MediaPipe"] = mediapipe_job(options.mediapipe, "boxes", images, stack, boxes)
         times = race(jobs, len(images), STEADY_ROUNDS)
     errors = {n: score(m, dataset).summary()["error"]["inter-ocular"] for n, m in models.items()}
     sizes = {name: model.path.stat().st_size / 1e6 for name, model in models.items() if model.path}

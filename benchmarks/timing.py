@@ -1,6 +1,9 @@
 """Time rivals in turns, on the same faces, so that their ratios hold on a noisy machine."""
 
+import contextlib
 import os
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +14,7 @@ import numpy as np
 import nforest
 from nforest.data.dataset import Dataset
 from nforest.data.reading import joined
+from nforest.drawing import to_colour
 
 DLIB_MODEL = os.environ.get("DLIB_MODEL", "/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
 STEADY_ROUNDS = 25  # for headline ratios, which other load on the host sways over few rounds
@@ -44,6 +48,25 @@ def dlib_job(path: str, images: list[Any], boxes: list[Any]) -> Callable[[], Any
         raise SystemExit(f"{path} is missing: install libdlib-data, or set DLIB_MODEL")
     rectangles = [dlib.rectangle(*np.rint(box).astype(int).tolist()) for box in boxes]
     return one_by_one(dlib.shape_predictor(path), images, rectangles)
+
+
+def mediapipe_job(
+    python: str, task: str, images: list[Any], stack: contextlib.ExitStack, boxes: Any = ()
+) -> Callable[[], int]:
+    """A round of a task of `mediapipe_peer.py`. It returns the number of images with a face."""
+    file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "images.npz"
+    np.savez(file, *map(to_colour, images), boxes=boxes)
+    command = [python, str(Path(__file__).with_name("mediapipe_peer.py")), task, str(file)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    peer = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
+
+    def job() -> int:
+        print(file=peer.stdin, flush=True)
+        if (found := int(peer.stdout.readline() or 0)) < len(images) / 2:
+            raise SystemExit(f"MediaPipe did not find the faces: try {' '.join(command)}")
+        return found
+
+    return job
 
 
 def race(jobs: dict[str, Callable[[], Any]], count: int, rounds: int = 5) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 import nforest
 
-tracker = nforest.Tracker(nforest.load(), detector=nforest.detect, smooth=False)
+tracker = nforest.Tracker(nforest.load(), find=True, smooth=False)
 video = cv2.VideoCapture(sys.argv[1])
 recent, shut, blinks = defaultdict(lambda: deque(maxlen=90)), defaultdict(bool), Counter()
 while (frame := video.read()[1]) is not None:

@@ -8,6 +8,6 @@ import nforest
 model = nforest.load()
 for path in sorted(Path(sys.argv[1]).glob("*.jpg")):
     image = nforest.read_image(path)
-    found = model.predict(image, nforest.detect(image))
-    for yaw, pitch, roll in nforest.head_pose(found)[found.confidence > 0.5]:
+    found = model.find(image)
+    for yaw, pitch, roll in nforest.head_pose(found):
         print(f"{path.name}: yaw {yaw:.0f}, pitch {pitch:.0f}, roll {roll:.0f}")

@@ -6,7 +6,7 @@ import cv2
 
 import nforest
 
-tracker = nforest.Tracker(nforest.load(), detector=nforest.detect)
+tracker = nforest.Tracker(nforest.load(), find=True)
 video = cv2.VideoCapture(sys.argv[1])
 while (frame := video.read()[1]) is not None:
     found = tracker.update(frame)

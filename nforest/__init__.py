@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .data.writing import write_dataset
     from .detection import detect
     from .drawing import draw
+    from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
     from .faces import aligned_crop, head_pose
     from .tracking import Tracker
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "Finder",
+    "FindingScores",
     "Landmarks",
     "Model",
     "Sample",
@@ -52,6 +54,7 @@ __all__ = [
 _LAZY = {
     "Dataset": ".data.dataset",
     "Sample": ".data.dataset",
+    "FindingScores": ".evaluation.finding",
     "Scores": ".evaluation.scoring",
     "Tracker": ".tracking",
     "aligned_crop": ".faces",

@@ -1,13 +1,16 @@
 """Train and evaluate from Python. Importing this needs no torch."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from .data.dataset import Dataset
 from .data.reading import read_dataset
-from .evaluation.scoring import Scores, score
-from .loading import load
+from .evaluation.finding import read_points_or_boxes, score_finding
+from .evaluation.scoring import score
+from .loading import load_either
 from .runtime.atomic import StrPath
+from .runtime.finding import Finder
 from .runtime.model import Model
 
 
@@ -37,21 +40,40 @@ def train(
 
 
 def evaluate(
-    model: Model | StrPath,
+    model: Model | Finder | StrPath,
     data: Dataset | StrPath | Sequence[StrPath],
     *,
     normaliser: str | None = None,
     points: Sequence[str | int] | None = None,
-) -> Scores:
-    """Fit each labelled specimen from its own box, and score the fits against the labels.
+    find: bool = False,
+    **search: Any,
+) -> Any:
+    """Score a model against labels.
 
-    `model` may also be what `load` takes, and `data` what `read_dataset` takes. `normaliser` is the
-    length that failures are measured by, and `points` are the groups, names or numbers to score.
+    Args:
+        model: A model, or what `load` takes. With `find`, it may be a `Finder`.
+        data: A `Dataset`, or what `read_dataset` takes. With `find`, it needs no points.
+        normaliser: The length that failures are measured by, such as "inter-ocular" or "box".
+        points: The groups, names or numbers of the landmarks to score, if not all.
+        find: Search each whole photo, in place of fitting each specimen from its labelled box.
+        **search: With `find`, arguments of `Model.find`, such as `smallest`.
+
+    Returns:
+        `Scores`, or with `find`, `FindingScores`. The `summary()` of either gives the figures.
     """
-    model = model if isinstance(model, Model) else load(model)
-    if normaliser not in (None, "box", *model.scheme.normalisers):
-        known = ", ".join([*model.scheme.normalisers, "box"])
-        raise ValueError(f"the scheme {model.scheme.name} has no {normaliser}: use {known}")
-    dataset = data if isinstance(data, Dataset) else read_dataset(data)
+    if search and not find:
+        raise ValueError(f"{', '.join(search)} applies only to a search: add --find, or find=True")
+    model = model if isinstance(model, Model | Finder) else load_either(model)
+    if isinstance(model, Finder) and not find:
+        raise ValueError("a finder alone has no landmarks to score: add --find, or find=True")
+    known = [*(model.scheme.normalisers if isinstance(model, Model) else ()), "box"]
+    if normaliser not in (None, *known):
+        raise ValueError(f"the model's scheme has no {normaliser}: use {', '.join(known)}")
+    read = read_points_or_boxes if find else read_dataset
+    dataset = data if isinstance(data, Dataset) else read(data)
     chosen = [points] if isinstance(points, str | int) else points
-    return score(model, dataset).focused(normaliser, chosen)
+    if isinstance(model, Model) and not find:
+        return score(model, dataset).focused(normaliser, chosen)
+    scores = score_finding(model, dataset, **search)
+    landmarks = scores.landmarks and scores.landmarks.focused(normaliser, chosen)
+    return dataclasses.replace(scores, landmarks=landmarks)

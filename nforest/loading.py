@@ -46,6 +46,12 @@ def load_finder(path: StrPath | None = None, backend: str = "numba") -> Finder:
     return Finder(frozen, _numba_engine if backend == "numba" else numpy_engine)
 
 
+def load_either(path: StrPath | None = None, backend: str = "numba") -> Model | Finder:
+    """A model, or a finder if that is all that the file holds."""
+    alone = path is not None and archive.kind_of(_model_file(path)) == KIND
+    return load_finder(path, backend) if alone else load(path, backend)
+
+
 def from_blueprint(blueprint: Blueprint, backend: str = "numba", path: Path | None = None) -> Model:
     """A face model that starts from boxes, and has no finder of its own, gets the shipped one."""
     if blueprint.scheme.face and not (blueprint.finder or blueprint.whole_photo):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .runtime.frames import as_complex, as_points, fit_frame
+from .runtime.frames import as_complex, as_points
 from .runtime.inputs import as_boxes, as_image
 from .runtime.model import Model
 from .runtime.records import Array
@@ -15,10 +15,15 @@ from .smoothing import Smoother
 
 _SAME = 0.4  # shapes or boxes that overlap by more than this are one specimen
 _REMEMBERED = 60  # frames for which a lost track can get its id back
+_RETRIED = 3  # frames for which it is tried where it was, if a finder looks for it too
+_IDLE_PARTS = 3  # frames that a search takes while nothing is tracked
+_PAUSE = 3  # frames from one share to the next while something is: a share has a fixed cost
 
 
 @dataclass(eq=False)
 class Tracked(Landmarks):
+    """The shapes in one frame: `Landmarks`, with `ids`."""
+
     ids: Array  # (N,) one number for each specimen, the same in every frame
 
 
@@ -57,8 +62,14 @@ class Tracker:
 
     A track is dropped while its confidence is under `min_confidence`. For some frames it is still
     looked for where it was, and gets its id back if it is found there or by the detector.
-    `detector` maps a frame to boxes. It runs while nothing is tracked, and every `detect_every`
-    frames.
+
+    With `find`, the tracker finds specimens by itself, and takes `smallest`, `min_score` and
+    `rotated` as `Model.find` does. It searches all of the first frame, and of one in which the last
+    track is lost. While something is tracked, it cuts the search into `detect_every` shares, and
+    does one on every third frame. While nothing is, it does a third of it on each.
+
+    `detector` is another way to start tracks: it maps a frame to boxes, and runs while nothing is
+    tracked and every `detect_every` frames.
     """
 
     def __init__(
@@ -68,10 +79,24 @@ class Tracker:
         min_confidence: float = 0.2,
         detect_every: int = 10,
         smooth: bool = True,
+        *,
+        find: bool = False,
+        **search: Any,
     ) -> None:
         if detect_every < 1 or not 0 <= min_confidence <= 1:
             raise ValueError("detect_every must be at least 1, and min_confidence from 0 to 1")
+        if find and detector:
+            raise ValueError("give a detector or find=True, not both")
+        if odd := set(search) - ({"smallest", "min_score", "rotated"} if find else set()):
+            raise TypeError(f"a tracker{' that does not find' * (not find)} takes no {min(odd)}")
+        if find:
+            model.find(np.zeros((1, 1), np.uint8), **search)  # refuses now what it would later
         self.model, self.detector, self.smooth = model, detector, smooth
+        self.find, self.search = find and model.finder is not None, search
+        self._mean = mean = model.blueprint.cascade.mean
+        self._to_pose = np.array(
+            [np.full(len(mean), 1 / len(mean)), mean.conj() / np.vdot(mean, mean)]
+        )
         self.min_confidence, self.detect_every = min_confidence, detect_every
         self.reset()
 
@@ -96,7 +121,9 @@ class Tracker:
         pixels = as_image(frame)
         given = None if boxes is None else as_boxes(boxes, box_format, pixels)
         seen = self._follow(pixels)
-        if given is None and (not seen or self._frames % self.detect_every == 0):
+        if given is None and self.find:
+            self._search(pixels, seen)
+        elif given is None and (not seen or self._frames % self.detect_every == 0):
             if self.detector:
                 given = as_boxes(self.detector(frame), "xyxy", pixels)
             elif self.model.whole_photo and not seen:
@@ -111,24 +138,35 @@ class Tracker:
 
     def _follow(self, pixels: Array) -> dict[int, Landmarks]:
         seen: dict[int, Landmarks] = {}
-        mean, (height, width) = self.model.blueprint.cascade.mean, pixels.shape[:2]
+        height, width = pixels.shape[:2]
         for track in sorted(self._tracks, key=lambda track: track.missed):
-            centre, axis = fit_frame(mean, track.shape)
-            middle = centre[0] + track.velocity
-            start = track.shape + track.velocity
-            if not (
-                0 <= middle.real < width - 1 and 0 <= middle.imag < height - 1 and abs(axis[0]) > 8
-            ):
+            centre, axis = (self._to_pose @ track.shape).tolist()
+            middle = centre + track.velocity
+            inside = 0 <= middle.real < width - 1 and 0 <= middle.imag < height - 1
+            if not (inside and abs(axis) > 8) or (self.find and track.missed >= _RETRIED):
                 continue
-            found = self.model.predict(pixels, start=as_points(start))
+            found = self.model.fit([pixels], (middle + axis * self._mean)[None])
             bar = max(self.min_confidence, 0.5) if track.missed else self.min_confidence
             if found.confidence[0] >= bar and not _overlaps(found, seen):
                 shape = as_complex(found.points[0])
-                track.velocity = 0j if track.missed else complex(shape.mean() - centre[0])
+                track.velocity = 0j if track.missed else complex(self._to_pose[0] @ shape) - centre
                 track.shape, seen[track.id] = shape, found
             else:
                 track.velocity = 0j
         return seen
+
+    def _search(self, pixels: Array, seen: dict[int, Landmarks]) -> None:
+        """Do this frame's share of the search."""
+        if seen:
+            (turn, pausing), parts = divmod(self._frames, _PAUSE), self.detect_every
+        else:
+            just_lost = self._frames == 0 or any(not track.missed for track in self._tracks)
+            turn, pausing, parts = self._frames, 0, 1 if just_lost else _IDLE_PARTS
+        if not pausing:
+            known, part = [found.points[0] for found in seen.values()], (turn % parts, parts)
+            self._adopt(
+                self.model.find(pixels, part=part, known=known or None, **self.search), seen
+            )
 
     def _adopt(self, found: Landmarks, seen: dict[int, Landmarks]) -> None:
         for index in range(len(found)):
@@ -150,9 +188,9 @@ class Tracker:
         for track in self._tracks:
             if track.missed:
                 track.smoother = Smoother()
-        found = Landmarks.join(
-            [self.model.predict(pixels, []), *(seen[track.id] for track in tracks)]
-        )
+        parts = [seen[track.id] for track in tracks] or [self.model.predict(pixels, [])]
+        found = parts[0] if len(parts) == 1 else Landmarks.join(parts)
+        found.score = None
         if self.smooth:
             for row, track in enumerate(tracks):
                 found.points[row] = as_points(track.smoother(track.shape, found.error[row]))

@@ -4,9 +4,11 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from ..api import evaluate
-from ..evaluation.scoring import FAILURE, described
-from ..loading import load
-from ..runtime.atomic import refuse_existing, write_text
+from ..data.reading import read_dataset
+from ..evaluation import finding, scoring
+from ..loading import load_either
+from ..runtime.atomic import prepare_output, write_text
+from ..runtime.model import Model
 from . import options as shared
 
 
@@ -22,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
         "--normaliser", help="for failures and AUC: inter-ocular, inter-pupil or box"
     )
     parser.add_argument(
-        "--threshold", type=float, default=FAILURE, help="a failure's error, in percent"
+        "--threshold", type=float, default=scoring.FAILURE, help="a failure's error, in percent"
     )
     parser.add_argument(
         "--points", nargs="+", metavar="GROUP", help="score only these, such as inner"
@@ -30,7 +32,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--yaw", nargs=2, type=float, metavar=("LOW", "HIGH"), help="only these faces"
     )
+    parser.add_argument(
+        "--find", action="store_true", help="search whole photos; labels may then be boxes alone"
+    )
     shared.add_model(parser)
+    shared.add_search(parser)
     shared.add_overwrite(parser)
     shared.add_reading(parser)
 
@@ -39,18 +45,25 @@ def run(options: Namespace) -> None:
     if not options.threshold > 0:
         raise ValueError("--threshold must be positive")
     if options.report:
-        refuse_existing(options.report, options.overwrite)
-    model, dataset = (
-        load(options.model, options.backend),
-        shared.read_labels(options.labels, options),
-    )
+        prepare_output(options.report, options.overwrite)
+    if options.yaw and options.find:
+        raise ValueError("--yaw cannot go with --find: the other faces would count as false")
+    model = load_either(options.model, options.backend)
+    read = finding.read_points_or_boxes if options.find else read_dataset
+    dataset = shared.read_labels(options.labels, options, read)
+    if options.report and not (len(dataset) and isinstance(model, Model)):
+        raise ValueError("--report shows landmarks, so both the model and the labels need some")
     dataset = dataset.with_yaw(*options.yaw) if options.yaw else dataset
-    scores = evaluate(model, dataset, normaliser=options.normaliser, points=options.points)
-    shared.tell(scores.dataset.notes[len(dataset.notes) :])
-    summary = scores.summary(options.threshold)
-    lines = (f"{name:<38}{value}" for name, value in described(summary))
+    focus = {"normaliser": options.normaliser, "points": options.points}
+    scores = evaluate(model, dataset, find=options.find, **focus, **shared.search(options))
+    landmarks, summary = getattr(scores, "landmarks", scores), scores.summary(options.threshold)
+    shared.tell(landmarks.dataset.notes[len(dataset.notes) :] if landmarks else [])
+    rows = (finding if options.find else scoring).described(summary)
+    lines = (f"{name:<38}{value}" for name, value in rows)
     print(json.dumps(summary, indent=1) if options.json else "\n".join(lines))
-    if options.report:
+    if options.report and isinstance(model, Model):
         from ..evaluation.report import report
 
-        write_text(options.report, report(scores, options.threshold, model))
+        if not landmarks:
+            raise ValueError("no specimen was found, so there is no report to write")
+        write_text(options.report, report(landmarks, options.threshold, model))

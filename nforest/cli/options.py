@@ -3,7 +3,8 @@
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from ..data.dataset import Dataset
 from ..data.formats import FORMATS
@@ -12,12 +13,33 @@ from ..loading import BACKENDS
 
 _THREADS = 1024
 
+SEARCH = ("smallest", "min_score", "rotated")
+NO_FINDER = "this model has no finder: pass {}, or train it again with finder.train=true"
+
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", metavar="FILE", help="default: the shipped face model (research use only)"
     )
     parser.add_argument("--backend", choices=BACKENDS, default="numba")
+
+
+def add_search(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("finding specimens")
+    group.add_argument(
+        "--smallest", type=float, metavar="PIXELS", help="the least width to search for"
+    )
+    group.add_argument(
+        "--min-score", type=float, metavar="P", help="the least score to keep; default: 0.5"
+    )
+    group.add_argument(
+        "--rotated", action="store_true", default=None, help="look at every angle, not only upright"
+    )
+
+
+def search(options: Namespace) -> dict[str, Any]:
+    """The arguments of `find` that were given."""
+    return {name: value for name in SEARCH if (value := getattr(options, name)) is not None}
 
 
 def add_overwrite(parser: ArgumentParser) -> None:
@@ -71,10 +93,12 @@ def add_reading(parser: ArgumentParser) -> None:
     )
 
 
-def read_labels(paths: Iterable[str], options: Namespace) -> Dataset:
+def read_labels(
+    paths: Iterable[str], options: Namespace, read: Callable[..., Dataset] = read_dataset
+) -> Dataset:
     names: tuple[str, ...] = ("format", "images", "y_up", "label", "scheme", "unlabelled_hidden")
     names += ("skip_missing", "rescale", "ignore_sizes", "page")
-    dataset = read_dataset(paths, **{name: getattr(options, name) for name in names})
+    dataset = read(paths, **{name: getattr(options, name) for name in names})
     tell(dataset.notes)
     return dataset
 

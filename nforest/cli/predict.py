@@ -15,7 +15,6 @@ from ..data.file_names import printable
 from ..data.images import read_image, stated_scale, write_image
 from ..data.memory import is_out_of_memory
 from ..data.writing import WRITABLE, write_dataset
-from ..detection import detect
 from ..drawing import draw
 from ..loading import load
 from ..runtime.atomic import NO_ROOM, discard_drafts
@@ -57,6 +56,7 @@ def configure(parser: ArgumentParser) -> None:
         "--min-confidence", type=float, default=0.1, metavar="P", help="drop detections under this"
     )
     shared.add_model(parser)
+    shared.add_search(parser)
     shared.add_overwrite(parser)
     shared.add_long_job(parser)
     shared.add_reading(parser)
@@ -77,10 +77,10 @@ def run(options: Namespace) -> int:
 
 
 def _check_options(options: Namespace, model: Model) -> None:
-    if not (model.whole_photo or model.scheme.face or options.box or options.labels):
-        raise ValueError(
-            "this model was trained on boxes, and not on faces: pass --box or --labels"
-        )
+    if not (model.whole_photo or model.finder or options.box or options.labels):
+        raise ValueError(shared.NO_FINDER.format("--box or --labels"))
+    if search := shared.search(options):
+        model.find(np.zeros((1, 1), np.uint8), **search)  # refuses unusable values
     if options.scale is not None and not 0 < options.scale < np.inf:
         raise ValueError("--scale must be a positive number")
     if options.resume and not (options.output or options.draw):
@@ -89,7 +89,7 @@ def _check_options(options: Namespace, model: Model) -> None:
 
 def _run_to_files(model: Model, batch: Batch, options: Namespace) -> int:
     """Returns the number of photos that failed."""
-    job = described_job(model, options, "box", "min_confidence", "page", "draw")
+    job = described_job(model, options, "box", "min_confidence", "page", "draw", *shared.SEARCH)
     home, is_folder = Path(options.output or options.draw), batch.per_photo or not options.output
     with ResumeFile(home, job, options, is_folder) as file:
         targets = batch.outputs() if options.output else batch.pictures()
@@ -176,7 +176,7 @@ def _entry(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry:
     if given:
         found = model.predict(image, boxes)
     else:
-        found, boxes, dropped = _detected(model, image, options.min_confidence)
+        found, boxes, dropped = _found(model, image, options)
     if options.draw:
         write_image(batch.picture(photo), draw(image, found))
     return {
@@ -190,12 +190,11 @@ def _entry(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry:
     }
 
 
-def _detected(model: Model, image: Array, min_confidence: float) -> tuple[Landmarks, Any, int]:
+def _found(model: Model, image: Array, options: Namespace) -> tuple[Landmarks, Any, int]:
     """The shapes in a photo that has no boxes, their boxes, and how many more were dropped."""
-    boxes = detect(image)
-    found = model.predict(image, boxes)
-    kept = np.flatnonzero(found.confidence >= min_confidence)
-    return found.take(kept), boxes[kept], len(found) - len(kept)
+    found = model.find(image, **shared.search(options))
+    kept = found.take(found.confidence >= options.min_confidence)
+    return kept, kept.boxes, len(found) - len(kept)
 
 
 def _report(photo: str, result: Entry | str, with_points: bool) -> None:

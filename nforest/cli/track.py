@@ -17,7 +17,6 @@ from ..data.formats.csv import coordinate_headings
 from ..data.spreadsheet import cells
 from ..data.video import Frame, Video, VideoWriter, open_video
 from ..data.video.writer import check_suffix
-from ..detection import detect
 from ..drawing import GREEN, draw
 from ..loading import load
 from ..runtime import atomic
@@ -55,6 +54,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--no-smooth", dest="smooth", action="store_false")
     shared.add_model(parser)
+    shared.add_search(parser)
     shared.add_overwrite(parser)
     shared.add_long_job(parser)
 
@@ -99,14 +99,13 @@ def _check_options(options: Namespace, targets: list[Path]) -> None:
 
 
 def _tracker(model: Model, options: Namespace) -> Tracker:
-    faces = model.scheme.face and not model.whole_photo
-    if not (faces or model.whole_photo or options.box):
-        raise ValueError("this model was trained on boxes, and not on faces: pass --box")
-    return Tracker(model, detect if faces else None, smooth=options.smooth)
+    if not (model.finder or model.whole_photo or options.box):
+        raise ValueError(shared.NO_FINDER.format("--box"))
+    return Tracker(model, smooth=options.smooth, find=bool(model.finder), **shared.search(options))
 
 
 def _resume_file(model: Model, options: Namespace, target: Path) -> ResumeFile:
-    job = described_job(model, options, "box", "frames", "rate", "smooth", "draw")
+    job = described_job(model, options, "box", "frames", "rate", "smooth", "draw", *shared.SEARCH)
     video = stamp(options.video) or time.time()  # no two runs of a camera are the same job
     return ResumeFile(target, job | {"video": video}, options)
 

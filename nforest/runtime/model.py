@@ -131,7 +131,7 @@ class Model:
         blueprint, calibration = self.blueprint, self.blueprint.calibration
         assert blueprint.finder and blueprint.framing
         if not len(likely):
-            found = self._fit([], np.empty((0, len(self.scheme)), complex))
+            found = self.fit([], np.empty((0, len(self.scheme)), complex))
             found.score = np.empty(0, np.float32)
             return found
         starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
@@ -165,7 +165,7 @@ class Model:
             starts = as_starts(start, self.blueprint.cascade.mean, pixels)
         else:
             raise ValueError("give boxes or start, not both")
-        return self._fit([pixels] * len(starts), starts)
+        return self.fit([pixels] * len(starts), starts)
 
     def predict_batch(
         self, images: Sequence[Any], boxes: Any = None, threads: int = 1, box_format: str = "xyxy"
@@ -200,7 +200,7 @@ class Model:
     def _fit_boxes(self, owners: list[Array], rows: list[list[float]], threads: int) -> Landmarks:
         def fit(part: slice) -> Landmarks:
             starts = place(self.blueprint.cascade.mean, self._offset, rows[part])
-            return self._fit(owners[part], starts)
+            return self.fit(owners[part], starts)
 
         if threads == 1 or len(rows) < 2:
             return fit(slice(None))
@@ -217,7 +217,8 @@ class Model:
             "with `nforest train data.train=LABELS finder.train=true`"
         )
 
-    def _fit(self, images: list[Array], starts: Array) -> Landmarks:
+    def fit(self, images: list[Array], starts: Array) -> Landmarks:
+        """`predict` on checked input: (H, W, C) arrays, and a complex mean shape posed on each."""
         if len(starts) == 0:
             verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
             composition = np.empty((0, self.blueprint.cascade.domains), np.float32)

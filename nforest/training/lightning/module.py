@@ -62,7 +62,8 @@ class StageModule(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = self.loss(self.network, batch)
-        due = (self.global_step + 1) % max(self.trainer.log_every_n_steps, 1) == 0
+        every = max(self.trainer.log_every_n_steps, 1)  # type: ignore[attr-defined]
+        due = (self.global_step + 1) % every == 0
         if due or batch_idx == 0 or self.trainer.is_last_batch:  # logging takes a tenth of a step
             self.log("train_loss", loss, prog_bar=True, logger=False)
             self.log(f"{self.name}/loss", loss)
