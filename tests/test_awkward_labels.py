@@ -273,3 +273,25 @@ def test_yolo_labels_are_named(cli, name):
         Path(f"yolo/labels/{stem}.txt").write_text("0 0.5 0.5 0.2 0.3 0.4 0.4 2 0.6 0.6 2\n")
     status, _, err = cli("check", name)
     assert status == 1 and "no reader for YOLO labels: export the labels as COCO" in err
+
+
+@pytest.mark.parametrize(
+    "name, separator, cells",
+    [
+        ("x.csv", ",", ['"1,234"', '"1,020.5"', "30.25", "50"]),
+        ("x.csv", ";", ["1.234", "1.020,5", "30,25", "50"]),
+        ("x.csv", ";", ["1\xa0234", "1'020,5", "30,25", "50"]),
+        ("x.txt", "\t", ["1234 px", "\uff11020.5", "30.250", "50"]),
+    ],
+)
+def test_numbers_as_spreadsheets_format_them(name, separator, cells):
+    rows = [HEADER.split(","), ["", *["(px)"] * 4], ["a.jpg", *cells], ["Measured by Ann"]]
+    data = read(name, *map(separator.join, rows))
+    assert data.points.tolist() == [[[1234, 1020.5], [30.25, 50]]] and len(data.notes) == 2
+
+
+def test_a_mark_that_could_part_thousands_needs_other_numbers_to_settle_it():
+    header = HEADER.replace(",", ";")
+    assert read("x.csv", header, "a.jpg;1,234;120,125;300;50")[0].points[0, 0] == 1.234
+    with pytest.raises(ValueError, match="'1.234' could have a thousands mark"):
+        read("x.csv", header, "a.jpg;1.234;120;300;50")

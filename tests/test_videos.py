@@ -1,6 +1,7 @@
 """Videos as phones and screen recorders write them, whole and damaged."""
 
 import csv
+import json
 import os
 import sys
 from fractions import Fraction
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from nforest.data.video import open_video
+from nforest.data.video import open_video, recording
 
 NOISE = np.random.default_rng(0).integers(0, 40, (48, 64, 3), dtype=np.uint8)
 
@@ -53,10 +54,10 @@ def test_a_turned_video_is_upright(folder, turn, corner):
     assert pixels[corner].min() > 200
 
 
-@pytest.mark.parametrize("name", ["x.mp4", "x.mkv"])
+@pytest.mark.parametrize("name", ["x.mp4", "x.mkv", "x.avi"])
 def test_uneven_frames_keep_their_times(folder, name):
     times = [0, 40, 80, 120, 1000, 1040, 2000, 2040]
-    frames, problems = played(record(name, times))
+    frames, problems = played(record(name, times, "mpeg4" if name == "x.avi" else "libx264"))
     assert [(f.index, round(1000 * f.seconds)) for f in frames] == list(enumerate(times))
     assert not problems
 
@@ -119,3 +120,20 @@ def test_a_stack_is_tracked_as_a_video(folder, cli, face):
 def test_a_name_that_is_not_utf8(folder):
     os.rename(record("x.mp4"), name := os.fsdecode(b"caf\xe9.mp4"))
     assert len(played(name)[0]) == 20
+
+
+@pytest.mark.parametrize(
+    "name, codec", [("x.mp4", "libx264"), ("x.mkv", "libx264"), ("x.avi", "mpeg4")]
+)
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_going_on_after_a_bookmark(folder, monkeypatch, name, codec, spoilt):
+    monkeypatch.setattr(recording, "_RUN_UP", 0.1)
+    frames = played(record(name, range(0, 1200, 40), codec))[0]
+    bookmark = json.loads(json.dumps(frames[21].bookmark()))
+    bookmark["checksum"] += spoilt
+    with open_video(name) as video:
+        grab, grabs = video._grab, []
+        monkeypatch.setattr(video, "_grab", lambda index: grabs.append(index) or grab(index))
+        later = [(f.index, f.seconds, f.pixels.tobytes()) for f in video.frames(bookmark)]
+    assert later == [(f.index, f.seconds, f.pixels.tobytes()) for f in frames[22:]]
+    assert grabs[0] == (-1 if spoilt else 21)

@@ -101,6 +101,9 @@ class ResumeFile:
                 yield start, start + len(line), entry
                 start += len(line)
 
+    def count(self) -> int:
+        return sum(1 for _ in self.entries())
+
     def is_empty(self) -> bool:
         return next(self.entries(), None) is None
 

@@ -28,10 +28,10 @@ from ..tracking import Tracked, Tracker
 from . import options as shared
 from .failure import Terminated, complain, saving
 from .progress import Progress
-from .resume_file import ResumeFile, described_job, stamp
+from .resume_file import Entry, ResumeFile, described_job, stamp
 from .threads import ahead
 
-Result = tuple[Frame, list[str]]  # a frame, and its rows of the table
+Result = tuple[Frame | None, list[str]]  # a frame, if it was decoded, and its rows of the table
 _STATE_EVERY = 25  # frames. A resumed job tracks at most this many again
 
 
@@ -153,6 +153,8 @@ def _run_to_end(
                 with atomic.replacing_text(options.output) as table:
                     _write_heading(table, scheme)
                     table.writelines(row for *_, entry in file.entries() for row in entry["rows"])
+            if stopped and file and film and film.count < max(file.count() - 1, 1):
+                raise stopped  # it was still drawing earlier frames: keep the longer video
             stack.close()
     return stopped
 
@@ -167,7 +169,7 @@ def _emit(
         frames, shapes = frames + 1, shapes + len(rows)
         if table:
             table.write("".join(rows))
-        if film and frame.pixels is not None:
+        if film and frame:
             film.write(_annotated(frame.pixels, rows, scheme))
     if frames and not shapes:
         shared.tell([f"nothing was found in {frames} frames: --box says where to start"])
@@ -177,32 +179,43 @@ def _results(
     video: Video, tracker: Tracker, file: ResumeFile | None, options: Namespace
 ) -> Generator[Result, None, None]:
     """Every frame from the first. Those that an earlier run finished are not tracked again."""
-    first_new = max((e["frame"] + 1 for *_, e in file.entries()), default=0) if file else 0
-    earlier = (entry["rows"] for *_, entry in file.entries()) if file else iter(())
-    total = min(filter(None, (video.length, options.frames)), default=None)
+    earlier = (entry for *_, entry in file.entries()) if file else iter(())
+    done, bookmark = 0, None
     with contextlib.ExitStack() as stack:
-        frames = _frames(video, 0 if options.draw else first_new, options, stack)
+        if not options.draw:
+            for entry in earlier:
+                done, bookmark = done + 1, entry.get("bookmark")
+                yield None, entry["rows"]
+        frames = _frames(video.frames(bookmark), done, options, stack)
+        total = min(filter(None, (video.length, options.frames)), default=None)
         progress = stack.enter_context(contextlib.closing(Progress(total, "frames")))
-        for count, frame in enumerate(frames):
-            if frame.index < first_new:
-                rows = next(earlier, [])
-            else:
-                rows = _rows(frame, tracker.update(frame.pixels, None if count else options.box))
-                state = {} if (count + 1) % _STATE_EVERY else {"tracker": tracker.state()}
-                if file:
-                    file.append({"frame": frame.index, "rows": rows, **state})
-            if rows and not options.output:
+        for count, frame in enumerate(frames, done + 1):
+            entry = next(earlier, None) or _tracked(frame, count, tracker, file, options)
+            if entry["rows"] and not options.output:
                 progress.clear()
-            yield frame, rows
+            yield frame, entry["rows"]
             progress.update(frame.index + 1)
 
 
 def _frames(
-    video: Video, first_needed: int, options: Namespace, stack: contextlib.ExitStack
+    frames: Iterator[Frame], done: int, options: Namespace, stack: contextlib.ExitStack
 ) -> Iterator[Frame]:
-    frames: Iterator[Frame] = itertools.islice(video.frames(first_needed), options.frames)
+    frames = itertools.islice(frames, options.frames and options.frames - done)
     several = (options.threads or 1) > 1
     return stack.enter_context(contextlib.closing(ahead(frames))) if several else frames
+
+
+def _tracked(
+    frame: Frame, count: int, tracker: Tracker, file: ResumeFile | None, options: Namespace
+) -> Entry:
+    """Track the frame that is `count`th, and keep its entry."""
+    found = tracker.update(frame.pixels, options.box if count == 1 else None)
+    entry = {"frame": frame.index, "rows": _rows(frame, found)}
+    if file and count % _STATE_EVERY == 0:
+        entry |= {"tracker": tracker.state(), "bookmark": frame.bookmark()}
+    if file:
+        file.append(entry)
+    return entry
 
 
 def _write_heading(table: TextIO, scheme: Scheme) -> None:

@@ -21,7 +21,7 @@ def _escaped(match: re.Match[str]) -> str:
 
 def folded(name: str) -> str:
     """The same for names that Windows or macOS takes for one: any letter case or Unicode form."""
-    return unicodedata.normalize("NFC", printable(name)).casefold()
+    return unicodedata.normalize("NFC", printable(name)).casefold().replace("\xa0", " ")
 
 
 @contextlib.contextmanager

@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 from . import formats
+from .formats.columns import is_header
 from .formats.source import Source
+from .formats.table import Table
 
 _PER_PHOTO = (".pts", ".mat")
 _AS_COCO = "export the labels as COCO keypoints from the tool that made them"
@@ -57,16 +59,24 @@ def format_of(source: Source) -> str:
     suffix = source.path.suffix.lower()
     if suffix in (".txt", *_YAML) and _is_yolo(source.path):
         raise ValueError(_YOLO)
+    suffix = _true_suffix(source) if suffix in (".txt", ".tsv") else suffix
     for name, entry in formats.FORMATS.items():
         if entry.suffix == suffix and (not entry.marked or entry.marked(source)):
             return name
-    if suffix == ".tsv":
-        return "csv"
     known = ", ".join(dict.fromkeys(entry.suffix for entry in formats.FORMATS.values()))
     raise ValueError(
         _UNREAD.get(suffix)
         or f"its suffix is not one of {known}: rename it, or use the format option"
     )
+
+
+def _true_suffix(source: Source) -> str:
+    """Spreadsheets save a table as .txt, and Notepad adds that to any name."""
+    start = source.text[:4096].lstrip().lower()
+    if re.match(r"lm\s*=", start):
+        return ".tps"
+    is_table = start.startswith("scorer") or Table(source, is_header).rows is not None
+    return ".csv" if is_table or source.path.suffix.lower() == ".tsv" else ".txt"
 
 
 def _is_yolo(path: Path) -> bool:

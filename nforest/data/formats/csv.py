@@ -25,6 +25,7 @@ from .target import filled_fields, relative_to
 from .visibility import flagged
 
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|sd):?", re.IGNORECASE)
+_PIXELS = re.compile(r"[(\[]?(px|pixels?)[)\]]?", re.IGNORECASE)
 _IMAGE = ("image", "file", "filename", "imagepath", "path", "photo", "id", "name")
 _SIZES = [(f"{of}height", f"{of}width") for of in ("image", "img", "photo")]
 _FIELDS = ("id", "specimen", "scale", "yaw", "confidence", "individual", "comment")
@@ -59,12 +60,17 @@ class _Reader:
                 source.unread[f"the column {table.header[column]}"] = None
 
     def _is_aside(self, row: list[str]) -> bool:
-        """A line under the specimens, unless a photo has that name; or the header again."""
+        """What people put between and under the specimens, unless a photo has that name."""
         label = next(cell for cell in row if cell)
+        units = [row[column] for column in self.columns.points if column < len(row)]
         if row == self.table.header:
             self.source.skipped["repeated headers"] += 1
         elif _SUMMARY.fullmatch(label) and not self.source.find(label):
             self.source.skipped["rows of totals or means"] += 1
+        elif len(row) == 1 and not _is_file_name(label) and not self.source.find(label):
+            self.source.skipped["lines of text"] += 1
+        elif units and all(map(_PIXELS.fullmatch, units)):
+            self.source.skipped["rows of units"] += 1
         else:
             return False
         return True
@@ -80,11 +86,8 @@ class _Reader:
 
     def _likeness(self, column: int) -> tuple[Any, ...]:
         names, key = [from_text(c) for c in self._cells(column, _PROBED)], self.columns.keys[column]
-        suffixed = sum(os.path.splitext(name)[1].lower() in SUFFIXES for name in names)
-        found = 0
-        for name in names:
-            with contextlib.suppress(ValueError):
-                found += self.source.find(name) is not None
+        suffixed = sum(map(_is_file_name, names))
+        found = sum(self.source.find(name) is not None for name in names)
         rank = -_IMAGE.index(key) if key in _IMAGE else -len(_IMAGE)
         is_mask = bool(re.search("mask|thumb|overlay|label|seg", key))
         exists = bool(key or suffixed) and 2 * found > len(names)  # a row's index may be a stem too
@@ -111,8 +114,11 @@ class _Reader:
     def add(self, cells: list[str]) -> None:
         source, rest = self.source, {key: cells[column] for key, column in self.rest.items()}
         size = next(([rest[k] for k in keys] for keys in _SIZES if set(keys) <= set(rest)), ())
-        image = source.image(from_text(cells[self.image]), size=size)
         written = np.reshape(self._numbers(cells, self.columns.points), (-1, 2))
+        if not cells[self.image] and self.columns.names and np.isnan(written).all():
+            source.skipped["rows with no photo and no point"] += 1
+            return
+        image = source.image(from_text(cells[self.image]), size=size)
         written, visible = self._with_flags(written, cells)
         points, box = written, self._box(cells)
         if source.options.y_up:
@@ -168,6 +174,10 @@ class _Reader:
             "individual": texts["individual"],
             "comment": texts["comment"],
         }
+
+
+def _is_file_name(text: str) -> bool:
+    return os.path.splitext(text)[1].lower() in SUFFIXES
 
 
 def write(dataset: Dataset, path: Path) -> None:

@@ -29,6 +29,9 @@ def read(source: Source) -> None:
         source.unread["likelihoods"] = None
     first = min(axes.index("x"), axes.index("y"))
     for line, row in table.rows or ():
+        if len(row) == 1 and not source.find(row[0]):
+            source.skipped["lines of text"] += 1
+            continue
         with source.record(f"line {line}"):
             cells = fitted(row, headers["coords"])
             image = source.image("/".join(filter(None, cells[:first])))

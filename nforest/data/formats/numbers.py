@@ -5,13 +5,14 @@ import re
 
 from ...runtime import limits
 
-MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "none")
+MISSING = ("", "-", "na", "nan", "n/a", "#n/a", "null", "none")
+_TYPED = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,+-"}  # full width
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 def number(text: str, decimal_comma: bool = False) -> float:
     """A coordinate as people type it; NaN for the usual spellings of a missing value."""
-    cleaned = text.strip().replace("\u2212", "-")
+    cleaned = text.strip().translate(_TYPED)
     if cleaned.lower() in MISSING:
         return math.nan
     if decimal_comma:

@@ -1,5 +1,6 @@
 """Find the photo that a label file names, though it may have been written on another computer."""
 
+import contextlib
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -29,8 +30,10 @@ class PhotoSearch:
 
     def find(self, home: Path, name: str) -> Path | None:
         """The photo that `claim` would find, if any."""
-        found = self._search(home, _written(name), "", guess=True)
-        return found[0] if found else None
+        with contextlib.suppress(ValueError):  # it is no name at all
+            found = self._search(home, _written(name), "", guess=True)
+            return found[0] if found else None
+        return None
 
     def bar_shared(self) -> bool:
         """Stop guessing at paths that have led to another's photo. Whether there were any."""

@@ -11,6 +11,13 @@ from .source import Source
 
 Row = tuple[int, list[str]]  # the line, and the cells
 _TITLE_ROWS = 50
+_PLAIN = re.compile(r"-?\d+(\.(\d{1,2}|\d{4,}))?", re.ASCII)
+_PIXELS = re.compile(r"\s*(px|pixels?)$", re.IGNORECASE)
+_SPACED = re.compile(r"(?<=\d)[\xa0\u202f\u2009'\u2019](?=\d{3}\b)")  # thousands
+_GROUPED = re.compile(
+    r"-?[1-9]\d{0,2}(?P<mark>[.,])\d{3}(?P<more>((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?)"
+)
+_DECIMAL = re.compile(r"-?\d*([.,])\d+")
 
 
 class Table:
@@ -27,21 +34,45 @@ class Table:
                     return
 
     def number(self, cell: str) -> float:
-        if self.separator != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
+        """A cell's value. The rest of the file shows whether 1.234 has a thousands mark."""
+        if _PLAIN.fullmatch(cell):
+            return float(cell)
+        text = _SPACED.sub("", _PIXELS.sub("", cell))
+        if grouped := _GROUPED.fullmatch(text):
+            mark = grouped["mark"]
+            if grouped["more"] or self._is_thousands_mark(mark, cell):
+                text = text.replace(mark, "")
+        return number(text, decimal_comma=True)
+
+    def _is_thousands_mark(self, mark: str, cell: str) -> bool:
+        thousands, decimals, hundreds = self._marks
+        if mark in thousands and mark not in decimals:
+            return True
+        if mark == "," and self.separator != ";" and mark not in decimals:
             raise ValueError(
                 f"{cell!r} could have a decimal comma or a thousands mark: use a point"
             )
-        if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}(,\d+)?", cell) and self._has_decimal_commas:
+        if mark not in decimals and (decimals or (hundreds and self.separator == ";")):
             raise ValueError(
-                f"{cell!r} could have a thousands mark, since other numbers have decimal commas: "
+                f"{cell!r} could have a thousands mark, since no other number has such decimals: "
                 "save them all one way, with no thousands marks"
             )
-        return number(cell, decimal_comma=True)
+        return False
 
     @functools.cached_property
-    def _has_decimal_commas(self) -> bool:
-        cells = (cell for _, row in _rows(self._text, self.separator) for cell in row)
-        return any(re.fullmatch(r"-?[\d.]+,\d+", cell) for cell in cells)
+    def _marks(self) -> tuple[set[str], set[str], bool]:
+        """The marks that surely part thousands, and decimals; and whether whole numbers reach the
+        hundreds but never the thousands."""
+        thousands, decimals, digits = set(), set(), set()
+        for cell in (cell for _, row in _rows(self._text, self.separator) for cell in row):
+            grouped = _GROUPED.fullmatch(cell)
+            if grouped and grouped["more"]:
+                thousands.add(grouped["mark"])
+            elif (decimal := _DECIMAL.fullmatch(cell)) and not (grouped and len(cell) < 7):
+                decimals.add(decimal[1])  # 123.456 is no coordinate of over a hundred thousand
+            elif cell.isdigit():
+                digits.add(len(cell))
+        return thousands, decimals, max(digits, default=0) == 3
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

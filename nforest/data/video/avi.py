@@ -14,7 +14,7 @@ def holes(path: Path) -> list[int]:
     """The frames that the file's index lists, and that are not where it says."""
     with open(path, "rb", buffering=0) as file:
         start, index = _index(file)
-        frames = index[np.isin(index["name"], (b"00dc", b"00db"))]
+        frames = index[np.isin(index["name"], (b"00dc", b"00db")) & (index["size"] > 0)]
         if not len(frames):
             return []
         start = 0 if index["offset"][0] > start else start  # some writers count from the top

@@ -13,7 +13,7 @@ class Container:
     format: str
     frames: int | None
     seconds: float | None
-    even: bool  # whether frames are known to be evenly spaced
+    even: bool  # whether frames are known to be evenly spaced: AVI leaves pauses as empty ones
     cut: bool  # whether the file is shorter than it says
 
     def shortfall(self, frames: int, seconds: float) -> str | None:
@@ -44,6 +44,6 @@ def read_container(path: Path) -> Container:
         str(whole.format),
         int(track.frame_count),
         None if of_sound else seconds,
-        even=whole.format == "AVI" or counted and track.frame_rate_mode == "CFR",
+        even=counted and whole.format != "AVI" and track.frame_rate_mode == "CFR",
         cut=cut,
     )

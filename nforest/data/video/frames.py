@@ -1,19 +1,30 @@
 """What every source of frames gives."""
 
 import abc
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from ...runtime.records import Array
 
 USUAL_RATE = 30.0
+Bookmark = dict[str, Any]  # a place in a video, as plain values
 
 
 @dataclass(frozen=True)
 class Frame:
     index: int  # from 0; frames that cannot be decoded count too
     seconds: float
-    pixels: Array | None  # BGR or grey, upright; None if it was not asked for
+    pixels: Array  # BGR or grey, upright
+    clock: dict[str, Any] | None = None  # what its source needs to go on from here without decoding
+
+    def bookmark(self) -> Bookmark:
+        return {"index": self.index, "clock": self.clock, "checksum": checksum(self.pixels)}
+
+
+def checksum(pixels: Array) -> int:
+    return zlib.crc32(pixels.tobytes())
 
 
 class Video(abc.ABC):
@@ -26,8 +37,8 @@ class Video(abc.ABC):
         self.ending: str | None = None  # what was wrong with how it ended
 
     @abc.abstractmethod
-    def frames(self, first_needed: int = 0) -> Iterator[Frame]:
-        """Every frame that decodes. Those before `first_needed` may come without pixels."""
+    def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
+        """Every frame that decodes, from the first or after a bookmarked one."""
 
     def problems(self) -> list[str]:
         spans = [f"{r.start}" if len(r) == 1 else f"{r.start} to {r[-1]}" for r in self.lost]

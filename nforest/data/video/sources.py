@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 
 from .. import images
-from .frames import Frame, Video
+from .frames import Bookmark, Frame, Video
 from .recording import Recording
 
 
@@ -42,8 +42,9 @@ class _Stack(Video):
         self._photo = stack.enter_context(images.open_photo(source))
         super().__init__(source, rate or self._photo.rate, self._photo.pages)
 
-    def frames(self, first_needed: int = 0) -> Iterator[Frame]:
-        for index in range(self._photo.pages):
+    def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
+        first = after["index"] + 1 if after and after["clock"] else 0
+        for index in range(first, self._photo.pages):
             try:
                 pixels = images.read_page(self._photo, self.name, index)
             except OSError:
@@ -51,7 +52,11 @@ class _Stack(Video):
                     raise
                 self._lose(index, index + 1)
                 continue
-            yield Frame(index, index / self.rate, pixels[..., ::-1] if pixels.ndim > 2 else pixels)
+            if not after or index > after["index"]:
+                pixels = pixels[..., ::-1] if pixels.ndim > 2 else pixels
+                yield Frame(
+                    index, index / self.rate, pixels, None if self.lost else {"page": index}
+                )
 
 
 class _Camera(Video):
@@ -62,7 +67,7 @@ class _Camera(Video):
             raise OSError(f"cannot read camera {source}")
         super().__init__(source, rate or max(self._capture.get(cv2.CAP_PROP_FPS), 0), None)
 
-    def frames(self, first_needed: int = 0) -> Iterator[Frame]:
+    def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
         for index in itertools.count():
             found, pixels = self._capture.read()
             if not found:

@@ -22,16 +22,16 @@ def check_suffix(path: Path) -> None:
 class VideoWriter:
     def __init__(self, path: Path, rate: float) -> None:
         check_suffix(path)
-        self._path, self._rate, self._writer, self._count = path, rate, cv2.VideoWriter(), 0
+        self._path, self._rate, self._writer, self.count = path, rate, cv2.VideoWriter(), 0
         self._stack = contextlib.ExitStack()
         self._name = self._stack.enter_context(as_utf8(path))
 
     def write(self, frame: Array) -> None:
         """`frame` is BGR."""
-        if not self._count:
+        if not self.count:
             self._open(*frame.shape[:2])
         self._writer.write(frame)
-        self._count += 1
+        self.count += 1
 
     def _open(self, height: int, width: int) -> None:
         codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
@@ -46,7 +46,7 @@ class VideoWriter:
         """OpenCV reports no failure to write, so count what arrived."""
         with self._stack:
             self._writer.release()
-            if self._count and self._arrived() < self._count:
+            if self.count and self._arrived() < self.count:
                 raise OSError(errno.ENOSPC, "the video could not be written whole")
 
     def _arrived(self) -> int:
