@@ -295,3 +295,9 @@ def test_a_mark_that_could_part_thousands_needs_other_numbers_to_settle_it():
     assert read("x.csv", header, "a.jpg;1,234;120,125;300;50")[0].points[0, 0] == 1.234
     with pytest.raises(ValueError, match="'1.234' could have a thousands mark"):
         read("x.csv", header, "a.jpg;1.234;120;300;50")
+
+
+def test_one_point_gives_no_box_to_start_from(cli):
+    read("x.csv", HEADER, "a.jpg,10,20,-1,-1", "b.jpg,10,20,30,50")
+    status, out, err = cli("predict", "--labels", "x.csv", "--backend", "numpy")
+    assert status == 0 and "a.jpg" not in out and "one labelled point and no box: 1" in err

@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from ..data import naming
-from ..data.dataset import Dataset, Sample
+from ..data.dataset import Dataset, Sample, with_extent
 from ..data.formats import pts
 from ..data.photo_folders import photos_in
 from ..data.writing import output_format, write_dataset
 from ..runtime.atomic import check_writable, refuse_existing
+from ..runtime.model import Model
 from ..runtime.scheme import Scheme
 from . import options as shared
 
@@ -26,14 +27,16 @@ _DRAWN_AS_THEY_ARE = (".jpg", ".jpeg", ".png")
 class Batch:
     """Photos are kept as text: a hundred thousand `Path`s would take more memory than the model."""
 
-    def __init__(self, options: Namespace, scheme: Scheme) -> None:
-        self._options, self._scheme = options, scheme
+    def __init__(self, options: Namespace, model: Model) -> None:
+        self._options, self._scheme = options, model.scheme
         self.output = Path(options.output) if options.output else None
         self.format = output_format(self.output, options.to) if self.output else None
         self.photos = list(dict.fromkeys(_named_photos(options.photos, options.draw)))
         self._known: dict[str, list[Sample]] = {}
         if options.labels:
-            labels = _for_model(shared.read_labels([options.labels], options), scheme)
+            read = _for_model(shared.read_labels([options.labels], options), model.scheme)
+            labels = read if model.whole_photo or options.box else with_extent(read)
+            shared.tell(labels.notes[len(read.notes) :])
             for sample in labels:
                 self._known.setdefault(os.path.realpath(sample.image_path), []).append(sample)
             if not options.photos:

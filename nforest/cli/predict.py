@@ -65,7 +65,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     model = load(options.model, options.backend)
     _check_options(options, model)
-    batch = Batch(options, model.scheme)
+    batch = Batch(options, model)
     batch.check_writable()
     if options.output or options.draw:
         failures = _run_to_files(model, batch, options)

@@ -190,7 +190,7 @@ def _results(
         total = min(filter(None, (video.length, options.frames)), default=None)
         progress = stack.enter_context(contextlib.closing(Progress(total, "frames")))
         for count, frame in enumerate(frames, done + 1):
-            entry = next(earlier, None) or _tracked(frame, count, tracker, file, options)
+            entry = next(earlier, {}) or _tracked(frame, count, tracker, file, options)
             if entry["rows"] and not options.output:
                 progress.clear()
             yield frame, entry["rows"]

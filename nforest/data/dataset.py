@@ -81,7 +81,10 @@ class Sample:
         """The photo's height and width. Its pixels are not decoded."""
         if self.pixels is not None:
             return self.pixels.shape[0], self.pixels.shape[1]
-        return self.size or files.image_size(self.image_path)
+        try:
+            return self.size or files.image_size(self.image_path)
+        except FileNotFoundError:
+            raise missing_photo(self.image_path) from None
 
 
 @dataclass(frozen=True, eq=False)
