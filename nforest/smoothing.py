@@ -1,8 +1,9 @@
 """Steady a tracked shape without making it lag."""
 
+from typing import Any
+
 import numpy as np
 
-from .runtime.frames import fit_frame
 from .runtime.records import Array
 
 _STILL = 0.06  # the share of a new fit that a still shape takes on
@@ -25,17 +26,19 @@ class Smoother:
         if self.shape is None:
             self.shape = shape
             return shape
-        centred = self.shape - self.shape.mean()
-        centre, axis = fit_frame(centred, shape)
-        posed = centre + axis * centred
+        total, count = np.add.reduce, len(shape)  # `mean` takes several times as long
+        centred = self.shape - complex(total(self.shape)) / count
+        axis = complex(np.vdot(centred, shape)) / (complex(np.vdot(centred, centred)).real + 1e-12)
+        posed = axis * centred + complex(total(shape)) / count
         move, change = posed - self.shape, shape - posed
-        pose_share = _share(np.abs(move).mean() / (_POSE_NOISE * error.mean()))
-        point_share = _share(np.abs(change) / (_POINT_NOISE * error))
-        self.shape = (
-            self.shape + pose_share * move + np.maximum(point_share, 0.5 * pose_share) * change
-        )
+        pose_share = _share(float(total(abs(move))) / (_POSE_NOISE * float(total(error)) + 1e-12))
+        point_share = _share(abs(change) / (_POINT_NOISE * error))
+        change *= np.maximum(point_share, 0.5 * pose_share)
+        self.shape = self.shape + pose_share * move + change
         return self.shape
 
 
-def _share(ratio: Array) -> Array:
-    return _STILL + (1 - _STILL) * ratio**4 / (1 + ratio**4)
+def _share(ratio: Any) -> Any:
+    """From `_STILL` where a change is well within the noise, to 1 where it stands out."""
+    square = ratio * ratio
+    return 1 - (1 - _STILL) / (1 + square * square)

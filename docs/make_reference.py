@@ -1,0 +1,65 @@
+"""Write reference.md from the docstrings: python docs/make_reference.py"""
+
+import functools
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+PAGE = Path(__file__).with_name("reference.md")
+PACKAGES = ("nforest", "nforest.training", "nforest.nn", "ccl.nn")
+OPENING = """# Reference
+
+These are the public names of each package, with their docstrings. `python docs/make_reference.py`
+writes this page. The [glossary](glossary.md) explains the words and the letters in array shapes.
+"""
+# Lightning and torch document these hooks, which our classes only fill in.
+HOOKS = re.compile(r"on_.*|.*_dataloader|.*_step|configure_optimizers|extra_repr")
+
+
+def signature(name, value):
+    """Without annotations, which would double its length."""
+    found = inspect.signature(value)
+    kept = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
+    text = str(found.replace(parameters=kept, return_annotation=found.empty))
+    return name + re.sub(r"<(?:class|function) '?(?:[\w.]+\.)?(\w+)[^>]*>", r"\1", text)
+
+
+def prose(docstring):
+    """Sections such as "Args:" become lists."""
+    text = re.sub(r"^([A-Z]\w+):\n", r"\1:\n\n", inspect.cleandoc(docstring), flags=re.M)
+    text = re.sub(r"^    ([\w*]+): ", r"- `\1`: ", text, flags=re.M)
+    return re.sub(r"^ {4,}", "  ", text, flags=re.M)
+
+
+def members(kind):
+    for name, member in vars(kind).items():
+        cached = isinstance(member, functools.cached_property)
+        value = member if cached else getattr(kind, name, None)
+        plain = cached or isinstance(member, property)
+        if not name.startswith("_") and not HOOKS.fullmatch(name) and (plain or callable(value)):
+            own = getattr(member, "__func__", member).__doc__
+            if own and not inspect.isclass(value):
+                yield name if plain else signature(name, value), own
+
+
+def entry(name, value):
+    if not (inspect.isclass(value) or inspect.isfunction(value)):
+        return []  # a type alias or a table, which the functions that take it explain
+    parts = [f"### `{name}`", f"`{signature(name, value)}`", prose(value.__doc__)]
+    for title, docstring in members(value) if inspect.isclass(value) else ():
+        parts += [f"#### `{name}.{title}`", prose(docstring)]
+    return parts
+
+
+def page():
+    parts = [OPENING.strip()]
+    for package in map(importlib.import_module, PACKAGES):
+        parts += [f"## {package.__name__}", prose(package.__doc__)]
+        for name in sorted(package.__all__, key=str.lower):
+            parts += entry(name, getattr(package, name))
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
