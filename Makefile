@@ -5,7 +5,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # pip compiles nothing here, so Python must keep its bytecode, or each process compiles torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench finder
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,10 @@ lint: .venv/installed
 bench: .venv/installed .venv-mediapipe/installed
 	$(ONE_THREAD) $(BIN)/python benchmarks/whole_job.py --mediapipe .venv-mediapipe/bin/python
 	$(ONE_THREAD) $(BIN)/python benchmarks/speed.py --mediapipe .venv-mediapipe/bin/python $(MODELS)
+
+# Labels FairFace with MediaPipe, and trains the shipped face finder again, into runs/finder.
+finder: .venv/installed .venv-mediapipe/installed
+	$(BIN)/python benchmarks/face_finder.py .venv-mediapipe/bin/python runs/finder
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

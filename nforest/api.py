@@ -22,7 +22,7 @@ def train(
     logger: Any = None,
     profiler: Any = None,
     precision: str | int | None = None,
-) -> Model:
+) -> Any:
     """Train a model into the run folder `output`, and return it. This needs the `[train]` extra.
 
     `labels` is a `Dataset`, a label file or folder, or a list of those. `overrides` are settings as
@@ -30,6 +30,8 @@ def train(
 
     `callbacks` and `logger` (each one, or a list), `profiler` and `precision` go to every Lightning
     `Trainer` of the run, beside those that the `trainer` settings name.
+
+    With `"finder.train=only"`, the labels need no points, and the result is a `Finder`.
     """
     from .training import api
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import runpy
 import shlex
 import shutil
 
@@ -14,6 +15,8 @@ from nforest.data.dataset import Dataset, Sample
 from nforest.data.images import write_image
 from nforest.data.synthetic import make_stars
 from nforest.data.video import VideoWriter
+from nforest.training import api
+from nforest.training.config.compose import compose_settings
 
 PAGES = [ROOT / "README.md", ROOT / "nforest/models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -42,7 +45,11 @@ def files(folder, face, shipped, monkeypatch):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
 )
-def test_examples_run(page, files, cli):
+def test_examples_run(page, files, cli, monkeypatch):
+    def briefly(overrides, *where):
+        return compose_settings([*overrides, *QUICK, "model.steps=4"], *where)
+
+    monkeypatch.setattr(api, "compose_settings", briefly)
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
@@ -63,4 +70,10 @@ def test_links_lead_somewhere(page):
         assert (page.parent / target).exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_reference_is_what_the_docstrings_say():
+    page = runpy.run_path(str(ROOT / "docs/make_reference.py"))["page"]()
+    written = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert page == written, "run python docs/make_reference.py"

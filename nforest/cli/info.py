@@ -4,7 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ..loading import load
+from ..loading import load_either
+from ..runtime.finding import Finder
 from ..runtime.model import Model
 
 
@@ -14,7 +15,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    model = load(options.file, backend="numpy")
+    model = load_either(options.file, backend="numpy")
+    if not isinstance(model, Model):
+        facts = {"kind": "finder", "finder": _finder(model), **model.info}
+        lines = (
+            f"{name:<26}{facts[name]}" for name in ("kind", "finder", "terms") if name in facts
+        )
+        print(json.dumps(facts, indent=1) if options.json else "\n".join(lines))
+        return
     facts = _facts(model)
     if options.json:
         print(json.dumps(model.info | facts | {"names": model.scheme.names}, indent=1))
@@ -25,6 +33,11 @@ def run(options: Namespace) -> None:
     facts |= {f"validation, {name}": f"{value:.2f} %" for name, value in errors.items()}
     for name, value in facts.items():
         print(f"{name.replace('_', ' '):<26}{value}")
+
+
+def _finder(finder: Finder) -> str:
+    heading = "at any heading" if finder.frozen.any_heading else "near upright"
+    return f"from {finder.frozen.smallest:.0f} pixels wide, {heading}"
 
 
 def _facts(model: Model) -> dict[str, Any]:
@@ -38,6 +51,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "scheme": model.scheme.name,
         "groups": ", ".join(model.scheme.groups) or "none",
         "starts_from": "the whole photo" if model.whole_photo else "a box",
+        "finder": _finder(model.finder) if model.finder else "none",
         "stage_count": len(cascade.stages),
         "visibility": model.blueprint.calibration.visibility,
     }

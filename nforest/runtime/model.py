@@ -55,6 +55,7 @@ class Model:
         return f"<nforest {self.kind} model of {len(self.scheme)} landmarks, on {self.backend}>"
 
     def save(self, path: StrPath) -> None:
+        """Write the model, with its finder, as one file for `nforest.load`."""
         archive.write(path, self.kind, self.blueprint)
 
     def find(

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ..loading import load, load_finder
+from ..loading import load_either
 from ..runtime.atomic import StrPath
-from ..runtime.model import Model
 from .cascade.gnf import GnfMethod
 from .config.compose import compose_settings
 from .config.hardware import Hardware
@@ -24,11 +23,11 @@ def train(
     callbacks: Any = None,
     logger: Any = None,
     profiler: Any = None,
-) -> Model:
+) -> Any:
     """What `nforest.train` runs."""
     settings = compose_settings(overrides, describe_source(labels), str(output))
     run(settings, Path(output), labels, Attachments(callbacks, logger, profiler))
-    return load_finder(output) if settings.finder.train == "only" else load(output)  # type: ignore[return-value]
+    return load_either(output)
 
 
 def first_stage(labels: LabelSource, *overrides: str) -> tuple[StageModule, StageDataModule]:

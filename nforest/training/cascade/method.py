@@ -59,6 +59,7 @@ class Method:
         raise NotImplementedError
 
     def empty_cascade(self) -> Cascade:
+        """What `begin` makes of the plan's mean shape and sizes."""
         sizes = {"reach": self.plan.reach, "zoom": self.plan.zoom}
         return self.begin(mean_points=as_points(self.plan.mean), **sizes, judge=None, stages=())
 

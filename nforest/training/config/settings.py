@@ -135,6 +135,7 @@ class ModelSettings:
         check(self, "model.", learning_rate=(1e-9, 1), weight_decay=(0, 10), retry_below=(0, 0.99))
 
     def steps_for(self, spec: StageSettings) -> int:
+        """The number of training steps for a stage."""
         return max(2, round(self.steps * spec.effort))
 
 

@@ -105,6 +105,7 @@ class Regressor(nn.Module):
         return [{"params": own, "lr": peak, "weight_decay": decay} for decay, own in groups.items()]
 
     def freeze(self) -> Stage:
+        """The runtime's stage, with greedy routing and int8 weights."""
         forest = self.forest.freeze()
         forest = dataclasses.replace(
             forest, thresholds=forest.thresholds * UNIT, bias=to_numpy(self.linear.bias)

@@ -45,6 +45,7 @@ class StageSampler:
         return other
 
     def scenes(self, key: Key, count: int) -> Scenes:
+        """`count` starts in augmented scenes, at a resolution that suits the descriptor."""
         return self._generator.draw(key, count, self._zoom, self._reach, self.among)
 
     def estimates(self, key: Key, scenes: Scenes) -> Estimates:
@@ -65,6 +66,7 @@ class StageSampler:
         return estimates._replace(shapes=estimates.shapes + share * errors.nan_to_num() * axes)
 
     def draw(self, key: Key, count: int) -> Batch:
+        """`count` training samples. A teacher's points are blended into their labels."""
         scenes = self.scenes(key, count)
         estimates = self.estimates(key, scenes)
         if teacher := self.source.teacher:
@@ -75,6 +77,7 @@ class StageSampler:
         return self.batch(scenes, estimates)
 
     def batch(self, scenes: Scenes, estimates: Estimates) -> Batch:
+        """The samples for some scenes, given where the frozen stages left their shapes."""
         described = self.frozen.describe(scenes, estimates.shapes, self.descriptor)
         return in_frame(self.mean, estimates.shapes, scenes) | {"described": described}
 
