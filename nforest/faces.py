@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 
 from .data.face_depth import DEPTH
@@ -122,6 +121,8 @@ def aligned_crop(
 
 def cut_out(pixels: Array, points: Array, places: Array, size: int) -> Array:
     """The square crop in which complex `points` lie nearest to `places`. Outside is black."""
+    import cv2  # head pose does without it
+
     centre, axis = (value[0] for value in fit_frame(points - points.mean(), places))
     step, origin = 1 / axis, points.mean() - centre / axis
     corners = origin + step * size * np.array([0, 1, 1j, 1 + 1j])

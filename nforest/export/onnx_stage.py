@@ -1,7 +1,5 @@
 """The ONNX twins of the runtime's descriptors and stage."""
 
-from typing import Any
-
 import numpy as np
 
 from ..runtime.descriptor import FARTHEST
@@ -107,7 +105,7 @@ def _units(encoder: Encoder, described: Value, departure: Value) -> Value:
     """(1, U)."""
     graph, projection = described.graph, encoder.projection
     index = _projected(projection, described, TABLE_STEPS)
-    offset: Any = projection.bias[None] * TABLE_STEPS + (TABLE_REACH + 0.5)
+    offset = projection.bias[None] * TABLE_STEPS + (TABLE_REACH + 0.5)
     if len(encoder.context):
         modes = departure.reshape(1, -1) @ graph.floats(encoder.modes)
         offset = modes.affine(graph.floats(encoder.context) * TABLE_STEPS, offset)
@@ -144,8 +142,8 @@ def _look_up(forest: GreedyForest, units: Value) -> Value:
     for leaf in range(nodes + 1):
         node = nodes + leaf
         while node:
-            node, right = divmod(node - 1, 2)
-            paths[node, leaf] = 2 * right - 1
+            node, side = divmod(node - 1, 2)
+            paths[node, leaf] = 2 * side - 1
     scores = units @ graph.floats(forest.splits.reshape(-1, features).T)
     right = graph.floats(scores > forest.thresholds.ravel()).reshape(trees, nodes)
     return graph.ArgMax(right.affine(paths, (paths < 0).sum(0)), axis=1, keepdims=0)

@@ -48,9 +48,16 @@ def kind_of(path: StrPath) -> str:
         return str(header["kind"])
 
 
+def starts_as_model(path: StrPath) -> bool:
+    """Whether it is a file that begins as these do, even if the rest is damaged."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(2) == b"PK"
+    return False
+
+
 @contextlib.contextmanager
 def _opened(path: StrPath) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
-    if str(path).lower().endswith((".dat", ".dat.bz2")) and not zipfile.is_zipfile(path):
+    if str(path).lower().endswith((".dat", ".dat.bz2")) and not starts_as_model(path):
         raise ValueError(
             f"{path} looks like a dlib model, which nforest cannot load: give no path to use the "
             "shipped 68-point model, or retrain with `nforest train data.train=LABELS.xml`"

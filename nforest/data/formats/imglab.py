@@ -26,6 +26,7 @@ def read(source: Source) -> None:
         raise ValueError(
             f"its root is <{root.tag}>: expected imglab's <dataset> or CVAT's <annotations>"
         )
+    _restore_names(root)
     source.names = names = _names(root)
     source.from_one = any(flag(listing, "from_one") for listing in root.iterfind("landmarks"))
     for index, image in enumerate(root.iter("image"), 1):
@@ -47,6 +48,16 @@ def read(source: Source) -> None:
 def _name(part: Element) -> str:
     name = part.get("name", "").strip()
     return name.lstrip("0") or "0" if name.isascii() and name.isdigit() else name
+
+
+def _restore_names(root: Element) -> None:
+    """Take off the numbers that `_part_names` put in front."""
+    listed = {
+        item.get("part"): item.get("name", "") for item in root.iterfind("landmarks/landmark")
+    }
+    for part in root.iter("part"):
+        if (name := part.get("name", "")) in listed:
+            part.set("name", listed[name])
 
 
 def _names(root: Element) -> list[str]:
@@ -92,15 +103,25 @@ def _fraction(part: Element, axis: str) -> float:
 def write(dataset: Dataset, path: Path) -> None:
     """dlib reads whole numbers, and skips what it does not know: the rest goes in dx and dy."""
     names = dataset.scheme.names
-    if all(name.isdigit() for name in names):  # dlib sorts names as text
+    if all(name.isascii() and name.isdigit() for name in names):
         names = tuple(name.zfill(max(2, *map(len, names))) for name in names)
     listing = Element("landmarks", {"from_one": "1"} if dataset.scheme.from_one else {})
-    listing.extend([Element("landmark", name=name) for name in names])
+    parts = _part_names(names)
+    for name, part in zip(names, parts, strict=True):
+        SubElement(listing, "landmark", {"name": name} | ({"part": part} if part != name else {}))
     with replacing_text(path) as file:
         file.write("<?xml version='1.0' encoding='UTF-8'?>\n<dataset>\n")
         file.write(f"{_lines(listing, 1)}  <images>\n")
-        file.writelines(_lines(image, 2) for image in _images(dataset, names, path))
+        file.writelines(_lines(image, 2) for image in _images(dataset, parts, path))
         file.write("  </images>\n</dataset>\n")
+
+
+def _part_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    """dlib sorts parts by name, as text. Names that are in another order get a number in front."""
+    if list(names) == sorted(names):
+        return names
+    width = max(2, len(str(len(names) - 1)))
+    return tuple(f"{index:0{width}} {name}" for index, name in enumerate(names))
 
 
 def _lines(element: Element, level: int) -> str:
