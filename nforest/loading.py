@@ -9,7 +9,7 @@ from .runtime import archive
 from .runtime.atomic import StrPath
 from .runtime.blueprint import Blueprint
 from .runtime.finder import KIND, FrozenFinder
-from .runtime.finding import Finder, FinderEngine, numpy_engine
+from .runtime.finding import Finder
 from .runtime.framing import face_framing
 from .runtime.model import Model
 
@@ -43,7 +43,7 @@ def load_finder(path: StrPath | None = None, backend: str = "numba") -> Finder:
         frozen = archive.read(file, lambda _: FrozenFinder)
     elif not (frozen := load(file, "numpy").blueprint.finder):
         raise ValueError(f"{file} has no finder: train it again with finder.train=true")
-    return Finder(frozen, _numba_engine if backend == "numba" else numpy_engine)
+    return _finder_type(backend)(frozen)
 
 
 def load_either(path: StrPath | None = None, backend: str = "numba") -> Model | Finder:
@@ -59,7 +59,7 @@ def from_blueprint(blueprint: Blueprint, backend: str = "numba", path: Path | No
         blueprint = dataclasses.replace(blueprint, finder=_face_finder(), framing=framing)
     if backend != "numba":
         return Model(blueprint, path)
-    return Model(blueprint, path, kinds.resolve(blueprint.kind, "engine"), _numba_engine)
+    return Model(blueprint, path, kinds.resolve(blueprint.kind, "engine"), _finder_type(backend))
 
 
 @functools.cache
@@ -67,10 +67,12 @@ def _face_finder() -> FrozenFinder:
     return load_finder(backend="numpy").frozen
 
 
-def _numba_engine(frozen: FrozenFinder) -> FinderEngine:
-    from .kernels.finder import finder_engine  # numba is slow to import
+def _finder_type(backend: str) -> type[Finder]:
+    if backend != "numba":
+        return Finder
+    from .kernels.finder import CompiledFinder  # numba is slow to import
 
-    return finder_engine(frozen)
+    return CompiledFinder
 
 
 def _check_backend(backend: str) -> None:

@@ -4,7 +4,6 @@ A layer's values lie row by row, with a pixel's channels together and the next l
 round them. So each row of a kernel meets one run of memory, and nothing is copied to be multiplied.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -23,13 +22,27 @@ _LAYER = record_type("weights bias scale size stride padding inputs outputs")
 class CompiledConvNet:
     def __init__(self, network: ConvNet) -> None:
         self.network = network
-        self._layers = Table([_fields(layer) for layer in network.layers], _LAYER)
+        self._table = Table([_fields(layer) for layer in network.layers], _LAYER)
+        self.layers = self._table.records
 
     def __call__(self, greys: Array) -> Array:
-        shape, values, pixels = _sizes(self.network, *greys.shape[1:])
-        out = np.empty((len(greys), *shape), np.float32)
-        _run(self._layers.records, np.ascontiguousarray(greys), values, pixels, out)
+        rows, columns = (self.network.sides(side)[-1] for side in greys.shape[1:])
+        out = np.empty((len(greys), rows, columns, rounded_up(self.network.outputs)), np.float32)
+        _run_each(self.layers, np.ascontiguousarray(greys), self.room(*greys.shape[1:]), out)
         return out[..., : self.network.outputs]
+
+    def room(self, height: int, width: int) -> int:
+        """The bytes for each of the three buffers that `run` works in."""
+        rows, columns = self.network.sides(height), self.network.sides(width)
+        if min(*rows, *columns) < 1:
+            raise ValueError(f"{width} x {height} pixels are too few for this network")
+        values = [
+            (h + 2 * layer.padding) * (w + 2 * layer.padding) * layer.weights.shape[3]
+            for layer, h, w in zip(self.network.layers, rows, columns, strict=False)
+        ]
+        places = [4 * (h * w + _PIXELS) for h, w in zip(rows[1:], columns[1:], strict=True)]
+        results = 2 * rows[-1] * columns[-1] * rounded_up(self.network.outputs)
+        return rounded_up(2 * (max(*values, *places, results) + _LANES), 64)
 
 
 def _fields(layer: Convolution) -> dict[str, Any]:
@@ -41,59 +54,57 @@ def _fields(layer: Convolution) -> dict[str, Any]:
     return arrays | sizes | {"stride": layer.stride, "padding": layer.padding}
 
 
-@functools.lru_cache(256)
-def _sizes(network: ConvNet, height: int, width: int) -> tuple[tuple[int, ...], int, int]:
-    """The output's shape, and the most values and pixels that any layer holds."""
-    rows, columns = network.sides(height), network.sides(width)
-    if min(*rows, *columns) < 1:
-        raise ValueError(f"{width} x {height} pixels are too few for this network")
-    values = max(
-        (h + 2 * layer.padding) * (w + 2 * layer.padding) * layer.weights.shape[3]
-        for layer, h, w in zip(network.layers, rows, columns, strict=False)
-    )
-    pixels = max(h * w for h, w in zip(rows[1:], columns[1:], strict=True))
-    shape = rows[-1], columns[-1], rounded_up(network.outputs)
-    return shape, rounded_up(values + _LANES, 32), pixels + _PIXELS
-
-
 @kernel
-def _run(layers: Array, greys: Array, values: int, pixels: int, out: Array) -> Array:
-    memory = np.empty(4 * values + 8 * pixels + 64, np.uint8)
-    source = pointer((np.int64(memory.ctypes.data) + 63) & -64, np.int16)
-    target, places = at(source, values), pointer(at(source, 2 * values), np.int32)
-    for index in range(len(greys)):
-        height, width = greys.shape[1:]
+def _run_each(layers: Array, greys: Array, room: int, out: Array) -> Array:
+    memory, (count, height, width) = np.empty(3 * room + 64, np.uint8), greys.shape
+    work, size = start_of(memory), out.strides[0] // 4
+    for index in range(count):
         grey = pointer(np.int64(greys.ctypes.data) + index * height * width, np.uint8)
-        _begin(grey, height, width, layers[0].padding, source)
-        for depth in range(len(layers)):
-            layer, last = layers[depth], depth == len(layers) - 1
-            pitch = (width + 2 * layer.padding) * layer.inputs
-            height = (height + 2 * layer.padding - layer.size) // layer.stride + 1
-            width = (width + 2 * layer.padding - layer.size) // layer.stride + 1
-            if last:
-                _place(layer, pitch, height, width, 0, out.shape[3], places)
-                result = pointer(np.int64(out.ctypes.data) + index * out.strides[0], np.int16)
-            else:
-                _place(
-                    layer, pitch, height, width, layers[depth + 1].padding, layer.outputs, places
-                )
-                _clear_border(target, height, width, layers[depth + 1].padding, layer.outputs)
-                result = target
-            _convolve(layer, source, pitch, places, height * width, result, last)
-            source, target = target, source
+        results = run(layers, (grey, np.int64(1), width, height, width), work, room)
+        target = pointer(np.int64(out.ctypes.data) + index * out.strides[0], np.float32)
+        for value in range(size):
+            target[value] = results[value]
     return memory  # numba frees an array after its last use, and pointers do not count as one
 
 
 @helper
-def _begin(grey: Any, height: int, width: int, padding: int, out: Any) -> None:
+def start_of(memory: Array) -> Any:
+    """Its first cache line."""
+    return pointer((np.int64(memory.ctypes.data) + 63) & -64, np.uint8)
+
+
+@helper
+def run(layers: Array, view: Any, work: Any, room: int) -> Any:
+    """A pointer to the outputs, each cell's padded to whole blocks of lanes.
+
+    `view` is a grid's first byte, its strides across and down, its height and its width.
+    """
+    source, target = pointer(work, np.int16), pointer(at(work, room), np.int16)
+    places, height, width = pointer(at(work, 2 * room), np.int32), view[3], view[4]
+    _begin(view, layers[0].padding, source)
+    for depth in range(len(layers)):
+        layer, last = layers[depth], depth == len(layers) - 1
+        pitch = (width + 2 * layer.padding) * layer.inputs
+        height = (height + 2 * layer.padding - layer.size) // layer.stride + 1
+        width = (width + 2 * layer.padding - layer.size) // layer.stride + 1
+        padding = 0 if last else layers[depth + 1].padding
+        channels = (layer.outputs + _LANES - 1) // _LANES * _LANES if last else layer.outputs
+        _place(layer, pitch, height, width, padding, channels, places)
+        _clear_border(target, height, width, padding, channels)
+        _convolve(layer, source, pitch, places, height * width, target, last)
+        source, target = target, source
+    return pointer(source, np.float32)
+
+
+@helper
+def _begin(view: Any, padding: int, out: Any) -> None:
+    grey, across, down, height, width = view
     _clear_border(out, height, width, padding, np.int64(1))
     for y in range(height):
-        source, target = (
-            at(grey, y * width),
-            at(out, (y + padding) * (width + 2 * padding) + padding),
-        )
-        for x in range(width):
-            target[x] = np.int16(source[x]) - MID_GREY
+        target = at(out, (y + padding) * (width + 2 * padding) + padding)
+        source = at(grey, y * down)
+        for x in range(width):  # LLVM makes a vector loop for a stride of 1
+            target[x] = np.int16(source[x * across]) - MID_GREY
 
 
 @helper
@@ -134,12 +145,8 @@ def _convolve(
         first = at(pointer(layer.weights, np.int16), block * size * run)
         for group in range(0, count, _PIXELS):
             place, weights = at(places, 2 * group), first
-            p, q, r, s = (
-                at(source, place[0]),
-                at(source, place[2]),
-                at(source, place[4]),
-                at(source, place[6]),
-            )
+            p, q = at(source, place[0]), at(source, place[2])
+            r, s = at(source, place[4]), at(source, place[6])
             a = b = c = d = bias
             for row in range(size):
                 index, end = row * pitch, row * pitch + run

@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .chunks import in_chunks
 from .finder import ASPECT, CELL, CROP, KIND, SHIFT, THERE, TYPICAL, UPRIGHT, VIEW, FrozenFinder
 from .frames import as_complex
 from .inputs import as_image
+from .patch import grey_bytes
 from .records import Array
 from .resampling import resample, standardised
 from .specimens import NONE, Specimens, distinct, peaks
@@ -21,18 +22,7 @@ from .tiles import Tile, plan
 MIN_SCORE = 0.5
 SECOND_CHANCE = 3.0  # in logits: a first look this far under the bar still gets a second
 SLACK = 0.8  # a specimen this share of `smallest` wide is still given, as widths are estimates
-
-
-class FinderEngine(NamedTuple):
-    """The three functions that take a finder's time."""
-
-    resample: Callable[[Array, Array, Array, int, int], Array]
-    scanner: Callable[[Array], Array]
-    verifier: Callable[[Array], Array]
-
-
-def numpy_engine(frozen: FrozenFinder) -> FinderEngine:
-    return FinderEngine(resample, frozen.scanner, frozen.verifier)
+_CONVERTED = 1 << 23  # a deep image of up to this many values is quicker to search in bytes
 
 
 class Finder:
@@ -41,16 +31,13 @@ class Finder:
     Get one from `nforest.load_finder`, or as a model's `finder`.
     """
 
-    def __init__(
-        self,
-        frozen: FrozenFinder,
-        make_engine: Callable[[FrozenFinder], FinderEngine] = numpy_engine,
-    ) -> None:
+    def __init__(self, frozen: FrozenFinder) -> None:
         self.frozen, self.info = frozen, frozen.info
-        self._make_engine, self.engine = make_engine, make_engine(frozen)
+        self.scanner: Callable[[Array], Array] = frozen.scanner
+        self.verifier: Callable[[Array], Array] = frozen.verifier
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Finder, (self.frozen, self._make_engine)
+        return type(self), (self.frozen,)
 
     def __repr__(self) -> str:
         return f"<nforest finder of specimens from {self.frozen.smallest:.0f} pixels wide>"
@@ -86,6 +73,8 @@ class Finder:
         """`find`, on checked arguments: those with a logit of `bar` or more, and not in `known`."""
         turns = range(4 if rotated or self.frozen.any_heading else 1)
         tiles = plan(*pixels.shape[:2], self._step(pixels, smallest), part[1])[part[0]]
+        if pixels.dtype != np.uint8 and part[1] == 1 and pixels.size <= _CONVERTED:
+            pixels = grey_bytes(pixels)[..., None]
         proposed = self.propose(pixels, tiles, turns)
         if len(known) and len(proposed):
             proposed = proposed.take(~known.hold(proposed.centres).any(0))
@@ -94,6 +83,8 @@ class Finder:
         found, upright = self._verify(pixels, proposed, bar)
         wanted = (found.logits >= bar) & (found.sides.real >= SLACK * (smallest or 0))
         found, upright = found.take(wanted), upright[wanted]
+        if len(found) < 2:
+            return found
         found = found.take(distinct(found, found.logits + (upright if len(turns) > 1 else 0)))
         return found.take(np.argsort(-found.logits, kind="stable"))
 
@@ -103,35 +94,37 @@ class Finder:
         affordable = math.sqrt(pixels.shape[0] * pixels.shape[1] / self.frozen.pixels)
         return max(self.frozen.step(self.frozen.smallest), round(4 * affordable) / 4)
 
-    def propose(self, pixels: Array, tiles: Sequence[Tile], turns: Sequence[int]) -> Specimens:
+    def propose(self, pixels: Array, tiles: Sequence[Tile], turns: range) -> Specimens:
         """The scanner's candidates, with its logits. `turns` counts quarter turns of each tile."""
-        parts, scans = [], []
-        for tile, grey in self._greys(pixels, tiles):
-            scans += [self._scan(tile, grey, turn) for turn in turns]
-            if tile.margin or tile is tiles[-1]:  # whole octaves are few, and are thinned together
-                outputs, centres, steps = map(np.concatenate, zip(*scans, strict=True))
-                centres, axes = corrected(centres, TYPICAL * steps, outputs)
-                aspects = np.full(len(axes), self.frozen.aspect)
-                parts.append(peaks(Specimens(centres, axes, aspects, outputs[:, THERE])))
-                scans = []
-        return Specimens.join(parts)
+        parts, first = [], 0
+        for end, tile in enumerate(tiles, 1):
+            if tile.margin or end == len(tiles):  # whole octaves are few, and are thinned together
+                outputs, centres, steps = self.cells(pixels, tuple(tiles[first:end]), turns)
+                if len(outputs):
+                    centres, axes = corrected(centres, TYPICAL * steps, outputs)
+                    aspects = np.full(len(axes), self.frozen.aspect)
+                    parts.append(peaks(Specimens(centres, axes, aspects, outputs[:, THERE])))
+                first = end
+        return Specimens.join(parts) if parts else NONE
 
-    def _greys(self, pixels: Array, tiles: Sequence[Tile]) -> Iterator[tuple[Tile, Array]]:
-        """An octave that follows a whole one is made from it, and any other from the photo."""
-        source, origin, step = pixels, 0j, 1.0
+    def cells(self, pixels: Array, tiles: tuple[Tile, ...], turns: range) -> tuple[Array, ...]:
+        """The outputs of the cells that pass, and each one's centre and pixel in the photo.
+
+        The first tile is read from the photo, and each other from the one before it.
+        """
+        scans, origin, step = [], 0j, 1.0
         for tile in tiles:
             grid = np.array([(tile.origin - origin) / step]), np.array([tile.step / step + 0j])
-            grey = self.engine.resample(source, *grid, tile.height, tile.width)[0]
-            if not tile.margin:
-                source, origin, step = grey[..., None], tile.origin, tile.step
-            yield tile, grey
+            grey = resample(pixels, *grid, tile.height, tile.width)[0]
+            pixels, origin, step = grey[..., None], tile.origin, tile.step
+            scans += [self._scan(tile, grey, turn) for turn in turns]
+        return tuple(map(np.concatenate, zip(*scans, strict=True)))
 
     def _scan(self, tile: Tile, grey: Array, turns: int) -> tuple[Array, Array, Array]:
-        """The outputs of the cells that pass, and each one's centre and pixel in the photo."""
         origin, step, edge = tile.origin, complex(tile.step), tile.margin // CELL
         for _ in range(turns):
             grey, origin, step = np.rot90(grey), origin + step * (grey.shape[1] - 1), step * 1j
-        cells = self.engine.scanner(grey[None])[0]
+        cells = self.scanner(grey[None])[0]
         cells = cells[edge : cells.shape[0] - edge, edge : cells.shape[1] - edge]
         rows, columns = (cells[..., THERE] > self.frozen.propose_above).nonzero()
         first = origin + step * (tile.margin + 0.5) * (1 + 1j)
@@ -163,8 +156,8 @@ class Finder:
         def verify(frames: Array) -> Array:
             steps = frames[:, 1] / VIEW
             origins = frames[:, 0] - steps * ((CROP - 1) / 2 * (1 + 1j))
-            crops = standardised(self.engine.resample(pixels, origins, steps, CROP, CROP))
-            return self.engine.verifier(crops[..., ::-1] if mirrored else crops)[:, 0, 0]
+            crops = standardised(resample(pixels, origins, steps, CROP, CROP))
+            return self.verifier(crops[..., ::-1] if mirrored else crops)[:, 0, 0]
 
         outputs = in_chunks(verify, np.array([centres, axes]).T, 20 * CROP * CROP)
         return outputs * MIRRORED if mirrored else outputs

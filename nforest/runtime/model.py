@@ -12,8 +12,7 @@ from . import archive
 from .atomic import StrPath
 from .blueprint import Blueprint, place, whole_photo_box
 from .cascade import Cascade, Fit
-from .finder import FrozenFinder
-from .finding import MIN_SCORE, Finder, FinderEngine, check_search, logit, numpy_engine
+from .finding import MIN_SCORE, Finder, check_search, logit
 from .frames import as_complex
 from .inputs import as_boxes, as_image, as_starts
 from .records import Array
@@ -34,14 +33,14 @@ class Model:
         blueprint: Blueprint,
         path: StrPath | None = None,
         make_engine: Callable[[Cascade], Engine] | None = None,
-        make_finder_engine: Callable[[FrozenFinder], FinderEngine] = numpy_engine,
+        finder_type: type[Finder] = Finder,
     ) -> None:
         self.blueprint, self.path = blueprint, None if path is None else Path(path)
         self.scheme, self.info = blueprint.scheme, blueprint.info
         self.kind = blueprint.cascade.variant
         self.whole_photo = blueprint.whole_photo
-        self._make_engine, self._make_finder_engine = make_engine, make_finder_engine
-        self.finder = Finder(blueprint.finder, make_finder_engine) if blueprint.finder else None
+        self._make_engine, self._finder_type = make_engine, finder_type
+        self.finder = finder_type(blueprint.finder) if blueprint.finder else None
         self.engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
         self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
         self._finds = self.finder is not None and not self.whole_photo
@@ -49,7 +48,7 @@ class Model:
         self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.blueprint, self.path, self._make_engine, self._make_finder_engine)
+        return Model, (self.blueprint, self.path, self._make_engine, self._finder_type)
 
     def __repr__(self) -> str:
         return f"<nforest {self.kind} model of {len(self.scheme)} landmarks, on {self.backend}>"

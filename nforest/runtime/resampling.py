@@ -8,6 +8,7 @@ ONE = 1 << 16  # places are in fixed point
 # Where a grid's pixel reads the photo: once in each eighth of its width, and of its height. At
 # steps of 1 and 2 this is the exact mean of the pixels that it covers.
 TAPS = (np.arange(8) - 3.5 + 1j * ((3 * np.arange(8) + 1) % 8 - 3.5)) / 8
+CONTRAST, FAINTEST = 36, 3  # mean deviations: once standardised, and of what is mostly noise
 
 
 def resample(image: Array, origins: Array, steps: Array, height: int, width: int) -> Array:
@@ -46,5 +47,5 @@ def standardised(greys: Array) -> Array:
     """Each (H, W) grid of bytes with a mean of 128, and much the same contrast as any other."""
     centred = greys - greys.mean((1, 2), keepdims=True).round().astype(np.int16)
     spread = np.abs(centred).mean((1, 2), keepdims=True)
-    scaled = centred * (36 / (spread + 3)).astype(np.float32) + np.float32(128.5)
+    scaled = centred * (CONTRAST / (spread + FAINTEST)).astype(np.float32) + np.float32(128.5)
     return np.minimum(np.maximum(scaled, 0), 255).astype(np.uint8)

@@ -5,9 +5,8 @@ import dataclasses
 import numpy as np
 import torch
 
-from ...kernels.finder import finder_engine
+from ...kernels.finder import CompiledFinder
 from ...runtime.finder import Evidence, FrozenFinder
-from ...runtime.finding import Finder
 from ...runtime.records import Array
 from ...runtime.specimens import Specimens
 from ..cascade.calibration import platt
@@ -16,7 +15,7 @@ from .photos import Photo, Photos
 
 def calibrated(frozen: FrozenFinder, validation: Photos, shrunk: float) -> FrozenFinder:
     """`shrunk` is the size of specimens in these photos over their size in the labels."""
-    finder = Finder(dataclasses.replace(frozen, smallest=frozen.smallest * shrunk), finder_engine)
+    finder = CompiledFinder(dataclasses.replace(frozen, smallest=frozen.smallest * shrunk))
     judged = [_judged(finder.find(p.grey, min_score=0.002), p) for p in validation.photos]
     logits, right = map(np.concatenate, zip(*judged, strict=True))
     slope, bias = platt(torch.from_numpy(logits), torch.from_numpy(right).double())

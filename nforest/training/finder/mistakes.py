@@ -43,8 +43,8 @@ def _scan(
     step = min(size / SPAN / 2, math.sqrt(photo.grey.size) / 200) * 2 ** random.random()
     parts = math.ceil(photo.grey.size / step**2 / _PIXELS)
     tiles = plan(*photo.grey.shape, step, parts)[random.integers(parts)]
-    turns = [int(random.integers(1, 4)) if scan % 2 else 0]
-    proposed = finder.propose(photo.grey[..., None], tiles, turns)
+    turn = int(random.integers(1, 4)) if scan % 2 else 0
+    proposed = finder.propose(photo.grey[..., None], tiles, range(turn, turn + 1))
     centres = np.array([photo.anywhere(random) for _ in range(_AT_RANDOM)])
     axes = size * np.exp(random.normal(-0.3, 0.5, _AT_RANDOM) + 1j * random.normal(size=_AT_RANDOM))
     guesses = Specimens(centres, axes, np.ones(_AT_RANDOM), np.zeros(_AT_RANDOM))

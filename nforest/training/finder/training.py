@@ -7,10 +7,9 @@ import numpy as np
 import torch
 
 from ...data import splits
-from ...kernels.finder import finder_engine
+from ...kernels.finder import CompiledFinder
 from ...runtime.convnet import ConvNet
 from ...runtime.finder import CROP, PIXELS, Evidence, FrozenFinder
-from ...runtime.finding import Finder
 from ..config.settings import Settings
 from ..lightning.trainer import StageTrainer
 from ..samples.random import named_key, seed_from
@@ -72,7 +71,7 @@ class FinderTraining:
         found = [self._mistakes(frozen, photos) for photos in (self.photos, self.validation)]
         frozen = self._fit_verifier(frozen, verifier, "verifier", found, first, 0.6)
         progress.announce("finder: verifier", scanning + first)
-        finder, unlabelled = Finder(frozen, finder_engine), self.settings.unlabelled
+        finder, unlabelled = CompiledFinder(frozen), self.settings.unlabelled
         found[0] = mistakes.weighted(found[0], finder, self.photos, unlabelled)
         frozen = self._fit_verifier(frozen, verifier, "verifier-hard", found, second, 0.5)
         shrunk = self.photos.size / float(np.median(abs(self.labels.specimens.axes)))
@@ -131,4 +130,4 @@ class FinderTraining:
         """Few photos are scanned more often, if there are steps enough to learn from that."""
         scans = int(np.clip(self.steps * self.batch / 50 / len(self.photos.photos), 1, 12))
         scans = self.settings.scans or scans
-        return mistakes.collect(Finder(frozen, finder_engine), photos, scans, self._random("scans"))
+        return mistakes.collect(CompiledFinder(frozen), photos, scans, self._random("scans"))
