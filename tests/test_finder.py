@@ -168,6 +168,13 @@ def test_bad_arguments_are_named(shipped, face, arguments, cause):
         shipped.find(face, **arguments)
 
 
+@pytest.mark.parametrize("parts", [1, 2])
+def test_a_hot_pixel_hides_nothing(shipped, face, parts):
+    image = face[..., 1].astype(np.uint16)
+    image[230, 260] = 65535
+    assert sum(len(shipped.find(image, part=(part, parts))) for part in range(parts)) >= 1
+
+
 def test_nan_pixels_are_refused(shipped):
     with pytest.raises(ValueError, match="NaN"):
         shipped.find(np.full((99, 99), np.nan))

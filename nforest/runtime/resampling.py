@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .patch import without_hot_pixels
 from .records import Array
 
 ONE = 1 << 16  # places are in fixed point
@@ -39,6 +40,8 @@ def _fixed(places: Array) -> Array:
 def _stretched(greys: Array) -> Array:
     if not np.isfinite(greys).all():
         raise ValueError("the image has NaN or infinite pixels: replace them")
+    for grey in greys:
+        without_hot_pixels(grey)
     greys -= greys.min((1, 2), keepdims=True, initial=0)
     return np.rint(greys / greys.max((1, 2), keepdims=True, initial=1e-30) * 255).astype(np.uint8)
 

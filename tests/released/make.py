@@ -20,11 +20,12 @@ from nforest.nn import NeuralForest, SparseProjection, freeze
 TINY = """model.stages=[{zoom:20,outputs:6,parametric:true},{zoom:34,outputs:8}] model.cells=2
 model.units=8 model.trees=3 model.depth=2 model.judge.cells=2 model.steps=120 model.batch=32
 model.reuse=2 model.learning_rate=0.02 augment.loose=0 augment.rolled=0 trainer.accelerator=cpu
-trainer.threads=1 trainer.tensorboard=false trainer.progress=false"""
+trainer.threads=1 trainer.tensorboard=false trainer.progress=false finder.train=false"""
+FINDER = "finder.train=true finder.scanner_width=8 finder.verifier_width=8 finder.batch=24"
 COMPOSED = "model.domains=2 model.composer_trees=3 model.qp_steps=2"
 PIXELS = "model.samples=1500 model.local_trees=4 model.local_depth=3 model.ridge=30"
 KINDS = {
-    "gnf": TINY,
+    "gnf": f"{TINY} {FINDER}",
     "gnf_paper": TINY,
     "gnf_cnn": TINY,
     "ccl": f"{TINY} {COMPOSED}",
@@ -35,7 +36,7 @@ Path(sys.argv[1]).mkdir()
 os.chdir(sys.argv[1])
 stars = make_stars(Path("photos"), 24, landmarks=6, side=64)
 nforest.write_dataset(stars, "labels.json")
-expected = {"command": ["data.train=labels.json", "output=run", *TINY.split()]}
+expected = {"command": ["data.train=labels.json", "output=run", *KINDS["gnf"].split()]}
 for kind, settings in KINDS.items():
     run = "run" if kind == "gnf" else kind
     model = train("labels.json", run, f"model={kind}", *settings.split())
@@ -44,6 +45,14 @@ for kind, settings in KINDS.items():
     expected[kind] = {"points": found.points[0].tolist(), "confidence": float(found.confidence[0])}
     if run != "run":
         shutil.rmtree(run)
+
+image, model = nforest.read_image(stars[0].image_path), nforest.load("gnf.npz")
+model.finder.save("finder.npz")
+expected["found"] = {
+    "points": model.find(image).points.tolist(),
+    "score": model.find(image).score.tolist(),
+}
+expected["finder"] = model.finder.find(image).boxes.tolist()
 
 torch.manual_seed(0)
 forest = freeze(SparseProjection(6, 4, block=2), torch.nn.Tanh(), NeuralForest(4, 2, 3, 2))
