@@ -13,6 +13,7 @@ from ..loading import from_blueprint, load
 from ..runtime.frames import as_complex, as_points
 from ..runtime.model import Model
 from ..runtime.records import Array
+from . import c_example
 
 TOLERANCE = 0.2  # percent of the box, on average
 
@@ -39,8 +40,16 @@ def against_training(model: Model, reference: Reference) -> list[str]:
 
 def against_source(model: Model, path: Path, format: str, reference: Reference | None) -> str:
     """Run what was written."""
-    predict, gaps = _predictor(path, format), []
-    cases, real = _cases(model, reference)
+    if format != "c":
+        return _compare(model, _predictor(path, format), reference)
+    with c_example.built(path) as predict:
+        if predict is None:
+            return "the export was not run, as there is no working C compiler named cc"
+        return _compare(model, predict, reference)
+
+
+def _compare(model: Model, predict: Any, reference: Reference | None) -> str:
+    (cases, real), gaps = _cases(model, reference), []
     for image, box in cases:
         points = predict(image, box.astype(np.float32)) - model.predict(image, box).points[0]
         gaps.append(100 * np.linalg.norm(points, axis=-1).mean() / (box[2] - box[0]))

@@ -15,7 +15,10 @@ from ..runtime.model import Model
 from ..runtime.network import KIND, load_forest
 from ..settings import check
 from . import checks
+from .c_folder import write_c
 from .module import MARK, write_module
+
+_MARKED = {"module": "__init__.py", "c": "Makefile"}  # the file that shows a folder to be an export
 
 
 @dataclass
@@ -28,7 +31,7 @@ class ExportSettings:
     find: bool = False
 
     def __post_init__(self) -> None:
-        check(self, "", format="model module onnx")
+        check(self, "", format="model module onnx c")
         if bool(self.run) == bool(self.model):
             raise ValueError("say what to export with one of run=RUN and model=FILE")
         if not self.output:
@@ -67,12 +70,12 @@ def _check_output(output: Path, settings: ExportSettings) -> None:
             f"Python cannot import {output.name!r}: use letters, digits and _ in output="
         )
     if output.is_dir():
-        opening = output / "__init__.py"
-        if not (opening.is_file() and MARK.encode() in opening.read_bytes()[:100]):
+        marked = filter(Path.is_file, (output / name for name in _MARKED.values()))
+        if not any(MARK.encode() in file.read_bytes()[:100] for file in marked):
             raise FileExistsError(
                 f"{output} is a folder that nforest did not export: choose another"
             )
-    if output.exists() and output.is_dir() != (settings.format == "module"):
+    if output.exists() and output.is_dir() != (settings.format in _MARKED):
         raise FileExistsError(f"{output} is not of format={settings.format}: choose another name")
 
 
@@ -87,6 +90,8 @@ def _export_model(
         write_onnx(model.blueprint, path, settings.find)
     elif format == "module":
         write_module(model, path)
+    elif format == "c":
+        write_c(model, path)
     else:
         model.save(path)
     lines = checks.against_training(model, reference) if reference else []

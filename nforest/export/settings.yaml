@@ -6,7 +6,8 @@ defaults:
 
 run: null         # a run folder,
 model: null       # or a model file, a frozen forest's file, or "shipped"
-format: model     # model: one .npz. module: a folder that needs only numpy. onnx: GNF only
+format: model     # model: one .npz. module: a folder that needs only numpy. onnx: GNF only.
+                  # c: a folder of C99, which also builds as WebAssembly
 find: false       # for onnx: a graph that finds specimens, or takes any number of boxes
 output: null
 overwrite: false
