@@ -10,6 +10,8 @@ from torch.nn import functional
 import nforest
 from nforest.nn import NeuralForest, SparseProjection, depth_bound, freeze
 
+pytestmark = pytest.mark.filterwarnings("ignore:this forest still routes softly")
+
 
 @pytest.fixture(autouse=True)
 def seeded():

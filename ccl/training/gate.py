@@ -84,13 +84,13 @@ def finish_composer(
         count = min(_GROWN_SAMPLES, settings.steps * settings.batch)
         sample = method.source.gather(draws[0], key, count)
         return grow_composer({k: v.cpu() for k, v in sample.items()}, unit, key)
+    gate.forest.anneal(1.0)  # with one domain, it never trained
     if gate.kind != "qp":
         forest = gate.forest.freeze()
         forest = dataclasses.replace(forest, scale=forest.scale * _SHARPNESS)
         return Composer(gate.unstandardised(forest, unit), quadratic=False)
     grams = GramForest(gate.forest)
     if settings.domains > 1 and (steps := min(settings.qp_steps, settings.steps)):
-        grams.router.anneal(1.0)
         ready = (functools.partial(_standardised, gate, draw) for draw in draws)
         data = gate_data(method, f"{name}-qp", (next(ready), next(ready)), steps, _QP_BATCH, 1)
         groups = [{"params": [p for p in grams.parameters() if p.requires_grad], "lr": 1e-3}]

@@ -1,6 +1,7 @@
 """A differentiable forest of oblique trees (GNF, section 2.2.1)."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,9 +11,14 @@ from torch import Tensor, nn
 
 from ..runtime import limits
 from ..runtime.forest import GreedyForest
+from .checking import check_frozen
 
 LEAVES = ("learned", "constant", "distribution")
 _SATURATED = 16.0  # larger logits only make denormal numbers, which are slow
+_STILL_SOFT = (
+    "this forest still routes softly, so frozen it will give other outputs: "
+    "train it with anneal() up to a progress of 1, or freeze a later checkpoint"
+)
 
 
 class NeuralForest(nn.Module):
@@ -82,7 +88,7 @@ class NeuralForest(nn.Module):
         self._check(inputs)
         weight, bias = self.weight / self.temperature, -self.threshold / self.temperature
         scores = nn.functional.linear(inputs, weight.flatten(0, 1), bias.flatten())
-        scores = scores.unflatten(-1, bias.shape)
+        scores = scores.reshape(*scores.shape[:-1], *bias.shape)  # unflatten traces to one size
         right = nn.functional.hardtanh(scores, -_SATURATED, _SATURATED).sigmoid()
         with torch.no_grad():
             jump = (scores.sign().relu_() - right).mul_(hard)
@@ -96,15 +102,18 @@ class NeuralForest(nn.Module):
     def mix(self, reach: Tensor) -> Tensor:
         """The output, given what `route` returned."""
         if self.training and self.tree_dropout:
-            kept = torch.ones_like(reach[..., :1, :])
-            reach = reach * nn.functional.dropout(kept, self.tree_dropout)
+            kept = nn.functional.dropout(torch.ones_like(reach[..., :1, :]), self.tree_dropout)
+            if self.leaf_kind == "distribution":  # the mean of the trees that are left, or of all
+                kept = kept + (kept.sum(-1, keepdim=True) == 0)
+                kept = kept / kept.mean(-1, keepdim=True)
+            reach = reach * kept
         if self.leaf_kind == "constant":
             return self._by_output((reach * self.leaves[..., 0]).sum(-2)).sum(-2) * self.gain
         return reach.flatten(-2) @ self.leaves.flatten(0, 1) * self.gain
 
     def anneal(self, progress: float, coldest: float = 0.15, hard_from: float = 0.7) -> None:
         """Call at each step, with `progress` from 0 to 1, to close the gap to greedy routing."""
-        self.temperature.fill_(coldest ** min(progress / hard_from, 1))
+        self.temperature.fill_(coldest ** (progress / hard_from if progress < hard_from else 1))
         self.hard.fill_(float(progress >= hard_from))
 
     def apply(self, inputs: Any) -> Any:
@@ -115,6 +124,8 @@ class NeuralForest(nn.Module):
         if callable(inputs):
             return super().apply(inputs)
         self._check(inputs)
+        if not inputs.isfinite().all():
+            raise ValueError("the forest's input has NaN or infinite values: fill them in first")
         trees = torch.arange(self.trees, device=inputs.device)
         node = trees.new_zeros(*inputs.shape[:-1], self.trees)
         with torch.no_grad():
@@ -131,11 +142,19 @@ class NeuralForest(nn.Module):
         return values.sum(-2) * self.gain
 
     def freeze(self) -> GreedyForest:
-        """A copy that routes greedily, on numpy arrays."""
+        """A copy that routes greedily, on numpy arrays.
+
+        It warns if annealing has not reached hard routing, as the copy would then be worse.
+        """
+        if not self.hard and (self.leaf_kind == "learned" or self.temperature < 1):
+            warnings.warn(_STILL_SOFT, stacklevel=2)
         parts = (self.weight, self.threshold, self.leaves)
         splits, thresholds, leaves = (to_numpy(part.transpose(0, 1)) for part in parts)
         scale = np.full(self.out_features, self.gain, np.float32)
-        return GreedyForest(splits, thresholds, leaves, scale, np.zeros_like(scale))
+        frozen = GreedyForest(splits, thresholds, leaves, scale, np.zeros_like(scale))
+        if type(self) is not NeuralForest:
+            check_frozen(frozen, [self], self.in_features)
+        return frozen
 
     @torch.no_grad()
     def draw_leaves(self, mean: Tensor, deviation: Tensor) -> None:

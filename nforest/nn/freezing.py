@@ -6,6 +6,7 @@ from torch import nn
 
 from ..runtime.network import FrozenNetwork
 from ..runtime.projection import Projection
+from .checking import check_frozen
 from .forest import NeuralForest, to_numpy
 from .projection import CompactProjection, SparseProjection
 
@@ -13,7 +14,10 @@ _ACTIVATIONS = {nn.Tanh: "tanh", nn.ReLU: "relu"}
 
 
 def freeze(*modules: nn.Module) -> FrozenNetwork:
-    """Freeze `[projection, [BatchNorm1d]], [Tanh or ReLU], forest`, listed or in a Sequential."""
+    """Freeze `[projection, [BatchNorm1d]], [Tanh or ReLU], forest`, listed or in a Sequential.
+
+    The result is checked against the modules on random inputs, and refused if it differs.
+    """
     layers = [m for module in modules for m in module.modules() if not isinstance(m, nn.Sequential)]
     layers = [layer for layer in layers if not isinstance(layer, nn.Dropout | nn.Identity)]
     names, projection, activation = [type(layer).__name__ for layer in layers], None, "none"
@@ -30,7 +34,9 @@ def freeze(*modules: nn.Module) -> FrozenNetwork:
             f"cannot freeze {names}: give a NeuralForest, with at most a SparseProjection, "
             "a BatchNorm1d and a Tanh or ReLU before it"
         )
-    return FrozenNetwork(projection, activation, layers[0].freeze())
+    frozen = FrozenNetwork(projection, activation, layers[0].freeze())
+    check_frozen(frozen, modules, (projection or frozen.forest).in_features)
+    return frozen
 
 
 def fold_norm(projection: Projection, norm: nn.BatchNorm1d) -> Projection:

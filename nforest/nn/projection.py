@@ -1,5 +1,7 @@
 """A linear layer that is meant to lose most of its weights (GNF, section 2.2.2)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -44,6 +46,17 @@ class SparseProjection(nn.Linear):
         """A copy that works on numpy arrays."""
         return self.compact().freeze()
 
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """It also takes the state of its compact form, and spreads the blocks out."""
+        if f"{prefix}units" in state:
+            weight = state[f"{prefix}weight"] * state.pop(f"{prefix}alive")
+            places = state.pop(f"{prefix}units")[..., None].expand_as(weight)
+            dense = weight.new_zeros(len(weight), len(state[f"{prefix}bias"]), weight.shape[2])
+            state[f"{prefix}weight"] = (
+                dense.scatter_add_(1, places, weight).transpose(0, 1).flatten(1)
+            )
+        super()._load_from_state_dict(state, prefix, *rest)
+
 
 class CompactProjection(nn.Module):
     """Slot k of input group g adds `weight[g, k] @ group` to the output `units[g, k]`."""
@@ -77,3 +90,12 @@ class CompactProjection(nn.Module):
         units = self.units.cpu().numpy().astype(np.int16 if len(self.bias) < 2**15 else np.int32)
         bias = to_numpy(self.bias)
         return Projection(to_numpy(self.weight * self.alive), units, np.ones_like(bias), bias)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """The number of slots depends on the weights that were compacted: take the state's."""
+        if (units := state.get(f"{prefix}units")) is not None and units.shape != self.units.shape:
+            groups, slots, block = len(self.weight), units.shape[-1], self.weight.shape[2]
+            self.weight.data = self.weight.new_zeros(groups, slots, block)
+            self.units = self.units.new_zeros(groups, slots)
+            self.alive = self.alive.new_zeros(groups, slots, 1)
+        super()._load_from_state_dict(state, prefix, *rest)
