@@ -138,7 +138,7 @@ def standardise(grey: Any, count: int) -> None:
         total += grey[index]
     mean = np.int32(np.rint(total / count))
     for index in range(count):
-        spread += abs(np.int32(grey[index] - mean))
+        spread += int(abs(grey[index] - mean))
     gain = np.float32(CONTRAST / (spread / count + FAINTEST))
     for index in range(count):
         scaled = np.int32(np.float32(np.int32(grey[index] - mean)) * gain + np.float32(128.5))
