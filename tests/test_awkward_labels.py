@@ -224,6 +224,29 @@ def test_as_windows_saves_text(encoding):
     assert data.points.tolist() == [[[1.5, 2]]]
 
 
+@pytest.mark.parametrize("name", ["♂عين", "²głowa×عين", "°AÅÄÖ"])
+def test_utf8_is_never_taken_for_another_encoding(name):
+    path = photo(f"{name}.jpg")
+    data = read("x.csv", "image,X1,Y1", f"{name}.jpg,1,2")
+    assert (data[0].image_path, data.notes) == (path, [])
+
+
+@pytest.mark.parametrize(
+    "encoding, name, shown",
+    [("cp1250", "głowa", "g³owa"), ("cp1251", "нос", "íîñ"), ("shift_jis", "尾", "”ö")],
+)
+def test_other_code_pages_are_declared_or_doubted(encoding, name, shown):
+    (note,) = read("x.csv", f"image,{name}_x,{name}_y", "a.jpg,1,2", encoding=encoding).notes
+    assert f"Windows-1252, giving {shown}: if that is wrong, save the file as UTF-8" in note
+    with pytest.raises(ValueError, match="(?s)is missing.*read as Windows-1252"):
+        read("x.tps", "LM=1", "1 2", f"IMAGE={name}.jpg", encoding=encoding)
+    box = f"<box top='1' left='1' width='9' height='9'><part name='{name}' x='5' y='6'/></box>"
+    body = f"<dataset><images><image file='a.jpg'>{box}</image></images></dataset>"
+    for declared, written in ((encoding, encoding), ("ISO-8859-1", "utf-8")):
+        data = read("x.xml", f"<?xml version='1.0' encoding='{declared}'?>", body, encoding=written)
+        assert (data.scheme.names, data.notes) == ((name,), [])
+
+
 TPS = "LM=1\n10 59\nCURVES=2\nPOINTS=2\n1 2\n3 4\nPOINTS=1\n5 6\nIMAGE=a.jpg\nID=7\nCOMMENT=torn\n"
 
 

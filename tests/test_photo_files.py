@@ -53,6 +53,67 @@ def test_tiff_layouts(folder, kind):
     assert_array_equal(nforest.read_image("x.tif"), expected)
 
 
+WITHOUT_CODECS = """
+import sys; sys.modules["imagecodecs"] = None
+import glob, numpy, nforest, PIL.Image
+for name in glob.glob("*.tif"):
+    PIL.Image.MAX_IMAGE_PIXELS = 80 if "large" in name else 10**8
+    try:
+        numpy.save(name, nforest.read_image(name, page=1))
+    except ModuleNotFoundError as error:
+        print(error)
+"""
+
+
+def test_compressed_tiff_without_the_extra(folder):
+    cases = {kind: case for kind, case in TIFFS.items() if kind != "tiles"}
+    cases["stack"] = DEEP.transpose(2, 0, 1), {"photometric": "minisblack"}, DEEP[..., 1]
+    cases["deep stack"] = np.stack([DEEP // 2, DEEP]), {"photometric": "rgb"}, DEEP
+    cases["predictor"] = GREY / np.float32(7), {"predictor": True}, GREY / np.float32(7)
+    cases["big-endian"] = GREY, {"byteorder": ">"}, GREY
+    cases["signed"] = GREY.astype(np.int16), {}, GREY.astype(np.int16)
+    cases["8 bits, white is zero"] = (
+        ~SHALLOW[..., 0],
+        {"photometric": "miniswhite"},
+        SHALLOW[..., 0],
+    )
+    for name, pixels in {"deep": DEEP, "grey": GREY, "rgb": SHALLOW, "large": SHALLOW}.items():
+        for turns, orientation in enumerate((1, 6, 3, 8)):
+            tags = {"extratags": [(274, "H", 1, orientation)]}
+            cases[f"{name} {orientation}"] = np.rot90(pixels, turns), tags, pixels
+    for kind, (stored, options, _) in cases.items():
+        tifffile.imwrite(f"{kind}.tif", stored, **options | {"compression": "lzw"})
+    flat = np.full((16, 16, 3), (200, 90, 30), np.uint8)
+    tifffile.imwrite("jpeg.tif", flat, compression="jpeg")
+    done = subprocess.run([sys.executable, "-c", WITHOUT_CODECS], capture_output=True, text=True)
+    assert "planes.tif cannot be read: this needs nforest's [photos] extra" in done.stdout
+    for kind in cases.keys() - {"planes"}:
+        assert_array_equal(np.load(f"{kind}.tif.npy"), cases[kind][2], kind)
+    assert np.abs(np.load("jpeg.tif.npy") - flat.astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize("compression", ["group3", "group4"])
+def test_a_scanners_black_and_white(folder, compression):
+    Image.fromarray(GREY > 30000).save("x.tif", compression=compression)
+    assert_array_equal(nforest.read_image("x.tif"), 255 * (GREY > 30000))
+
+
+@pytest.mark.parametrize("name", ["x.gif", "x.png", "x.webp", "x.mpo"])
+def test_an_animation_gives_its_first_frame(folder, name):
+    first, second = (Image.new("RGB", (16, 16), (level,) * 3) for level in (40, 200))
+    first.save(name, save_all=True, append_images=[second], lossless=True)
+    assert (nforest.read_image(name) == 40).all()
+    assert (nforest.read_image(name, page=1) == (40 if name == "x.mpo" else 200)).all()
+
+
+def test_fits(folder):
+    tags = {"SIMPLE": "T", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 16, "NAXIS2": 12}
+    header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in tags.items()) + "END"
+    pixels = SHALLOW[::-1, :, 0].tobytes()
+    Path("x.fits").write_bytes(header.ljust(2880).encode() + pixels.ljust(2880, b"\0"))
+    assert_array_equal(nforest.read_image("x.fits"), SHALLOW[..., 0])
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["x.tif", "x.png"])
 def test_every_orientation_agrees_with_pillows(folder, name, orientation):
@@ -82,6 +143,7 @@ def test_a_stack_needs_a_page_and_a_preview_is_none(folder):
     with tifffile.TiffWriter("scan.tif") as tiff:
         tiff.write(GREY)
         tiff.write(GREY[::2, ::2], subfiletype=1)
+        tiff.write(SHALLOW[::4, ::4])
     assert_array_equal(nforest.read_image("scan.tif"), GREY)
 
 

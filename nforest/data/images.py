@@ -17,12 +17,12 @@ from .memory import available_bytes, is_out_of_memory
 _READ = (
     ".jpg .jpeg .jfif .jpe .jif .pjpeg .mpo .png .apng .webp .avif .gif .bmp .dib .tga .pcx .qoi "
     ".jp2 .j2k .jpx .jpf .ppm .pgm .pbm .pnm .pfm .psd .sgi .ras .tif .tiff .btf .lsm "
-    ".heic .heif .hif"
+    ".svs .fits .heic .heif .hif"
 )
 _DICOM = (".dcm", ".dicom", ".ima")
 # Each program crops and turns a raw file in its own way, so points on one would fit no other view.
 _RAW = ".dng .cr2 .cr3 .crw .nef .nrw .arw .srf .orf .rw2 .raf .pef .srw .3fr .iiq .x3f .raw"
-_OTHER = ".jxl .jxr .exr .hdr .czi .nd2 .lif .oib .vsi .svs .ndpi .dm3 .dm4 .mrc .fits .nii .xcf"
+_OTHER = ".jxl .jxr .exr .hdr .czi .nd2 .lif .oib .vsi .ndpi .dm3 .dm4 .mrc .nii .xcf"
 _UNREAD = (*_RAW.split(), *_OTHER.split())
 READABLE = (*_READ.split(), *_DICOM)
 SUFFIXES = (*READABLE, *_UNREAD)  # of every kind of photo, whether or not it can be read
@@ -37,8 +37,9 @@ def read_image(path: StrPath, page: int | None = None) -> Array:
     """RGB (H, W, 3) or grey (H, W), upright as viewers show it. 16 bits stay 16 bits.
 
     A file with several pages, such as a TIFF stack, needs `page`, which counts from 0. It has no
-    effect on a file with one. Raises `OSError` for a file that is missing, damaged or too large
-    for the memory, and `ModuleNotFoundError` for a type that needs an extra.
+    effect on a file with one, and an animation gives its first frame without it. Raises `OSError`
+    for a file that is missing, damaged or too large for the memory, and `ModuleNotFoundError` for
+    a type that needs an extra.
     """
     with open_photo(path) as photo:
         return read_page(photo, path, page)
@@ -86,6 +87,7 @@ def open_photo(path: StrPath) -> Iterator[Photo]:
 
 
 def read_page(photo: Photo, path: StrPath, page: int | None) -> Array:
+    page = 0 if page is None and photo.animated else page
     if photo.pages > 1 and page not in range(photo.pages):
         raise ValueError(
             f"the image {path} has {photo.pages} pages: choose one from 0 to {photo.pages - 1} "

@@ -81,6 +81,8 @@ def _read(file: Path, format: str | None, options: Options, search: PhotoSearch)
             raise ValueError(f"the y_up option is for CSV files; in {name} files, y points down")
         formats.module(name).read(source)
     source.finish()
+    if source.doubt:
+        (source.problems if source.problems else source.notes).append(source.doubt)
     return source
 
 

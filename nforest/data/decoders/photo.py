@@ -29,6 +29,7 @@ class Photo:
     pixel_bytes: int = 4  # the memory that decoding takes, for each pixel
     spacing: tuple[float, float] | None = None  # millimetres between rows, and between columns
     rate: float | None = None  # pages a second
+    animated: bool = False  # whether the first page stands for them all, as it does in a viewer
 
     @property
     def sideways(self) -> bool:
@@ -47,15 +48,24 @@ class Photo:
         return None
 
     def upright(self, page: int = 0) -> Array:
-        swap, across, down = _TURNS.get(self.orientation, _AS_STORED)
-        pixels = self.decode(page).swapaxes(0, 1) if swap else self.decode(page)
-        return np.ascontiguousarray(pixels[:: -1 if down else 1, :: -1 if across else 1])
+        return np.ascontiguousarray(_turned(self.decode(page), self.orientation))
 
     def upright_points(self, points: Array) -> Array:
         """Where points (n, 2) on the stored pixels lie in the upright photo."""
         swap, *reverse = _TURNS.get(self.orientation, _AS_STORED)
         points = points[:, ::-1] if swap else points
         return np.where(reverse, np.array(self.size[::-1]) - 1 - points, points)
+
+
+def _turned(pixels: Array, orientation: int) -> Array:
+    swap, across, down = _TURNS.get(orientation, _AS_STORED)
+    pixels = pixels.swapaxes(0, 1) if swap else pixels
+    return pixels[:: -1 if down else 1, :: -1 if across else 1]
+
+
+def unturned(upright: Array, orientation: int) -> Array:
+    """The pixels as they are stored. Every turn but the two quarter turns undoes itself."""
+    return _turned(upright, {6: 8, 8: 6}.get(orientation, orientation))
 
 
 def inverted(pixels: Array, bits: int) -> Array:

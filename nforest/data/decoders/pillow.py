@@ -56,6 +56,7 @@ def described(image: ImageFile.ImageFile, file: BinaryIO) -> Photo:
         pages,
         pixel_bytes=12 if deep else 2 if image.mode == "L" else 7,
         rate=1000 / milliseconds if milliseconds else None,
+        animated=pages > 1,
     )
 
 
@@ -97,17 +98,17 @@ def _page(image: ImageFile.ImageFile, page: int) -> Array:
         image.seek(page)
     rows = max(1, _BAND // image.width)
     if image.height <= rows:
-        return _as_array(image)
+        return as_array(image)
     pixels = None
     for top in range(0, image.height, rows):
-        band = _as_array(image.crop((0, top, image.width, min(top + rows, image.height))))
+        band = as_array(image.crop((0, top, image.width, min(top + rows, image.height))))
         if pixels is None:
             pixels = np.empty((image.height, *band.shape[1:]), band.dtype)
         pixels[top : top + rows] = band
     return np.asarray(pixels)
 
 
-def _as_array(image: Image.Image) -> Array:
+def as_array(image: Image.Image) -> Array:
     if image.mode in ("L", "RGB", "I", "F") or image.mode.startswith("I;16"):
         return np.array(image)
     clear = image.mode == "P" and "transparency" in image.info  # Pillow warns of these otherwise

@@ -8,7 +8,9 @@ import tifffile
 from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC
 
+from ...extras import require_extra
 from ...runtime.records import Array
+from . import libtiff
 from .photo import Photo, inverted
 
 _PIL_MODES = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
@@ -32,7 +34,7 @@ def opened(file: BinaryIO) -> Photo:
         page = tiff.pages[indices[index]]
         if page.shape != first.shape and page.size > first.size:
             raise OSError(f"its page {index} is larger than its first")
-        return _brightness(page.asarray(maxworkers=1), page)
+        return _pixels(file, page)
 
     return Photo(
         (first.imagelength, first.imagewidth),
@@ -46,11 +48,32 @@ def opened(file: BinaryIO) -> Photo:
 
 def _full_pages(tiff: Any) -> list[int]:
     """The first page, and those that are neither previews nor masks."""
-    return [
-        index
-        for index, page in enumerate(tiff.pages)
-        if index == 0 or not (page.keyframe.is_reduced or page.keyframe.is_mask)
-    ]
+    first = tiff.pages.first
+    return [n for n, page in enumerate(tiff.pages) if n == 0 or not _is_aside(page.keyframe, first)]
+
+
+def _is_aside(page: Any, first: Any) -> bool:
+    """Scanners and microscopes do not always mark a preview as one."""
+    small = (
+        2 * page.imagewidth <= first.imagewidth + 1
+        and 2 * page.imagelength <= first.imagelength + 1
+    )
+    return bool(page.is_reduced or page.is_mask or small and page.size < first.size)
+
+
+def _pixels(file: BinaryIO, page: Any) -> Array:
+    try:
+        return _brightness(page.asarray(maxworkers=1), page)
+    except (ValueError, ImportError, NotImplementedError) as error:
+        if not isinstance(error, NotImplementedError) and "imagecodecs" not in str(error):
+            raise
+    try:
+        pixels = libtiff.decoded(file, page)
+    except (OSError, SyntaxError):
+        require_extra("photos", "imagecodecs")
+        raise
+    deep_grey = page.bitspersample > 8 and pixels.ndim == 2
+    return _grey(pixels[..., None], page) if deep_grey else pixels
 
 
 def _brightness(raw: Array, page: Any) -> Array:

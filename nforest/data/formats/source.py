@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 
 from ...runtime import limits
@@ -20,8 +19,8 @@ from ..dataset import Region, Sample, missing_photo
 from .numbers import check_count, number
 from .photo_search import PhotoSearch
 from .resizing import Resizing
+from .text import decoded
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _MARKS = (-1, -999, -9999)  # as both x and y, these stand for a missing point
 _NO_POINT = "records with no labelled point"
 
@@ -60,6 +59,7 @@ class Source:
         self.skipped: Counter[str] = Counter()
         self.counted: Counter[str] = Counter()  # records that were read in a way worth telling
         self.notes: list[str] = []
+        self.doubt: str | None = None  # about its text, which may explain its problems too
         self.unread: dict[str, None] = {}  # what the file holds and a sample does not, in order
         self.missing: dict[Path, None] = {}  # photos that have labels and were not found
         self._search, self._home = search or PhotoSearch(), Path(options.images or path.parent)
@@ -73,10 +73,9 @@ class Source:
 
     @functools.cached_property
     def text(self) -> str:
-        match = charset_normalizer.from_path(self.path, cp_isolation=_ENCODINGS, threshold=1).best()
-        if match is None or "\0" in str(match):
-            raise ValueError("it is binary, or in a rare encoding: save the file as UTF-8 text")
-        return io.StringIO(str(match), newline=None).read()
+        text, doubt = decoded(self.path.read_bytes())
+        self.doubt = doubt and f"{self.path} {doubt}"
+        return io.StringIO(text, newline=None).read()
 
     @contextlib.contextmanager
     def record(self, place: str = "") -> Iterator[None]:
