@@ -30,13 +30,13 @@ def load_rgb_image(filename: StrPath) -> Array:
     from ..data.images import read_image
     from ..drawing import to_colour
 
-    return to_colour(read_image(filename))
+    return to_colour(read_image(filename, page=0))
 
 
 def load_grayscale_image(filename: StrPath) -> Array:
     from ..data.images import read_image
 
-    return grey_bytes(as_image(read_image(filename)))
+    return grey_bytes(as_image(read_image(filename, page=0)))
 
 
 def save_image(img: Any, filename: StrPath) -> None:

@@ -1,6 +1,8 @@
 """Bilinear sampling of a pyramid level onto rotated grids, in integers that every CPU shares."""
 
+import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from .records import Array
 GAIN = 8  # a canvas holds grey levels times this
 # numpy is quicker with arrays than with Python's numbers, and multiplies faster than it shifts.
 _BYTE, _FRACTION = np.array(8, np.int32), np.array(255, np.int32)
-_WHOLE, _LOW, _HALF = (np.array(value, np.uint32) for value in (256, 0xFFFF, 16))
+_WHOLE, _LOW, _HALF, _SPARE = (np.array(value, np.uint16) for value in (256, 255, 8, 13))
 
 
 def fixed(value: float) -> int:
@@ -18,48 +20,85 @@ def fixed(value: float) -> int:
 
 
 def warp(
-    level: Array, centre: complex, pixel: complex, corners: Array, width: int, height: int
+    level: Array, centre: complex, pixel: complex, corner: Any, width: int, height: int
 ) -> Array:
-    """Sample (R, height, width) int16 canvases, whose first pixels are `corners` (R, 2).
+    """Sample int16 canvases of `width` x `height` blocks, each of 2 x 2 pixels.
 
     Canvas pixel (u, v) lies at `centre + pixel * (u + iv)` in the level, whose edges repeat.
+    `corner` is the first pixel: u and v as whole numbers, or as an array of R each. The result is
+    (2, 2, R * height * width): the pixel's row and column within its block come first.
     """
     a, b = fixed(pixel.real), fixed(pixel.imag)
-    steps = np.array([[a, b], [-b, a], [fixed(centre.real), fixed(centre.imag)]])
-    firsts = (corners @ steps[:2] + steps[2]).T.astype(np.int32)[:, :, None, None]
-    across, down = steps[:2, :, None, None, None].astype(np.int32) * np.arange(
-        max(width, height), dtype=np.int32
-    )
-    places = (firsts + across[..., :width]) + down[..., :height].swapaxes(2, 3)
-    greys = sample(level, places[0], places[1])
-    greys >>= np.uint32(13)
+    u, v = corner
+    x, y = fixed(centre.real) + a * u - b * v, fixed(centre.imag) + b * u + a * v
+    firsts = np.array([x, x + a, x - b, x + a - b, y, y + b, y + a, y + b + a]).astype(np.int32)
+    steps = np.array([a, b, -b, a], np.int32).reshape(4, 1, 1)
+    lines = steps * _evens(max(width, height))
+    blocks = lines[:2, :, :width] + lines[2:, :, :height].swapaxes(1, 2)
+    places = (firsts.reshape(2, -1, 1) + blocks.reshape(2, 1, -1)).reshape(2, 2, 2, -1)
+    places >>= _BYTE
+    right, down, last = 2 * width - 1, 2 * height - 1, _last(level)
+    alone = type(x) is int
+    if not (
+        alone and _within(x, a * right, -b * down, last) and _within(y, b * right, a * down, last)
+    ):
+        places.clip(np.int32(0), np.int32(last), places)
+    greys = _interpolated(level, places)
+    greys >>= _SPARE
     return greys.astype(np.int16)
 
 
+@functools.lru_cache(256)
+def _evens(count: int) -> Array:
+    return np.arange(0, 2 * count, 2, np.int32)
+
+
+def _within(first: int, across: int, down: int, last: int) -> bool:
+    """Whether a grid's four corners lie from 0 to `last`, along one axis."""
+    ends = first, first + across, first + down, first + across + down
+    return min(ends) >= 0 and max(ends) >> 8 <= last
+
+
+def _last(level: Array) -> int:
+    """The furthest place that is read, in 256ths of a pixel."""
+    return (len(level) - 1) * 256 - 1
+
+
 def paired(grey: Array) -> Array:
-    """A level as `sample` reads it: each pixel in 32 bits, with the next in the upper half."""
-    pairs = grey.astype(np.uint32).ravel()
-    pairs[:-1] |= pairs[1:] * np.uint32(1 << 16)
-    return pairs.reshape(grey.shape)
+    """A level as `sample` reads it: each pixel in 16 bits, with the one below in the upper half."""
+    pairs = np.zeros(grey.shape, np.uint16)
+    pairs[:-1] = grey[1:]
+    pairs *= _WHOLE
+    pairs |= grey
+    return pairs
 
 
 def sample(level: Array, x: Array, y: Array) -> Array:
-    """Grey levels times 65536, at int32 positions in 16.16 fixed point. Overwrites `x` and `y`."""
-    side, last = len(level), (len(level) - 1) * 256 - 1
-    for coordinate in (x, y):
-        coordinate >>= _BYTE
-        if coordinate.view(np.uint32).max() > last:
-            np.clip(coordinate, np.int32(0), np.int32(last), out=coordinate)
-    index = y >> _BYTE
-    index *= np.int32(side)
-    index += x >> _BYTE
+    """Grey levels times 65536, at int32 positions in 16.16 fixed point."""
+    places = np.array([x, y])
+    places >>= _BYTE
+    return _interpolated(level, places.clip(np.int32(0), np.int32(_last(level)), places))
+
+
+def _interpolated(level: Array, places: Array) -> Array:
+    """The same, from x and y in 256ths of a pixel, which lie inside. Overwrites `places`."""
+    pairs = _pairs(level, places >> _BYTE)
+    places &= _FRACTION
+    tops = pairs & _LOW
+    pairs >>= _HALF
+    columns = _blend(tops, pairs, places[1].astype(np.uint16)).astype(np.uint32)
+    return _blend(columns[0], columns[1], places[0].view(np.uint32))
+
+
+def _pairs(level: Array, pixels: Array) -> Array:
+    """What the level holds at whole x and y, and one to the right. Overwrites `pixels`."""
+    index, flat, pairs = pixels[1], level.ravel(), np.empty(pixels.shape, np.uint16)
+    index *= np.array(len(level), np.int32)
+    index += pixels[0]
     index = index.astype(np.intp)
-    x &= _FRACTION
-    y &= _FRACTION
-    flat = level.ravel()
-    top, bottom = (row.take(index, mode="wrap") for row in (flat, flat[side:]))  # the fastest mode
-    columns = _blend(top, bottom, y.view(np.uint32))
-    return _blend(columns & _LOW, columns >> _HALF, x.view(np.uint32))
+    flat.take(index, out=pairs[0], mode="wrap")  # the fastest mode
+    flat[1:].take(index, out=pairs[1], mode="wrap")
+    return pairs
 
 
 def _blend(first: Array, second: Array, share: Array) -> Array:

@@ -12,7 +12,7 @@ from .descriptor import Descriptor
 from .frames import as_complex, fit_frame
 from .patch import Pyramid, Window
 from .records import Array, expect, require, variant
-from .stage import POSE, Stage, describe, moved
+from .stage import POSE, Stage, describe
 
 _BATCH = 32  # faces whose pyramids are held at once
 
@@ -113,5 +113,5 @@ class GnfCascade(Cascade):
 
     def align(self, pyramids: list[Pyramid], shapes: Array) -> tuple[Array, Array]:
         for stage in self.stages:
-            shapes = moved(self.mean, shapes, stage(pyramids, self.mean, shapes))
+            shapes = stage.improved(pyramids, self.mean, shapes)
         return shapes, np.empty((len(shapes), 0), np.float32)

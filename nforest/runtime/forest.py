@@ -12,6 +12,7 @@ from .records import Array, expect, require
 
 KIND = "forest"  # of a file that holds a `FrozenNetwork`
 _SHALLOW = (7, 63)  # the most nodes a tree that `_look_up` is quicker for: with one row, with many
+_BITS = 8  # in the byte that holds every answer of a tree of depth 3 or less
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +61,11 @@ class GreedyForest:
 
     def __call__(self, inputs: Array) -> Array:
         """(..., F) to (..., O) float32."""
-        sums = in_chunks(self._sums, self._rows(inputs), self._cost)
-        return (sums * self.scale + self.bias).reshape(*np.shape(inputs)[:-1], self.out_features)
+        return self.of_rows(self._rows(inputs)).reshape(*np.shape(inputs)[:-1], self.out_features)
+
+    def of_rows(self, rows: Array) -> Array:
+        """The same for finite float32 rows (N, F), unchecked."""
+        return in_chunks(self._sums, rows, self._cost) * self.scale + self.bias
 
     def save(self, path: StrPath) -> None:
         """`nforest.load_forest` reads it back."""
@@ -110,17 +114,33 @@ class GreedyForest:
         the few splits on the paths of shallow trees."""
         trees, nodes = self.thresholds.shape
         right = (rows @ self._floats.T > self.thresholds.ravel()).ravel()
+        if nodes <= _BITS:
+            answers = np.packbits(right.reshape(-1, trees, nodes), 2, "little")
+            return _leaf_table(self.depth).take(answers[..., 0])
         roots = np.arange(0, len(right), nodes)
         node = right[::nodes] + np.intp(1)
         for _ in range(self.depth - 1):
             node += node + 1 + right.take(roots + node)
         return (node - nodes).reshape(-1, trees)
 
+    @functools.cached_property
+    def _first_leaves(self) -> Array:
+        return np.arange(len(self.leaves))[None] * self.leaves.shape[1]
+
     def _sums(self, rows: Array) -> Array:
-        reached, (trees, count, width) = self._descend(rows), self.leaves.shape
-        values = self.leaves.reshape(-1, width).take(reached + np.arange(trees) * count, 0)
+        reached, (trees, _, width) = self._descend(rows), self.leaves.shape
+        values = self.leaves.reshape(-1, width).take(reached + self._first_leaves, 0)
         shape = (len(reached), trees * width // self.out_features, self.out_features)
-        return values.reshape(shape).sum(1, dtype=np.float32)
+        return np.add.reduce(values.reshape(shape).astype(np.float32, copy=False), 1)
+
+
+@functools.cache
+def _leaf_table(depth: int) -> Array:
+    """The leaf for each byte whose bit n says that node n goes right."""
+    node = np.zeros(1 << _BITS, np.intp)
+    for _ in range(depth):
+        node = 2 * node + 1 + (np.arange(1 << _BITS) >> node & 1)
+    return node + 1 - (1 << depth)
 
 
 def to_int8(values: Array, axis: int) -> tuple[Array, Array]:

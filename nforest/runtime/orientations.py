@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,8 @@ from .records import Array, require, variant
 CHANNELS = 8
 FLOOR = 24.0  # added to the mean of a descriptor before dividing, so that flat patches stay dim
 CONTRAST = 4096.0  # an entry of average strength becomes the square root of this
-_ENDS = np.array([1, 0], np.float32)
-# From four axes and four diagonals to channels. An axis gives up what its diagonals took.
-_ONE = np.eye(CHANNELS, dtype=np.float32)
-_ROPES = np.vstack([_ONE[::2], (_ONE - np.roll(_ONE, 1, 1) - np.roll(_ONE, -1, 1))[1::2]])
+_INTERLEAVED = np.array([0, 4, 1, 5, 2, 6, 3, 7])  # channels, from four axes and four diagonals
+_ENDS = np.array([1, 0], np.float32)[:, None]
 
 
 @variant("orientations")
@@ -46,42 +45,42 @@ class Orientations(Descriptor):
     def many(
         self, pyramids: list[Pyramid], centres: list[complex], axes: list[complex], local: Array
     ) -> Array:
-        canvas_points = np.maximum(np.minimum(as_points(local) * self.zoom, FARTHEST), -FARTHEST)
-        start = np.ascontiguousarray(canvas_points.swapaxes(1, 2)) / 2 + (0.25 - self.cells)
-        first = np.floor(start).astype(np.intp)  # (N, 2, L) blocks
-        shares = abs((start - first).astype(np.float32)[..., None] - _ENDS)
-        weights = (shares[:, 1, ..., None] * shares[:, 0, :, None]).reshape(*local.shape, 1, 4)
-        corners, landmarks = first.min(2, keepdims=True), local.shape[1]
-        first -= corners
-        extents = first.max(2).tolist()
-        even, brightest = _constants(landmarks, self.length)
         described = np.empty((*local.shape, self.length), np.uint8)
+        start = np.multiply(as_points(local).swapaxes(1, 2), self.zoom / 2, order="C")
+        np.maximum(np.minimum(start, FARTHEST / 2, out=start), -FARTHEST / 2, out=start)
+        start += 0.25 - self.cells
+        first = np.floor(start)  # (N, 2, L) blocks
+        shares = abs((start - first).astype(np.float32)[:, :, None] - _ENDS)
+        weights = (shares[:, 1, :, None] * shares[:, 0, None]).reshape(len(local), 4, 1, -1)
+        weights, blocks = weights.swapaxes(1, 3).copy(), first.astype(np.intp)
+        even, brightest = _constants(local.shape[1], self.length)
         for face, pyramid in enumerate(pyramids):
-            view = pyramid.view(centres[face], axes[face] / self.zoom)
-            shifted = self._shifted(view, corners[face].T, first[face], extents[face])
-            cells = (weights[face] @ shifted.reshape(landmarks, 4, -1))[:, 0]
+            shifted = self._shifted(
+                pyramid.view(centres[face], axes[face] / self.zoom), blocks[face]
+            )
+            cells = (weights[face] @ shifted.reshape(len(brightest), 4, -1))[:, 0]
             cells *= CONTRAST / (cells @ even + FLOOR)
             np.sqrt(cells, out=cells)
             cells += 0.5
             described[face] = np.minimum(cells, brightest, out=cells)
         return described
 
-    def _shifted(
-        self, view: tuple[Array, complex, complex], corner: Array, first: Array, extent: list[int]
-    ) -> Array:
+    def _shifted(self, view: tuple[Array, complex, complex], first: Array) -> Array:
         """Cells on whole blocks, between which a landmark's own are interpolated.
 
         They come from one canvas if the landmarks crowd, or else from one for each.
         """
-        span, landmarks = 2 * self.cells + 2, first.shape[1]
-        width, height = extent[0] + span, extent[1] + span
-        if width * height > landmarks * span * span:
-            corner, width, height = corner + first.T, span, span
-            starts = np.arange(landmarks) * span * span
+        span, (columns, rows) = 2 * self.cells + 2, first.tolist()
+        left, top = min(columns), min(rows)
+        width, height = max(columns) - left + span, max(rows) - top + span
+        corner: Any = 2 * left - 1, 2 * top - 1
+        if width * height > len(rows) * span * span:
+            corner, width, height = 2 * first - 1, span, span
+            starts = np.arange(len(rows)) * span * span
         else:
-            starts = first[1] * width + first[0]
-        canvas = warp(*view, 2 * corner - 1, 2 * width, 2 * height)
-        return _cells(canvas).take(starts[:, None] + _places(self.cells, width), 0)
+            starts = first[1] * width + (first[0] - (top * width + left))
+        cells = _cells(warp(*view, corner, width, height), width)
+        return cells.take(starts[:, None] + _places(self.cells, width), 0).astype(np.float32)
 
 
 @functools.lru_cache(16)
@@ -100,8 +99,8 @@ def _places(cells: int, width: int) -> Array:
     return places
 
 
-def _cells(canvas: Array) -> Array:
-    """(R, 2H, 2W) canvases to (RHW, 8) sums of the 2 x 2 blocks from each block on.
+def _cells(canvas: Array, width: int) -> Array:
+    """From what `warp` gives to (blocks, 8) int16 sums of the 2 x 2 blocks from each block on.
 
     A gradient is split between the axis and the diagonal that flank it, like a force along two
     ropes. That takes no arctangent and no square root. Channel c points 45c degrees from +x.
@@ -109,21 +108,34 @@ def _cells(canvas: Array) -> Array:
     The canvases are treated as one long row, which numpy runs fastest. So the last two rows and
     columns of each result mean nothing.
     """
-    width, flat = canvas.shape[2], canvas.ravel()
-    inner = len(flat) - 2 * width - 2
-    gradients, whole = np.empty((2, inner), np.int16), np.empty((8, len(flat)), np.int16)
-    planes = whole[:, :inner]
-    np.subtract(flat[width + 2 : -width], flat[width : -width - 2], out=gradients[0])
-    np.subtract(flat[2 * width + 1 : -1], flat[1 : inner + 1], out=gradients[1])
-    np.maximum(gradients, np.zeros(inner, np.int16), out=planes[:2])  # right, down
-    np.subtract(planes[:2], gradients, out=planes[2:4])  # left, up
+    count = canvas.shape[2] - width - 1
+    planes = np.empty((CHANNELS, 2, 2, count), np.int16)
+    forwards, backwards = planes[:2], planes[2:4]
+    _gradients(canvas, width, backwards)
+    np.maximum(backwards, np.zeros(forwards.shape, np.int16), out=forwards)  # right, down
+    np.subtract(forwards, backwards, out=backwards)  # left, up
     np.minimum(planes[:3], planes[1:4], out=planes[4:7])  # the diagonals
     np.minimum(planes[3], planes[0], out=planes[7])
-    pairs = whole.reshape(-1, 2, width)
-    sums = (pairs[:, 0] + pairs[:, 1]).ravel()
-    tall = sums[:-width] + sums[width:]
-    np.add(tall[:-2], tall[2:], out=sums[: -width - 2])
-    both = sums.view(np.int32)
-    both *= np.int32(0x10001)  # adds each number's halves, in its upper half
-    both >>= 16
-    return both.astype(np.float32).reshape(8, -1).T @ _ROPES
+    blocks = np.add.reduce(planes.reshape(CHANNELS, 4, count), 1, np.int16)
+    axes, diagonals = blocks[:4], blocks[4:]
+    axes -= diagonals  # an axis gives up what its diagonals took
+    axes[1:] -= diagonals[:3]
+    axes[0] -= diagonals[3]
+    flat = blocks.ravel()
+    tall = flat[:-width] + flat[width:]
+    np.add(tall[:-1], tall[1:], out=flat[: -width - 1])
+    return blocks.take(_INTERLEAVED, 0).T.copy()
+
+
+def _gradients(canvas: Array, width: int, out: Array) -> None:
+    """Across and down, for the block of 2 x 2 pixels that starts one pixel into each block.
+
+    A pixel's two neighbours along an axis have one place in neighbouring blocks. Each view leads
+    from the pixel's place to that of the neighbour before it.
+    """
+    blocks, count = canvas.shape[2], out.shape[3]
+    views = (2 * blocks, width - 2 * blocks, blocks, 1), (blocks, 2 * blocks, 1 - blocks, width)
+    for (first, down, across, step), gradient in zip(views, (out[0], out[1]), strict=True):
+        strides = 2 * down, 2 * across, 2
+        before: Array = np.ndarray((2, 2, count + step), np.int16, canvas, 2 * first, strides)
+        np.subtract(before[..., step:], before[..., :count], out=gradient)

@@ -105,7 +105,11 @@ def _grey(pixels: Array) -> Array:
     total += total
     total += pixels[..., 0]
     total += pixels[..., 2]
-    return (total + 2) >> 2 if exact else without_hot_pixels(total / 4)
+    if not exact:
+        return without_hot_pixels(total / 4)
+    total += 2
+    total >>= 2
+    return total
 
 
 def without_hot_pixels(grey: Array) -> Array:

@@ -47,14 +47,22 @@ class Projection:
     def _floats(self) -> Array:
         return self.weights.astype(np.float32)
 
+    @functools.cached_property
+    def _units(self) -> Array:
+        return self.units.astype(np.intp)
+
     def __call__(self, inputs: Array) -> Array:
         """(..., in_features) to (..., U) float32."""
         shape = np.shape(inputs)
         if shape[-1:] != (self.in_features,):
             raise ValueError(f"expected (..., {self.in_features}), not {shape}")
-        rows = np.asarray(inputs).reshape(-1, shape[-1])
-        sums = in_chunks(self._sums, rows, self.units.size)
-        return (sums * self.scale + self.bias).reshape(*shape[:-1], len(self.bias))
+        return self.of_rows(np.reshape(inputs, (-1, shape[-1]))).reshape(
+            *shape[:-1], len(self.bias)
+        )
+
+    def of_rows(self, rows: Array) -> Array:
+        """The same for (N, in_features), unchecked."""
+        return in_chunks(self._sums, rows, self.units.size) * self.scale + self.bias
 
     def _sums(self, rows: Array) -> Array:
         groups, _, block = self.weights.shape
@@ -62,7 +70,7 @@ class Projection:
         parts = self._floats @ rows.astype(np.float32).reshape(count, groups, block).transpose(
             1, 2, 0
         )
-        slots = self.units if count == 1 else self.units[:, :, None] + np.arange(count) * width
+        slots = self._units if count == 1 else self._units[:, :, None] + np.arange(count) * width
         sums = np.bincount(slots.ravel(), parts.ravel(), count * width)
         return sums.reshape(count, width).astype(np.float32)
 

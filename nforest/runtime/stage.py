@@ -8,7 +8,7 @@ import numpy as np
 from . import limits
 from .descriptor import Descriptor
 from .forest import GreedyForest
-from .frames import as_complex, as_points, localised
+from .frames import localised
 from .patch import Pyramid
 from .projection import Projection
 from .records import Array, expect, require
@@ -17,6 +17,10 @@ POSE = 4  # a move starts with a change of scale, a turn, and a shift in x and y
 TABLE_STEPS = 64  # entries of the activation table per unit of input
 TABLE_REACH = 8 * TABLE_STEPS  # entries to each side of zero
 UNIT = 1024  # the integer that stands for an activation of 1
+_STEPS, _MIDDLE, _FIRST, _LAST = (
+    np.array(value, np.float32) for value in (TABLE_STEPS, TABLE_REACH + 0.5, 0, 2 * TABLE_REACH)
+)
+Frames = tuple[Array, Array, Array]  # what `localised` gives
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +52,26 @@ class Encoder:
         return len(self.modes) // 2
 
     @functools.cached_property
+    def _activation(self) -> Array:
+        return self.activation.astype(np.float32)
+
+    @functools.cached_property
     def _context(self) -> tuple[Array, Array]:
         return self.modes.astype(np.float32), self.context.astype(np.float32)
 
     def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
         """(N, U) units for shapes (N, L)."""
-        centres, axes, local = _frames(mean, shapes)
-        described = self.descriptor.many(pyramids, centres, axes, local).reshape(len(shapes), -1)
-        departure = as_points(local - mean).reshape(len(shapes), -1)
+        return self.in_frames(pyramids, mean, localised(mean, shapes))
+
+    def in_frames(self, pyramids: list[Pyramid], mean: Array, frames: Frames) -> Array:
+        described = _described(self.descriptor, pyramids, frames).reshape(len(pyramids), -1)
         modes, context = self._context
-        sums = self.projection(described) + departure.astype(np.float32) @ modes @ context
-        index = np.maximum(np.minimum(sums * TABLE_STEPS, TABLE_REACH), -TABLE_REACH)
-        index += TABLE_REACH + 0.5
-        return self.activation.take(index.astype(np.intp), mode="clip").astype(np.float32)
+        index = self.projection.of_rows(described)
+        index += (frames[2] - mean).astype(np.complex64).view(np.float32) @ modes @ context
+        index *= _STEPS
+        index += _MIDDLE
+        np.maximum(np.minimum(index, _LAST, out=index), _FIRST, out=index)
+        return self._activation.take(index.astype(np.intp), mode="clip")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +104,7 @@ class Stage:
         return self.linear.T.astype(np.float32), self.basis.astype(np.float32)
 
     def outputs(self, units: Array) -> Array:
-        return self.forest(units) + units @ self._floats[0] * self.linear_scale
+        return self.forest.of_rows(units) + units @ self._floats[0] * self.linear_scale
 
     def expand(self, outputs: Array) -> Array:
         return outputs @ self._floats[1]
@@ -101,15 +112,22 @@ class Stage:
     def __call__(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
         return self.expand(self.outputs(self.encoder(pyramids, mean, shapes)))
 
+    def improved(self, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
+        """The shapes after this stage's moves."""
+        frames = localised(mean, shapes)
+        return _moved(
+            frames, self.expand(self.outputs(self.encoder.in_frames(pyramids, mean, frames)))
+        )
+
 
 def describe(descriptor: Descriptor, pyramids: list[Pyramid], mean: Array, shapes: Array) -> Array:
     """(N, L, length) descriptors, each shape's in its own frame."""
-    return descriptor.many(pyramids, *_frames(mean, shapes))
+    return _described(descriptor, pyramids, localised(mean, shapes))
 
 
-def _frames(mean: Array, shapes: Array) -> tuple[list[complex], list[complex], Array]:
-    centres, axes, local = localised(mean, shapes)
-    return centres[:, 0].tolist(), axes[:, 0].tolist(), local
+def _described(descriptor: Descriptor, pyramids: list[Pyramid], frames: Frames) -> Array:
+    centres, axes, local = frames
+    return descriptor.many(pyramids, centres.ravel().tolist(), axes.ravel().tolist(), local)
 
 
 def moved(mean: Array, shapes: Array, moves: Array) -> Array:
@@ -117,6 +135,10 @@ def moved(mean: Array, shapes: Array, moves: Array) -> Array:
 
     This is GNF's Eq. 2 as an update. With no pose, it is the explicit update of Eq. 3.
     """
-    centres, axes, local = localised(mean, shapes)
-    steps = as_complex(moves.reshape(len(moves), -1, 2))
+    return _moved(localised(mean, shapes), moves)
+
+
+def _moved(frames: Frames, moves: Array) -> Array:
+    centres, axes, local = frames
+    steps = np.ascontiguousarray(moves, np.float64).view(np.complex128)
     return centres + axes * ((1 + steps[:, :1]) * (local + steps[:, 2:]) + steps[:, 1:2])
