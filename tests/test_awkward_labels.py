@@ -247,6 +247,12 @@ def test_other_code_pages_are_declared_or_doubted(encoding, name, shown):
         assert (data.scheme.names, data.notes) == ((name,), [])
 
 
+def test_a_number_as_text_selects_from_zero_too():
+    data = read("x.csv", "image,X1,Y1,X2,Y2", "a.jpg,10,20,30,50")
+    for number in (0, 1):
+        assert data.with_points([str(number)]).points.tolist() == [[SHAPE[number]]]
+
+
 TPS = "LM=1\n10 59\nCURVES=2\nPOINTS=2\n1 2\n3 4\nPOINTS=1\n5 6\nIMAGE=a.jpg\nID=7\nCOMMENT=torn\n"
 
 

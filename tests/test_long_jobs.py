@@ -71,6 +71,28 @@ def test_predict_resumes_to_the_same_files(folder, cli, stop_after, name):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
+def test_a_job_with_failed_photos_is_not_finished(folder, cli):
+    command = ["predict", "a.jpg", "c.jpg", *STARS, *BOX, "--output", "out.csv", "--resume"]
+    Path("c.jpg").write_text("not yet copied")
+    assert [cli(*command)[0] for _ in range(2)] == [1, 1]
+    Path("c.jpg").write_bytes(Path("b.jpg").read_bytes())
+    status, out, _ = cli(*command)
+    assert status == 0 and "a.jpg" not in out and not list(Path().glob(".*.resume"))
+    assert [s.image_path.name for s in nforest.read_dataset("out.csv")] == ["a.jpg", "c.jpg"]
+
+
+def test_some_of_its_pictures_do_not_finish_a_job(folder, cli):
+    options = [*STARS, *BOX, "--draw", "drawn", "--resume"]
+    assert cli("predict", "a.jpg", *options)[0] == 0
+    status, _, err = cli("predict", "a.jpg", "b.jpg", *options)
+    assert status == 1 and "a.jpg exists" in err
+
+
+def test_a_folder_is_no_video(folder, cli):
+    status, _, err = cli("track", ".")
+    assert status == 1 and "is a folder" in err
+
+
 def test_resuming_notices_other_settings_and_changed_photos(folder, cli, stop_after):
     command = ["predict", "a.jpg", "b.jpg", *STARS, "--output", "out.csv"]
     stop_after(3)

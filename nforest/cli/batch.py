@@ -71,6 +71,11 @@ class Batch:
         elif self.output:
             yield self.output
 
+    def is_written(self) -> bool:
+        """Whether a whole job's files are there. A photo with nothing in it has no .pts file."""
+        some = not self.output or any(output.exists() for output in self.outputs())
+        return some and all(picture.exists() for picture in self.pictures())
+
     def check_writable(self) -> None:
         """Raise now whatever would stop the results from being written."""
         if self._options.draw:

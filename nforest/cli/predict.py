@@ -92,8 +92,7 @@ def _run_to_files(model: Model, batch: Batch, options: Namespace) -> int:
     job = described_job(model, options, "box", "min_confidence", "page", "draw", *shared.SEARCH)
     home, is_folder = Path(options.output or options.draw), batch.per_photo or not options.output
     with ResumeFile(home, job, options, is_folder) as file:
-        targets = batch.outputs() if options.output else batch.pictures()
-        if file.is_done(any(target.exists() for target in targets)):
+        if file.is_done(batch.is_written()):
             return 0
         if not (file.begun and options.resume):
             batch.refuse_existing()
@@ -112,7 +111,8 @@ def _run_to_files(model: Model, batch: Batch, options: Namespace) -> int:
                 _write(finished, model, options, even_if_empty=False)
             raise
         _write(finished, model, options, even_if_empty=not failures)
-        file.finish()
+        if not (failures and options.resume):  # or the next run would call the job finished
+            file.finish()
     return failures
 
 

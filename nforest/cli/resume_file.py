@@ -83,7 +83,8 @@ class ResumeFile:
     def is_done(self, written: bool) -> bool:
         """Whether `--resume` was asked of a job that has ended: only its output is left."""
         done = written and self._may_be_done and not self.begun
-        tell([f"{self._output} is finished: pass --overwrite to make it again"] * done)
+        state = "is finished, or another job wrote it"
+        tell([f"{self._output} {state}: pass --overwrite to make it again"] * done)
         return done
 
     def begin(self) -> None:

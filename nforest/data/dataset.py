@@ -239,7 +239,9 @@ class Dataset:
 
         A face keeps the box of all its points. A sample with none of them left becomes a region.
         """
-        points = self.scheme.indices(*wanted)
+        from .naming import selected  # which imports this module
+
+        points = selected(self.scheme, wanted)
         kept = [sample for sample in self if sample.labelled[points].any()]
         lost = [as_region(sample) for sample in self if not sample.labelled[points].any()]
         if self.scheme.face:

@@ -19,6 +19,8 @@ def open_video(
     """`source` is a file, or a camera's number. `rate` replaces the times that it gives."""
     path = Path(source)
     with contextlib.ExitStack() as stack:
+        if path.is_dir() and not source.isdigit():
+            raise OSError(f"{source} is a folder: name a video in it, or use nforest predict")
         if not path.is_file():
             if not source.isdigit():
                 raise FileNotFoundError(f"the video {source} does not exist: check the path")
