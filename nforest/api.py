@@ -26,7 +26,8 @@ def train(
     """Train a model into the run folder `output`, and return it. This needs the `[train]` extra.
 
     `labels` is a `Dataset`, a label file or folder, or a list of those. `overrides` are settings as
-    the command line takes them, such as `"model=gnf_tiny"` or `"data.folds=5"`.
+    the command line takes them, such as `"model=gnf_tiny"` or `"data.folds=5"`. The first two
+    arguments stand in for `data.train` and `output`.
 
     `callbacks` and `logger` (each one, or a list), `profiler` and `precision` go to every Lightning
     `Trainer` of the run, beside those that the `trainer` settings name.

@@ -17,7 +17,7 @@ from nforest.runtime.cascade import GnfCascade
 from nforest.runtime.convolutions import Windows
 from nforest.runtime.descriptors import DESCRIPTORS
 from nforest.runtime.records import variant
-from nforest.training import LOSSES
+from nforest.training import LOSSES, StageModule
 from nforest.training.api import train
 
 LABELS = RELEASED / "labels.json"
@@ -47,7 +47,7 @@ class MyMethod(GnfMethod):
         return MyCascade(**shared, nudge=0.25)
 
     def train_stage(self, cascade, spec):
-        return super().train_stage(cascade, replace(spec, outputs=5))
+        return super().train_stage(cascade, replace(spec, outputs=self.session.model.cells + 2))
 
 
 def read(source):
@@ -106,3 +106,20 @@ def test_a_new_format(folder, monkeypatch):
     monkeypatch.setitem(FORMATS, "mine", Format(".mine"))
     (folder / "x.mine").write_text("a.jpg 1 2 3 4")
     assert nforest.read_dataset("x.mine").points.tolist() == [[[1, 2], [3, 4]]]
+
+
+class Marked(StageModule):
+    pass
+
+
+class MarkedMethod(GnfMethod):
+    module_type = Marked
+
+
+def test_a_new_module_trains_the_stages_and_the_judge(tmp_path, monkeypatch):
+    kind = replace(kinds.KINDS["gnf"], method=f"{__name__}:MarkedMethod")
+    monkeypatch.setitem(kinds.KINDS, "gnf", kind)
+    monkeypatch.setattr(Marked, "on_fit_start", lambda module: names.append(module.name))
+    names = []
+    nforest.train(LABELS, tmp_path, *TINY)
+    assert names == ["stage1-select", "stage1", "judge-select", "judge"]

@@ -10,7 +10,7 @@ import pytest
 import torch
 from callbacks import Interrupt, Witness
 from helpers import QUICK, RELEASED, TINY, distance
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, Timer
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.profilers import SimpleProfiler
 from torch import nn
@@ -73,7 +73,28 @@ def test_lightnings_monitors_start_afresh_for_each_network(tmp_path):
         LABELS, tmp_path, *TINY, "model.steps=90", "model.judge.effort=1", callbacks=callbacks
     )
     assert len(seen.losses["stage1"]) == len(seen.losses["judge"]) == 3
-    assert len(list(tmp_path.glob("checkpoints/judge/**/*.ckpt"))) == 1
+    assert len(list(tmp_path.glob("checkpoints/kept/judge-epoch*.ckpt"))) == 1
+
+
+@pytest.mark.parametrize("every", [8, 47])
+def test_a_run_that_stops_early_resumes_to_the_same_model(tmp_path, capsys, every):
+    def train(folder, *more, callbacks=()):
+        stop = EarlyStopping("val_loss", min_delta=1e9, patience=3)
+        settings = [*TINY, "model.steps=90", "model.judge.effort=1", *more]
+        return nforest.train(LABELS, tmp_path / folder, *settings, callbacks=[stop, *callbacks])
+
+    unbroken = train("unbroken", callbacks=[seen := Witness()])
+    assert "stage1 stopped early, at step 20 of 60" in capsys.readouterr().err
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", callbacks=[Interrupt(seen.steps.total() - every)])
+    found = [nforest.evaluate(m, LABELS).found for m in (unbroken, train("broken", "resume=true"))]
+    np.testing.assert_array_equal(found[0].points, found[1].points)
+    np.testing.assert_array_equal(found[0].confidence, found[1].confidence)
+
+
+def test_a_timer_is_refused_before_it_can_leave_stages_untrained(tmp_path):
+    with pytest.raises(ValueError, match="Timer.*SIGTERM"):
+        nforest.train(LABELS, tmp_path, *TINY, callbacks=Timer({"seconds": 1}))
 
 
 def test_sigterm_ends_in_failure_and_resumes(tmp_path):

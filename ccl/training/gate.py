@@ -10,7 +10,7 @@ from torch.nn import functional
 from nforest.nn import NeuralForest
 from nforest.nn.forest import to_numpy
 from nforest.runtime.forest import GreedyForest
-from nforest.training import Batch, Draw, Key, Method, StageDataModule
+from nforest.training import Batch, Draw, Key, Method, SampleSource, StageDataModule
 
 from ..nn import CompositionQP, GramForest, sparsemax
 from ..runtime.composer import Composer
@@ -64,11 +64,16 @@ def composed_error(weights: Tensor, batch: Batch) -> Tensor:
 
 
 def gate_data(
-    method: Method, name: str, draws: tuple[Draw, Draw], steps: int, batch: int = 0, reuse: int = 0
+    source: SampleSource,
+    name: str,
+    draws: tuple[Draw, Draw],
+    steps: int,
+    batch: int = 0,
+    reuse: int = 0,
 ) -> StageDataModule:
     """From a draw on the training photos, and one on the validation photos."""
-    buffer = method.source.buffer(name, draws[0], steps, batch, reuse)
-    return StageDataModule(buffer, draws[1](method.source.key(name), _VALIDATION_SAMPLES))
+    buffer = source.buffer(name, draws[0], steps, batch, reuse)
+    return StageDataModule(buffer, draws[1](source.key(name), _VALIDATION_SAMPLES))
 
 
 def finish_composer(
@@ -92,7 +97,9 @@ def finish_composer(
     grams = GramForest(gate.forest)
     if settings.domains > 1 and (steps := min(settings.qp_steps, settings.steps)):
         ready = (functools.partial(_standardised, gate, draw) for draw in draws)
-        data = gate_data(method, f"{name}-qp", (next(ready), next(ready)), steps, _QP_BATCH, 1)
+        data = gate_data(
+            method.source, f"{name}-qp", (next(ready), next(ready)), steps, _QP_BATCH, 1
+        )
         groups = [{"params": [p for p in grams.parameters() if p.requires_grad], "lr": 1e-3}]
         module = method.module_type(grams, _through_qp, groups, f"{name}-qp")
         method.trainer.fit(module, data, steps, clip=0.01)

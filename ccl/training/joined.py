@@ -113,7 +113,7 @@ class JoinedMethod(Method):
     def train_stage(self, cascade: Cascade, spec: StageSettings) -> Any:
         sampler, name = (
             self.sampler(cascade, spec, DomainSampler),
-            f"stage{len(cascade.stages) + 1}",
+            self.stage_name(cascade),
         )
         sampler.partition = self._partition
         network, _ = self.regressor(sampler, dataclasses.replace(spec, parametric=False), Experts)

@@ -41,6 +41,9 @@ class PixelMethod(Method):
         if settings.trainer.processes > 1:
             raise ValueError("ccl_paper grows its forests in one process: set trainer.devices=1")
 
+    def follows_loss(self) -> bool:
+        return False
+
     def begin(self, **shared: Any) -> Cascade:
         source, model = self.source, self.settings
         means = np.repeat(shared["mean_points"][None], model.domains, 0)
@@ -77,7 +80,7 @@ class PixelMethod(Method):
         return {name: values.cpu().numpy() for name, values in sample.items()}
 
     def train_stage(self, cascade: Any, spec: StageSettings) -> Any:
-        name, model = f"stage{len(cascade.stages) + 1}", self.settings
+        name, model = self.stage_name(cascade), self.settings
         count = min(model.samples, _VIEWS * len(self._seen))
         sampler = PixelSampler(self.source, cascade, spec, self._partition)
         sampler.among = self._seen
@@ -156,7 +159,7 @@ class PixelMethod(Method):
                 model.steps_for(spec),
             )
             self.trainer.fit(
-                module, gate_data(self, module.name, draws, steps), steps, [Annealing()]
+                module, gate_data(self.source, module.name, draws, steps), steps, [Annealing()]
             )
         return finish_composer(self, name, gate, draws, SURE)
 

@@ -3,6 +3,10 @@
 config → labels → samples → networks → lightning → cascade → finder → run
 
 The names here are all that other packages may use of it. `ccl` builds its kinds of model on them.
+
+A `Batch` is a dictionary of tensors with a row for each sample. A `Key` is a tuple of integers that
+decides some random numbers, and a `Draw` is a function from a key and a count to a batch. `LOSSES`
+holds what `model.loss` chooses from: functions of the landmarks' squared errors and their weights.
 """
 
 from ..extras import require_extra
@@ -18,6 +22,7 @@ from .config.settings import ModelSettings, Settings, StageSettings
 from .lightning.callbacks import Annealing, Truncation
 from .lightning.data import StageDataModule
 from .lightning.module import StageModule
+from .lightning.trainer import StageTrainer
 from .networks.features import Features
 from .networks.losses import LOSSES, shape_loss
 from .networks.regressor import Regressor
@@ -51,6 +56,7 @@ __all__ = [
     "StageModule",
     "StageSampler",
     "StageSettings",
+    "StageTrainer",
     "TorchForest",
     "TorchStage",
     "Truncation",

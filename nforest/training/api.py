@@ -14,6 +14,7 @@ from .lightning.module import StageModule
 from .lightning.trainer import Attachments
 from .run.inputs import Inputs
 from .run.job import run
+from .run.process import torch_to_ourselves
 
 
 def train(
@@ -40,7 +41,9 @@ def first_stage(labels: LabelSource, *overrides: str) -> tuple[StageModule, Stag
     if not isinstance(method, GnfMethod):
         raise ValueError(f"first_stage builds GNF stages, not {settings.model.kind} ones")
     cascade, spec = method.empty_cascade(), method.settings.stages[0]
-    _, regressor, objective = method.prepare(cascade, spec)
+    with torch_to_ourselves(method.source.hardware):
+        method.source.seed_torch("stage1")
+        _, regressor, objective = method.prepare(cascade, spec)
     buffer = method.source.buffer("stage1", objective.draw, method.settings.steps_for(spec))
     module = method.module_type(regressor, objective.loss, regressor.parameter_groups(), "stage1")
     return module, StageDataModule(buffer, objective.validation)

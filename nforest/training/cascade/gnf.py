@@ -21,9 +21,12 @@ class GnfMethod(Method):
     def begin(self, **shared: Any) -> Cascade:
         return GnfCascade(**shared)
 
+    def follows_loss(self) -> bool:
+        return self.settings.leaves != "constant" or self.plan.initial is not None
+
     def train_stage(self, cascade: Cascade, spec: StageSettings) -> Any:
         sampler, regressor, objective = self.prepare(cascade, spec)
-        name = f"stage{len(cascade.stages) + 1}"
+        name = self.stage_name(cascade)
         self.fit(regressor, name, spec, objective)
         self.trainer.log.record(name, _routing_errors(regressor, objective.validation))
         self.keep_reference(sampler, regressor.shapes)
@@ -35,7 +38,7 @@ class GnfMethod(Method):
         """The next stage's sampler, its untrained network, and its objective."""
         sampler = self.sampler(cascade, spec)
         regressor, outputs = self.regressor(sampler, spec)
-        if self.settings.leaves != "constant" or regressor.thawed:
+        if self.follows_loss():
             return sampler, regressor, Objective(_shape_error, sampler.draw, sampler.validation())
         regressor.forest.draw_leaves(*outputs.moments)
         validation = outputs.with_targets(sampler.validation())

@@ -15,7 +15,6 @@ from ...runtime.frames import fit_frame
 from ...runtime.stage import Stage
 from ..config.settings import ModelSettings
 from ..labels.plan import Plan
-from ..lightning.trainer import StageTrainer
 from ..networks.regressor import Regressor, stored_descriptor
 from ..samples.augment.decoys import with_decoys
 from ..samples.buffer import Batch
@@ -23,9 +22,9 @@ from ..samples.frozen import Estimates
 from ..samples.random import Key, KeyedRandom
 from ..samples.sampler import StageSampler
 from ..samples.scenes import Scenes
-from ..samples.source import SampleSource
 from .calibration import calibrate
-from .regression import Objective, fit_regressor
+from .method import Method
+from .regression import Objective
 
 _LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most that counts
 
@@ -73,9 +72,9 @@ class JudgeSampler(StageSampler):
         return 0.08 * eyes.clamp_min(0.5 * fit_frame(self.mean, scenes.truth)[1].abs()[:, 0])
 
 
-def train_judge(
-    cascade: Cascade, plan: Plan, source: SampleSource, trainer: StageTrainer
-) -> tuple[Stage, Calibration]:
+def train_judge(method: Method, cascade: Cascade, plan: Plan) -> tuple[Stage, Calibration]:
+    """`plan` is the method's, with the judge's settings fitted to the finished stages."""
+    source = method.source
     spec, settings, results = plan.model.judge, _compact(plan.model), 1 + 2 * len(cascade.mean)
     initial = plan.initial if plan.model.descriptor == settings.descriptor else None
     earlier = initial.cascade.judge if initial else None
@@ -87,7 +86,7 @@ def train_judge(
     basis = nn.Parameter(torch.randn(outputs, results) / math.sqrt(outputs))
     judge = Regressor(settings, spec, sampler.descriptor, sample, basis, earlier)
     objective = Objective(functools.partial(_loss, float(typical)), sampler.draw, validation)
-    fit_regressor(judge, "judge", spec, objective, source, trainer)
+    method.fit(judge, "judge", spec, objective)
 
     @torch.no_grad()
     def judged(batch: Batch) -> Batch:

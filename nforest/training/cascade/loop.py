@@ -25,6 +25,8 @@ def train_cascade(method: Method, trainer: StageTrainer) -> Blueprint:
     """Train the stages that the run folder lacks, and then the judge."""
     method.trainer, source, model = trainer, method.source, method.settings
     log, broadcast, saved = trainer.log, source.hardware.broadcast, trainer.log.checkpoints
+    if model.loss != "distance" and not method.follows_loss():
+        log.say(f"model.loss={model.loss} has no effect: this form of model has a loss of its own")
     source.seed_torch("begin")
     cascade = method.empty_cascade()
     cascade = broadcast(_finished_stages(saved / "cascade.npz") or cascade)
@@ -33,7 +35,7 @@ def train_cascade(method: Method, trainer: StageTrainer) -> Blueprint:
     errors = _errors(source, cascade)
     for index in range(len(cascade.stages), len(model.stages)):
         log.progress.announce(f"stage {index + 1} of {len(model.stages)}", steps[index])
-        source.seed_torch(name := f"stage{index + 1}")
+        source.seed_torch(name := method.stage_name(cascade))
         stage = method.train_stage(cascade, source.plan.stage(index, float(np.median(errors))))
         cascade = dataclasses.replace(cascade, stages=(*cascade.stages, broadcast(stage)))
         gc.collect()  # Lightning's objects refer to each other, and to the stage's samples
@@ -43,7 +45,7 @@ def train_cascade(method: Method, trainer: StageTrainer) -> Blueprint:
         if source.hardware.writes:
             archive.write(saved / "cascade.npz", cascade.variant, cascade)
     log.progress.announce("confidence", steps[-2])
-    return _with_judge(cascade, source.plan.for_judge(float(np.median(errors))), source, trainer)
+    return _with_judge(method, cascade, source.plan.for_judge(float(np.median(errors))))
 
 
 def _finished_stages(path: Path) -> Cascade | None:
@@ -60,18 +62,17 @@ def _errors(source: SampleSource, cascade: Cascade) -> Array:
     return torch.stack(errors).cpu().numpy()
 
 
-def _with_judge(
-    cascade: Cascade, plan: Plan, source: SampleSource, trainer: StageTrainer
-) -> Blueprint:
+def _with_judge(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
+    source = method.source
     source.seed_torch("judge")
-    judge, calibration = source.hardware.broadcast(train_judge(cascade, plan, source, trainer))
+    judge, calibration = source.hardware.broadcast(train_judge(method, cascade, plan))
     scheme = source.shapes.dataset.scheme
     by_eyes = "inter-ocular" in scheme.normalisers
     info: dict[str, Any] = {
         "settings": plan.for_model_file(),
         "training_samples": len(source.shapes),
         "good_fit": "8 % inter-ocular" if by_eyes else f"{100 * plan.tolerance:.2g} % of the box",
-        "stages": trainer.log.errors,
+        "stages": method.trainer.log.errors,
     }
     return Blueprint(
         dataclasses.replace(cascade, judge=judge),

@@ -58,6 +58,14 @@ class Method:
         """Train the stage that comes after those of `cascade`, and return it frozen."""
         raise NotImplementedError
 
+    def follows_loss(self) -> bool:
+        """Whether the stages train on `model.loss`. If not, a run that sets it is told so."""
+        return True
+
+    def stage_name(self, cascade: Cascade) -> str:
+        """The name of the next stage, in logs and checkpoints."""
+        return f"stage{len(cascade.stages) + 1}"
+
     def empty_cascade(self) -> Cascade:
         """What `begin` makes of the plan's mean shape and sizes."""
         sizes = {"reach": self.plan.reach, "zoom": self.plan.zoom}

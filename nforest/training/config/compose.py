@@ -22,6 +22,8 @@ def training_settings(config: DictConfig) -> Settings:
 
 def compose_settings(overrides: Sequence[str], labels: Any, output: str | None) -> Settings:
     """Hydra's own `compose` goes through a global, which the calling program may be using."""
+    if odd := [item for item in overrides if not isinstance(item, str)]:
+        raise TypeError(f'{odd[0]!r} is not a setting: pass each as its own text, like "seed=1"')
     loader = ConfigLoaderImpl(create_config_search_path("pkg://nforest.conf"))
     config = loader.load_configuration("train", list(overrides), RunMode.RUN, from_shell=False)
     with open_dict(config):

@@ -45,6 +45,9 @@ def describe_source(labels: LabelSource) -> Any:
 def read(labels: LabelSource, settings: DataSettings) -> Dataset:
     """The labels with their own names, in their own order. Files are read together."""
     options = {name: getattr(settings, name) for name in _READING.split()}
+    asked = [name for name, value in options.items() if value and name != "unlabelled_hidden"]
+    if asked and not settings.test and all(isinstance(x, Dataset) for x in listed(labels)):
+        raise ValueError(f"data.{asked[0]} is for reading files: pass it to read_dataset instead")
     parts: list[Dataset] = []
     for in_memory, group in itertools.groupby(listed(labels), lambda x: isinstance(x, Dataset)):
         given = list(group)

@@ -92,6 +92,5 @@ class TrainingLog:
             write_text(self._file, json.dumps(self.errors))
 
     def close(self) -> None:
+        """Each `Trainer` has finalised the loggers."""
         self.progress.close()
-        for logger in self.loggers:
-            logger.finalize("success")

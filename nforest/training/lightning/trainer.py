@@ -1,6 +1,7 @@
 """Run a Lightning Trainer for each network of a model, with a checkpoint after each epoch."""
 
 import copy
+import io
 import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from lightning.pytorch import callbacks as stock
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
+from ...runtime.atomic import replacing
 from ..config.hardware import Hardware
 from ..config.settings import TrainerSettings
 from ..samples.random import Key, named_key, seed_from
@@ -30,6 +32,11 @@ class Attachments:
     def __init__(self, callbacks: Any = None, loggers: Any = None, profiler: Any = None) -> None:
         self.callbacks = _listed(callbacks, Callback, "callbacks")
         self.loggers, self.profiler = _listed(loggers, Logger, "logger"), profiler
+        if any(isinstance(callback, stock.Timer) for callback in self.callbacks):
+            raise ValueError(
+                "a Timer would leave the later stages untrained: stop the run with SIGTERM when "
+                "its time is up, and go on with resume=true"
+            )
         if isinstance(profiler, str) and profiler not in ("simple", "advanced", "pytorch"):
             raise ValueError(f"the profiler is {profiler!r}: use simple, advanced or pytorch")
 
@@ -55,7 +62,8 @@ def _listed(given: Any, kind: type, name: str) -> list[Any]:
 
 
 class StageTrainer:
-    """Fits one module after another, and keeps their checkpoints in `log.checkpoints`."""
+    """A `Method`'s `trainer`. It fits one module after another, each with the run's callbacks,
+    loggers and checkpoints. `log.say(line)` tells the user something."""
 
     def __init__(
         self, hardware: Hardware, log: TrainingLog, attachments: Attachments, seed: int
@@ -72,10 +80,29 @@ class StageTrainer:
     ) -> None:
         """Train for `steps`, going on from the module's checkpoint if it has one. `clip` bounds the
         gradient's norm. The network ends on the device of the samples, in evaluation mode."""
-        checkpoint = self.log.checkpoints / f"{module.name}.ckpt"
-        resumable = _Resumable(checkpoint, named_key(self._seed, module.name))
-        users = [_afresh(callback) for callback in self._attachments.callbacks]
-        trainer = Trainer(
+        weights = self.log.checkpoints / f"{module.name}.pt"  # written once it has finished
+        if self.hardware.broadcast(weights.exists()):
+            module.load_state_dict(torch.load(weights, "cpu", weights_only=True))
+        else:
+            trainer = self._trainer(module.name, steps, callbacks, clip)
+            self._run(trainer, module, data)
+            if trainer.global_step < steps:
+                self.log.say(
+                    f"{module.name} stopped early, at step {trainer.global_step} of {steps}"
+                )
+            if self.hardware.writes:
+                torch.save(module.state_dict(), packed := io.BytesIO())
+                with replacing(weights) as draft:
+                    draft.write_bytes(packed.getbuffer())
+        module.eval().to(data.buffer.device)
+
+    def _trainer(
+        self, name: str, steps: int, callbacks: Sequence[Callback], clip: float | None
+    ) -> Trainer:
+        folder = self.log.checkpoints
+        resumable = _Resumable(folder / f"{name}.ckpt", named_key(self._seed, name))
+        users = [_afresh(callback, name, folder) for callback in self._attachments.callbacks]
+        return Trainer(
             **self.hardware.lightning_options("ddp_find_unused_parameters_true"),
             precision=self.hardware.settings.precision,  # type: ignore[arg-type]
             max_epochs=-1,
@@ -85,7 +112,7 @@ class StageTrainer:
             logger=self.log.loggers,
             log_every_n_steps=min(_LOG_EVERY, steps),
             profiler=self._attachments.profiler,
-            default_root_dir=self.log.checkpoints / module.name,
+            default_root_dir=folder,
             enable_checkpointing=any(isinstance(c, stock.Checkpoint) for c in users),
             enable_progress_bar=any(isinstance(c, stock.ProgressBar) for c in users),
             enable_model_summary=any(isinstance(c, stock.ModelSummary) for c in users),
@@ -93,6 +120,9 @@ class StageTrainer:
             use_distributed_sampler=False,
             reload_dataloaders_every_n_epochs=1,
         )
+
+    def _run(self, trainer: Trainer, module: StageModule, data: StageDataModule) -> None:
+        checkpoint = self.log.checkpoints / f"{module.name}.ckpt"
         found = self.hardware.broadcast(checkpoint.exists())
         try:
             trainer.fit(
@@ -104,16 +134,18 @@ class StageTrainer:
             if isinstance(stop.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
-        module.eval().to(data.buffer.device)
 
 
-def _afresh(callback: Callback) -> Callback:
+def _afresh(callback: Callback, name: str, folder: Path) -> Callback:
     """Lightning's monitors keep their best loss, which means nothing for the next network."""
     if isinstance(callback, stock.EarlyStopping | stock.ModelCheckpoint):
         state = vars(callback)
         if "_as_given" not in state:
             state["_as_given"] = {k: copy.copy(v) for k, v in state.items() if not callable(v)}
         state |= copy.deepcopy(state["_as_given"])
+    if isinstance(callback, stock.ModelCheckpoint):
+        callback.dirpath = callback.dirpath or str(folder.resolve() / "kept")
+        callback.filename = f"{name}-{callback.filename or '{epoch}-{step}'}"
     return callback
 
 
@@ -121,7 +153,17 @@ class _Resumable(Callback):
     """Seeds each epoch by its number, and saves a checkpoint at its end."""
 
     def __init__(self, path: Path, key: Key) -> None:
-        self._path, self._key = path, key
+        self._path, self._key, self._metrics = path, key, dict[str, Any]()
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._metrics
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._metrics = state_dict
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Monitors had yet to see the epoch that was saved, and Lightning shows it to them now."""
+        trainer.callback_metrics.update(self._metrics)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         torch.manual_seed(seed_from(*self._key, trainer.current_epoch, trainer.global_rank))
@@ -129,4 +171,5 @@ class _Resumable(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not all(values.isfinite().all() for values in pl_module.parameters()):
             raise ValueError(f"{self._path.stem} diverged: lower model.learning_rate")
+        self._metrics = dict(trainer.callback_metrics)
         trainer.save_checkpoint(self._path, weights_only=False)

@@ -31,7 +31,7 @@ def with_finder(
         initial = inputs.initial.blueprint
         return dataclasses.replace(blueprint, finder=initial.finder, framing=initial.framing)
     labels, framing = from_shapes(inputs.dataset, blueprint.cascade.mean)
-    labels.load(inputs.settings.data.memory_gb * 2**30)
+    labels.load(inputs.settings.data.memory_gb * 1e9)
     finder = FinderTraining(labels, inputs.settings, trainer, steps).run()
     return dataclasses.replace(blueprint, finder=finder, framing=framing)
 
@@ -48,7 +48,7 @@ class BoxInputs:
         self.labels = from_boxes([_boxes(source, data) for source in listed(labels)])
         if sum(len(photo.specimens) > 0 for photo in self.labels.photos.values()) < 2:
             raise ValueError("a finder needs boxes in at least 2 photos: label more")
-        self.labels.load(data.memory_gb * 2**30)
+        self.labels.load(data.memory_gb * 1e9)
         self._digest = self.labels.digest()
 
     def digest(self) -> str:

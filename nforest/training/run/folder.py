@@ -14,7 +14,7 @@ from ...runtime.atomic import write_text
 
 # Step n takes run.json from format n + 1 to the next. It holds the settings that the next format
 # added, with the values by which a run of the older one behaved.
-_ADDED_SETTINGS: list[dict[str, Any]] = [{"trainer.precision": "32-true"}]
+_ADDED_SETTINGS: list[dict[str, Any]] = [{"finder.train": False, "trainer.precision": "32-true"}]
 FORMAT = len(_ADDED_SETTINGS) + 1
 
 _UNRECORDED = """output resume overwrite trainer.progress trainer.threads trainer.tensorboard

@@ -106,7 +106,7 @@ def _model(
     hardware = inputs.hardware
     if hardware.broadcast(folder.model.exists()):
         return load(folder.model)
-    log = TrainingLog(folder.path, hardware, attachments.loggers)
+    log = TrainingLog(folder.path, hardware, attachments.loggers if rows is None else [])
     log.checkpoints.mkdir(parents=True, exist_ok=True)
     method = inputs.method(rows, folder.path)
     with contextlib.closing(method.source) as source, contextlib.closing(log):
