@@ -16,7 +16,8 @@ from .smoothing import Smoother
 _SAME = 0.4  # shapes or boxes that overlap by more than this are one specimen
 _REMEMBERED = 60  # frames for which a lost track can get its id back
 _RETRIED = 3  # frames for which it is tried where it was, if a finder looks for it too
-_IDLE_PARTS = 3  # frames that a search takes while nothing is tracked
+_IDLE_PARTS = 3  # frames that a search takes while nothing is tracked and nothing changes
+_GLIMPSE = 32  # pixels each way that are compared to notice a change
 _PAUSE = 3  # frames from one share to the next while something is: a share has a fixed cost
 
 
@@ -64,9 +65,9 @@ class Tracker:
     looked for where it was, and gets its id back if it is found there or by the detector.
 
     With `find`, the tracker finds specimens by itself, and takes `smallest`, `min_score` and
-    `rotated` as `Model.find` does. It searches all of the first frame, and of one in which the last
-    track is lost. While something is tracked, it cuts the search into `detect_every` shares, and
-    does one on every third frame. While nothing is, it does a third of it on each.
+    `rotated` as `Model.find` does. While something is tracked, it cuts the search into
+    `detect_every` shares, and does one on every third frame. While nothing is, it searches all of a
+    frame that has changed, and a third of one that has not.
 
     `detector` is another way to start tracks: it maps a frame to boxes, and runs while nothing is
     tracked and every `detect_every` frames.
@@ -103,18 +104,20 @@ class Tracker:
     def reset(self) -> None:
         """Forget every track, as at a cut."""
         self._tracks: list[_Track] = []
-        self._frames, self._next_id = 0, 0
+        self._frames, self._next_id, self._glimpse = 0, 0, np.empty(0)
 
     def state(self) -> dict[str, Any]:
         """All that the tracker remembers, as plain values that JSON can hold."""
         counters = {k: v for k, v in vars(self).items() if k[0] == "_" and type(v) is int}
-        return {"counters": counters, "tracks": [track.state() for track in self._tracks]}
+        tracks = [track.state() for track in self._tracks]
+        return {"counters": counters, "tracks": tracks, "glimpse": self._glimpse.tolist()}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on exactly as the tracker that gave this `state` would have."""
         self.reset()
         vars(self).update({k: v for k, v in state["counters"].items() if k in vars(self)})
         self._tracks = [_Track.restored(track) for track in state["tracks"]]
+        self._glimpse = np.array(state["glimpse"], float)
 
     def update(self, frame: Any, boxes: Any = None, box_format: str = "xyxy") -> Tracked:
         """The shapes in the next frame. `boxes` start tracks, unless they are tracked already."""
@@ -158,15 +161,23 @@ class Tracker:
     def _search(self, pixels: Array, seen: dict[int, Landmarks]) -> None:
         """Do this frame's share of the search."""
         if seen:
+            self._glimpse = np.empty(0)  # so the frame that loses the last track counts as changed
             (turn, pausing), parts = divmod(self._frames, _PAUSE), self.detect_every
         else:
-            just_lost = self._frames == 0 or any(not track.missed for track in self._tracks)
-            turn, pausing, parts = self._frames, 0, 1 if just_lost else _IDLE_PARTS
+            whole = self._has_changed(pixels)
+            turn, pausing, parts = self._frames, 0, 1 if whole else _IDLE_PARTS
         if not pausing:
             known, part = [found.points[0] for found in seen.values()], (turn % parts, parts)
             self._adopt(
                 self.model.find(pixels, part=part, known=known or None, **self.search), seen
             )
+
+    def _has_changed(self, pixels: Array) -> bool:
+        """Whether something may have come into the picture, since the last frame."""
+        down, across = (max(1, side // _GLIMPSE) for side in pixels.shape[:2])
+        before, now = self._glimpse, pixels[::down, ::across, 0].astype(float)
+        self._glimpse = now
+        return before.shape != now.shape or (abs(now - before) > 0.15 * np.ptp(now)).sum() > 2
 
     def _adopt(self, found: Landmarks, seen: dict[int, Landmarks]) -> None:
         for index in range(len(found)):

@@ -79,12 +79,12 @@ def test_lightnings_monitors_start_afresh_for_each_network(tmp_path):
 @pytest.mark.parametrize("every", [8, 47])
 def test_a_run_that_stops_early_resumes_to_the_same_model(tmp_path, capsys, every):
     def train(folder, *more, callbacks=()):
-        stop = EarlyStopping("val_loss", min_delta=1e9, patience=3)
+        stop = EarlyStopping("val_loss", min_delta=1e9, patience=2)
         settings = [*TINY, "model.steps=90", "model.judge.effort=1", *more]
         return nforest.train(LABELS, tmp_path / folder, *settings, callbacks=[stop, *callbacks])
 
     unbroken = train("unbroken", callbacks=[seen := Witness()])
-    assert "stage1 stopped early, at step 20 of 60" in capsys.readouterr().err
+    assert "stage1 stopped early, at step 45 of 60" in capsys.readouterr().err
     with pytest.raises(KeyboardInterrupt):
         train("broken", callbacks=[Interrupt(seen.steps.total() - every)])
     found = [nforest.evaluate(m, LABELS).found for m in (unbroken, train("broken", "resume=true"))]

@@ -50,7 +50,8 @@ def test_the_search_is_spread_over_frames(shipped, head, monkeypatch):
 
 def test_after_a_cut_no_frame_is_lost(shipped, head):
     tracker = nforest.Tracker(shipped, find=True)
-    assert [len(tracker.update(scene(head, left))) for left in (10, 10, 380, 380)] == [1] * 4
+    film = [(10,), (10,), (380,), (), (), (), (), (200,), (), (10,)]
+    assert [len(tracker.update(scene(head, *lefts))) for lefts in film] == list(map(len, film))
 
 
 def test_without_find_a_tracker_waits_for_boxes(shipped, head):

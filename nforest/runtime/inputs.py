@@ -83,8 +83,8 @@ def _checked(index: int, given: list[float], box_format: str, image: Array) -> l
     x0, y0, x1, y1 = given
     if box_format == "xywh":
         x1, y1 = x0 + x1, y0 + y1
-    height, width = image.shape[:2]
-    if not abs(x0) + abs(y0) + abs(x1) + abs(y1) < limits.COORDINATE:
+    (height, width), most = image.shape[:2], limits.COORDINATE
+    if not (-most < x0 < most and -most < y0 < most and -most < x1 < most and -most < y1 < most):
         problem = f"has NaN, infinite or huge values (the limit is {limits.COORDINATE:,})"
         problem += ": give x0, y0, x1, y1 in the image's pixels"
     elif x1 <= x0 or y1 <= y0:

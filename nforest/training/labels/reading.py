@@ -13,7 +13,7 @@ import numpy as np
 from ...data import schemes
 from ...data.dataset import Dataset, Problems, Sample, with_extent
 from ...data.joining import joined
-from ...data.naming import matched
+from ...data.naming import matched, selected
 from ...data.reading import read_dataset, with_scheme
 from ...runtime.atomic import StrPath
 from ...runtime.blueprint import whole_photo_box
@@ -95,7 +95,7 @@ def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
         scheme = dataclasses.replace(scheme, mirror=tuple(mirror))
     elif mirror != "auto":
         raise ValueError(f"data.mirror is {mirror!r}: use auto, none, names, or a list of numbers")
-    groups = {name: scheme.indices(*points) for name, points in (settings.groups or {}).items()}
+    groups = {name: selected(scheme, points) for name, points in (settings.groups or {}).items()}
     return dataclasses.replace(scheme, groups=scheme.groups | groups)
 
 
