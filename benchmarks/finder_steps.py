@@ -15,7 +15,8 @@ from finding import fddb_photos
 import nforest
 from nforest.kernels.pointers import pointer
 from nforest.kernels.vectors import convert, load, pair_sums, reinterpret, total
-from nforest.runtime.finder import CROP
+from nforest.runtime.finder import CROP, THERE
+from nforest.runtime.finding import SECOND_CHANCE
 
 ROUNDS = 15
 
@@ -57,10 +58,17 @@ def frames():
 
 
 def multiplications(finder, step, pixels, given, *rest):
-    """In one call of a finder's `cells` or `look`."""
+    """In one call of a finder's `scan` or `verify`."""
     if step == "scanning":
         return sum(finder.frozen.scanner.multiplications(t.height, t.width) for t in given)
-    return len(given) * finder.frozen.verifier.multiplications(CROP, CROP)
+    weights, first = (
+        finder.frozen.evidence,
+        finder.look(pixels, given.centres, given.axes)[:, THERE],
+    )
+    logits = weights.scanner * given.logits + weights.verifier * first + weights.bias
+    return (
+        len(given) + sum(logits >= rest[0] - SECOND_CHANCE)
+    ) * finder.frozen.verifier.multiplications(CROP, CROP)
 
 
 def main():
@@ -77,7 +85,7 @@ def main():
 
         return call
 
-    finder.cells, finder.look = timed("scanning", finder.cells), timed("verifying", finder.look)
+    finder.scan, finder.verify = timed("scanning", finder.scan), timed("verifying", finder.verify)
     model.engine.run, find = timed("landmarks", model.engine.run), timed("all", model.find)
     best, work = [Counter(all=np.inf) for _ in images], Counter()
     for _ in range(ROUNDS):  # each frame's quickest round is the least disturbed

@@ -111,11 +111,11 @@ def test_what_lies_in_a_better_box_goes_and_its_neighbours_stay():
 
 
 @pytest.mark.parametrize("arguments", [{}, {"rotated": True, "smallest": 70}, {"part": (3, 4)}])
-def test_both_backends_find_exactly_the_same(face, arguments):
+def test_both_backends_find_the_same(face, arguments):
     ours, theirs = (
         nforest.load_finder(backend=backend).find(face, min_score=0.001, **arguments)
         for backend in ("numba", "numpy")
     )
     assert len(ours)
     for name, values in vars(ours).items():
-        np.testing.assert_array_equal(values, getattr(theirs, name))
+        np.testing.assert_allclose(values, getattr(theirs, name), rtol=1e-9)

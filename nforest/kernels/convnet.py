@@ -69,18 +69,18 @@ def _run_each(layers: Array, greys: Array, room: int, out: Array) -> Array:
 
 @helper
 def start_of(memory: Array) -> Any:
-    """Its first cache line."""
-    return pointer((np.int64(memory.ctypes.data) + 63) & -64, np.uint8)
+    """The address of its first cache line."""
+    return (np.int64(memory.ctypes.data) + 63) & -64
 
 
 @helper
-def run(layers: Array, view: Any, work: Any, room: int) -> Any:
+def run(layers: Array, view: Any, work: int, room: int) -> Any:
     """A pointer to the outputs, each cell's padded to whole blocks of lanes.
 
     `view` is a grid's first byte, its strides across and down, its height and its width.
     """
-    source, target = pointer(work, np.int16), pointer(at(work, room), np.int16)
-    places, height, width = pointer(at(work, 2 * room), np.int32), view[3], view[4]
+    source, target = pointer(work, np.int16), pointer(work + room, np.int16)
+    places, height, width = pointer(work + 2 * room, np.int32), view[3], view[4]
     _begin(view, layers[0].padding, source)
     for depth in range(len(layers)):
         layer, last = layers[depth], depth == len(layers) - 1

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime import resampling
 from ..runtime.records import Array
 from ..runtime.resampling import CONTRAST, FAINTEST, ONE, TAPS
 from .jit import helper, kernel
@@ -16,7 +17,8 @@ SCRATCH = 256  # bytes that `sample` works in
 
 
 def resample(image: Array, origins: Array, steps: Array, height: int, width: int) -> Array:
-    """Of an image in bytes."""
+    if image.dtype != np.uint8:
+        return resampling.resample(image, origins, steps, height, width)
     out = np.empty((len(origins), height, width), np.uint8)
     _sample_each(layout(image), np.array([origins, steps], np.complex128), out)
     return out
@@ -31,7 +33,7 @@ def layout(image: Array) -> tuple[int, ...]:
 @kernel
 def _sample_each(image: tuple[int, ...], grids: Array, out: Array) -> Array:
     memory, (count, height, width) = np.empty(SCRATCH, np.uint8), out.shape
-    scratch = pointer(np.int64(memory.ctypes.data), np.uint8)
+    scratch = np.int64(memory.ctypes.data)
     for grid in range(count):
         target = pointer(np.int64(out.ctypes.data) + grid * height * width, np.uint8)
         sample(image, grids[0, grid], grids[1, grid], height, width, scratch, target)
@@ -45,7 +47,7 @@ def _fixed(place: complex) -> tuple[int, int]:
 
 @helper
 def sample(
-    image: Any, origin: complex, step: complex, height: int, width: int, scratch: Any, out: Any
+    image: Any, origin: complex, step: complex, height: int, width: int, scratch: int, out: Any
 ) -> None:
     (x0, y0), (a, b) = _fixed(origin + (0.5 + 0.5j)), _fixed(step)
     taps = pointer(scratch, np.int64)

@@ -1,5 +1,7 @@
 """A loaded model: check the input, find, fit, and report."""
 
+import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -95,7 +97,8 @@ class Model:
         if finder is None or framing is None:
             return self._whole(pixels, min_score).take(slice(most))
         bar, weight = logit(min_score), finder.frozen.evidence.landmarks
-        passed = NONE if known is None else self._specimens(self._shapes(known))
+        shapes = None if known is None else self._shapes(known)
+        passed = None if shapes is None else lambda: self._specimens(shapes)
         likely = finder.search(pixels, smallest, bar - weight * SWAY, rotated, part, passed)
         if most and len(likely) > most:  # first fit only those that can end among the best
             contenders = likely.logits >= likely.logits[most - 1] - 2 * weight * SWAY
@@ -104,6 +107,11 @@ class Model:
                 return found.take(slice(most))
         found = self._fit_found(pixels, likely, bar, passed)
         return found if most is None else found.take(slice(most))
+
+    @functools.cached_property
+    def _nothing(self) -> Landmarks:
+        found = self.fit([], np.empty((0, len(self.scheme)), complex))
+        return dataclasses.replace(found, score=np.empty(0, np.float32))
 
     def _whole(self, pixels: Array, min_score: float) -> Landmarks:
         boxes = self._boxes(pixels, None, "xyxy")
@@ -126,24 +134,24 @@ class Model:
         return Specimens(centres, axes, aspects, np.zeros(len(axes)))
 
     def _fit_found(
-        self, pixels: Array, likely: Specimens, bar: float, passed: Specimens
+        self, pixels: Array, likely: Specimens, bar: float, known: Callable[[], Specimens] | None
     ) -> Landmarks:
         blueprint, calibration = self.blueprint, self.blueprint.calibration
         assert blueprint.finder and blueprint.framing
         if not len(likely):
-            found = self.fit([], np.empty((0, len(self.scheme)), complex))
-            found.score = np.empty(0, np.float32)
-            return found
+            return dataclasses.replace(self._nothing)
         starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
         fit = search(blueprint, self.engine, [pixels] * len(starts), starts, posed=True)
         found, confidence = self._result(fit), fit.verdicts[:, 0] * calibration.slope
         sway = np.minimum(np.maximum(confidence + calibration.intercept, -SWAY), SWAY)
         logits = likely.logits + blueprint.finder.evidence.landmarks * sway
-        found.score, rows = probability(logits), [0]
+        found.score, rows, passed = probability(logits), [0], known() if known else NONE
         if len(likely) > 1 or len(passed):  # fits from two frames may end on one specimen
             ended = Specimens.join([passed, self._specimens(fit.shapes)])
             order = distinct(ended, np.append(np.full(len(passed), np.inf), logits), SAME)
             rows = [row - len(passed) for row in order if row >= len(passed)]
+        if len(likely) == len(rows) == 1 and logits[0] >= bar:
+            return found
         return found.take([row for row in rows if logits[row] >= bar])
 
     def predict(

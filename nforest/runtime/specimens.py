@@ -10,6 +10,7 @@ from .frames import as_points
 from .records import Array
 
 INSIDE = 0.45  # of a box's width and height, from its centre
+NEAR, ALIKE = 0.3, 0.7  # in sizes: the gaps between the centres, and the axes, of rival candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,9 @@ def peaks(specimens: Specimens) -> Specimens:
 
     def beaten(rows: Array) -> Array:
         reach, own = abs(axes[rows, None]), rows[:, None]
-        near = (abs(centres - centres[own]) < 0.3 * reach) & (abs(axes - axes[own]) < 0.7 * reach)
+        near = (abs(centres - centres[own]) < NEAR * reach) & (
+            abs(axes - axes[own]) < ALIKE * reach
+        )
         return np.asarray((near & (logits > logits[own])).any(1))
 
     if len(specimens) < 2:
