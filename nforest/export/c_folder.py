@@ -1,6 +1,8 @@
 """A folder of C99 that finds, fits and follows shapes: the runtime's source, and a model's data."""
 
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 from ..runtime.model import Model
@@ -13,5 +15,12 @@ def write_c(model: Model, folder: Path) -> None:
     data = pack(model.blueprint)
     shutil.copytree(SOURCES, folder, copy_function=shutil.copyfile)
     (folder / "model.bin").write_bytes(data)
+    (folder / "exporter.mk").write_text(_exporter(), encoding="utf-8", errors="surrogateescape")
     if model.info.get("terms"):
         (folder / "TERMS.txt").write_text(f"{model.info['terms']}\n", encoding="utf-8")
+
+
+def _exporter() -> str:
+    """Lets `make wasm` find a ziglang beside nforest, in an environment that is not activated."""
+    python = shlex.quote(sys.executable).replace("$", "$$").replace("#", "\\#")
+    return f"# The Python that made this export. The file may go.\nEXPORTER_PYTHON := {python}\n"

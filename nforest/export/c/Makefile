@@ -1,4 +1,4 @@
-# Exported by nforest. `make example` builds the C example.
+# Exported by nforest. `make example` builds the C example, and `make wasm` builds nforest.wasm.
 
 # The default is for this processor alone. Use ARCH= for any of its family, or to cross-compile.
 ARCH ?= -march=native
@@ -7,7 +7,16 @@ CFLAGS ?= -O3 $(ARCH)
 LANGUAGE := -std=c99 -ffp-contract=off -Wall -Wextra -pedantic
 RUNTIME := nforest.c nforest.h $(wildcard src/*.h)
 
-.PHONY: clean
+# WebAssembly needs no C library: only ziglang, in one of these Pythons, or clang with its linker.
+-include exporter.mk
+ZIG = $(shell for python in $(PYTHON) python3 python $(EXPORTER_PYTHON); do \
+	"$$python" -c "import ziglang" 2>/dev/null && echo "'$$python' -m ziglang cc" && break; done)
+CLANG = $(shell command -v wasm-ld >/dev/null && command -v clang)
+ADVICE := WebAssembly needs a compiler: pip install ziglang, or install clang and lld, or set WASM_CC
+WASM_CC ?= $(or $(ZIG),$(CLANG),$(error $(ADVICE)))
+WASM_FLAGS ?= -O2 -fno-inline-functions -msimd128 -mbulk-memory -mnontrapping-fptoint
+
+.PHONY: wasm clean
 
 example: example.c nforest.h nforest.o
 	$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ example.c nforest.o -lm
@@ -15,5 +24,11 @@ example: example.c nforest.h nforest.o
 nforest.o: $(RUNTIME)
 	$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -fPIC -c -o $@ nforest.c
 
+wasm: nforest.wasm
+
+nforest.wasm: wasm.c $(RUNTIME)
+	$(WASM_CC) --target=wasm32-freestanding $(LANGUAGE) $(WASM_FLAGS) -nostdlib -s \
+		-Wl,--no-entry -o $@ wasm.c
+
 clean:
-	rm -f example nforest.o
+	rm -f example nforest.o nforest.wasm

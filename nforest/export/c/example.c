@@ -68,7 +68,8 @@ static nf_image parse_photo(const char *path, char *bytes, size_t size) {
     image.channels = bytes[1] == '5' ? 1 : 3;
     image.width = header_number(&next);
     image.height = header_number(&next);
-    if (header_number(&next) != 255 || !image.width || !image.height || !isspace((unsigned char)*next++))
+    if (header_number(&next) != 255 || !image.width || !image.height ||
+        !isspace((unsigned char)*next++))
         fail(path, "its header must give a width, a height and a largest value of 255");
     image.pixels = (const uint8_t *)next;
     image.stride = (ptrdiff_t)image.width * image.channels;
@@ -90,7 +91,8 @@ static void print_shapes(nf_result result, int landmarks) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 2 && count != 3 && count != 7) fail("usage", "PHOTO [REPEATS [LEFT TOP RIGHT BOTTOM]]");
+    if (count != 2 && count != 3 && count != 7)
+        fail("usage", "PHOTO [REPEATS [LEFT TOP RIGHT BOTTOM]]");
     const char *path = arguments[1];
     const double repeats = count > 2 ? number(arguments[2]) : 1;
     if (!(repeats >= 1 && repeats <= 1e9)) fail(arguments[2], "REPEATS must be from 1 to 1e9");

@@ -5,9 +5,11 @@
 
 #include <float.h>
 #include <limits.h>
+#ifndef NF_FREESTANDING
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#endif
 
 /* Foundations */
 #include "src/numbers.h"
@@ -42,3 +44,6 @@
 #include "src/reporter.h"
 #include "src/context.h"
 #include "src/finding.h"
+#include "src/smoothing.h"
+#include "src/tracks.h"
+#include "src/tracking.h"

@@ -117,6 +117,33 @@ nf_status nf_fit(nf_context *context, const nf_image *image, const float *boxes,
 nf_status nf_refit(nf_context *context, const nf_image *image, const float *points, int count,
                    nf_result *result);
 
+/* ---- Video ---- */
+
+typedef struct nf_tracker nf_tracker;
+
+typedef struct nf_tracking {
+    double min_confidence; /* a track is lost while its confidence is under this */
+    int smooth;            /* steady the points */
+    int find;              /* find new specimens; on by default if the model can */
+    int shares; /* while something is tracked, every third frame does one of this many shares */
+    nf_search search;
+} nf_tracking;
+
+nf_tracking nf_default_tracking(const nf_model *model);
+
+/* For one video, with up to `capacity` tracks at once. `options` may be NULL, for the defaults. */
+nf_status nf_tracker_create(const nf_model *model, int capacity, const nf_tracking *options,
+                            nf_tracker **tracker);
+void nf_tracker_free(nf_tracker *tracker);
+
+/* Forget every track, as at a cut. */
+void nf_tracker_reset(nf_tracker *tracker);
+
+/* The shapes in the next frame, oldest track first. Boxes, if `count` is not 0, take the place of
+ * this frame's search: each starts a track, unless its specimen has one. */
+nf_status nf_track(nf_tracker *tracker, const nf_image *image, const float *boxes, int count,
+                   nf_result *result);
+
 #ifdef __cplusplus
 }
 #endif

@@ -23,7 +23,8 @@ static Ints ramp(int64_t step) {
 }
 
 /* A canvas whose first pixel is (u, v) in the level's frame. Rows are filled to whole vectors. */
-static void warp(const Level *level, int u, int v, int width, int height, int stride, int16_t *out) {
+static void warp(const Level *level, int u, int v, int width, int height, int stride,
+                 int16_t *out) {
     const double bound = 16384; /* what 32 bits hold */
     const int16_t *paired = level->paired;
     const int side = level->side;

@@ -46,7 +46,8 @@ void nf_context_free(nf_context *context) {
 }
 
 /* Every call on an image starts here, */
-static nf_status begin_call(nf_context *context, const nf_image *image, nf_result *result, Pixels *out) {
+static nf_status begin_call(nf_context *context, const nf_image *image, nf_result *result,
+                            Pixels *out) {
     if (!context || !result) return NF_NULL_POINTER;
     context->count = 0;
     return as_pixels(image, out);
@@ -68,13 +69,20 @@ static nf_status add_fit(nf_context *context, const Pixels *image, Frame start) 
     return status;
 }
 
+static nf_status add_boxes(nf_context *context, const Pixels *image, const float *boxes,
+                           int count) {
+    nf_status status = NF_OK;
+    for (const float *box = boxes; status == NF_OK && count--; box += 4)
+        status = add_fit(context, image, start_in(context->model, box[0], box[1], box[2], box[3]));
+    return status;
+}
+
 nf_status nf_fit(nf_context *context, const nf_image *image, const float *boxes, int count,
                  nf_result *result) {
     Pixels pixels;
     nf_status status = begin_call(context, image, result, &pixels);
     if (status == NF_OK) status = check_boxes(boxes, count, context->capacity, &pixels);
-    for (int i = 0; status == NF_OK && i < count; i++)
-        status = add_fit(context, &pixels, start_in_box(context->model, boxes + 4 * i));
+    if (status == NF_OK) status = add_boxes(context, &pixels, boxes, count);
     return end_call(context, status, result);
 }
 
@@ -82,11 +90,13 @@ nf_status nf_refit(nf_context *context, const nf_image *image, const float *poin
                    nf_result *result) {
     Pixels pixels;
     Frame start;
-    nf_status status = count && !points ? NF_NULL_POINTER : begin_call(context, image, result, &pixels);
+    nf_status status =
+        count && !points ? NF_NULL_POINTER : begin_call(context, image, result, &pixels);
     if (status == NF_OK && (count < 0 || count > context->capacity)) status = NF_BAD_COUNT;
     for (int i = 0; status == NF_OK && i < count; i++) {
         const Cascade *cascade = &context->model->cascade;
-        to_points(points + (size_t)2 * cascade->landmarks * i, cascade->landmarks, context->fitter.spare);
+        to_points(points + (size_t)2 * cascade->landmarks * i, cascade->landmarks,
+                  context->fitter.spare);
         status = as_start(cascade, context->fitter.spare, &pixels, &start);
         if (status == NF_OK) status = add_fit(context, &pixels, start);
     }

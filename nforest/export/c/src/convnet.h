@@ -29,7 +29,8 @@ typedef struct NetMemory {
     float *outputs;
 } NetMemory;
 
-static void arrange_weights(const int8_t *given, int outputs, int inputs, Layer *layer, int16_t *out) {
+static void arrange_weights(const int8_t *given, int outputs, int inputs, Layer *layer,
+                            int16_t *out) {
     const int taps = layer->size * layer->size, fan_in = taps * layer->inputs;
     for (int output = 0; output < outputs; output++)
         for (int i = 0; i < taps * inputs; i++) {
@@ -88,7 +89,7 @@ static double largest_plane(const ConvNet *net, double area, double least, doubl
     double gain = 1, extra = 0, largest = 0;
     for (int i = 0; i < net->layer_count; i++) {
         const Layer *layer = &net->layers[i];
-        double edge = fmax(extra + 2 * layer->padding, 0);
+        double edge = MAX(extra + 2 * layer->padding, 0);
         double pixels = gain * gain * area + gain * edge * (least + most) + edge * edge;
         largest = MAX(largest, pixels * layer->inputs);
         gain /= layer->stride;
@@ -158,6 +159,8 @@ INLINE void convolve_group(const Layer *layer, const Group *group, int channel, 
     for (size_t row = 0; row < layer->size * group->pitch; row += group->pitch)
         for (size_t i = row; i < row + run; i += 2, weights += 2 * LANES) {
             Ints first = load16(weights), second = load16(weights + both * LANES * fan_in), pair;
+            KEEP_IN_REGISTER(first);
+            if (both) KEEP_IN_REGISTER(second);
 #define ADD_PIXEL(source, sums, more)                                                              \
     pair = splat_pair(source + i);                                                                 \
     sums = add32(sums, pair_products(pair, first));                                                \
@@ -174,7 +177,8 @@ INLINE void convolve_group(const Layer *layer, const Group *group, int channel, 
 }
 
 /* The result goes to `outputs` as floats if that is not NULL, and otherwise to `target`. */
-static void convolve(const Layer *shared, const Plane *source, const Plane *target, float *outputs) {
+static void convolve(const Layer *shared, const Plane *source, const Plane *target,
+                     float *outputs) {
     const Layer layer = *shared;
     const size_t pitch = pitch_of(source), across = (size_t)layer.stride * layer.inputs;
     const size_t target_pitch = pitch_of(target), start = row_start(target, 0);

@@ -5,8 +5,9 @@ enum { CROP = 40, VIEW = 24 }; /* the verifier sees CROP pixels, of which a spec
  * size, and its turn. The verifier adds the logarithm of its aspect, and the logit of upright. */
 enum { THERE, SHIFT_X, SHIFT_Y, GROWTH, TURN, ASPECT, UPRIGHT, VERIFIER_OUTPUTS };
 enum { SCANNER_OUTPUTS = ASPECT };
-static const double SECOND_CHANCE = 3; /* in logits: a first look this far under the bar gets a second */
-static const double SLACK = 0.8;       /* a specimen this share of `smallest` wide is still given */
+static const double SECOND_CHANCE =
+    3;                           /* in logits: a first look this far under the bar gets a second */
+static const double SLACK = 0.8; /* a specimen this share of `smallest` wide is still given */
 
 typedef struct Finder {
     ConvNet scanner, verifier;
@@ -56,14 +57,15 @@ static void read_finder(Reader *reader, Finder *finder) {
 
 static void reserve_finder(Heap *heap, const Finder *finder, int room, FinderMemory *memory) {
     const int cells = MOST_TILE_AREA / (CELL * CELL);
-    double plane = fmax(largest_plane(&finder->scanner, MOST_TILE_AREA, LEAST_TILE_SIDE, MOST_TILE_SIDE),
-                        largest_plane(&finder->verifier, CROP * CROP, CROP, CROP));
+    double scanned =
+        largest_plane(&finder->scanner, MOST_TILE_AREA, LEAST_TILE_SIDE, MOST_TILE_SIDE);
+    double verified = largest_plane(&finder->verifier, CROP * CROP, CROP, CROP);
     for (int i = 0; i < 2; i++) {
-        memory->net.planes[i] = RESERVE(heap, int16_t, plane);
+        memory->net.planes[i] = RESERVE(heap, int16_t, MAX(scanned, verified));
         memory->tiles[i] = RESERVE(heap, uint8_t, MOST_TILE_AREA);
     }
-    memory->net.outputs = RESERVE(heap, float, cells * cell_pitch(&finder->scanner));
-    memory->crop = RESERVE(heap, uint8_t, CROP * CROP);
+    memory->net.outputs = RESERVE(heap, float, cells *cell_pitch(&finder->scanner));
+    memory->crop = RESERVE(heap, uint8_t, CROP *CROP);
     reserve_specimens(heap, 4 * 2 * cells, &memory->proposed); /* four turns of all whole octaves */
     reserve_specimens(heap, room, &memory->likely);
 }
@@ -111,7 +113,8 @@ static void look(const Finder *finder, const Pixels *image, Frame frame, int mir
     Pixels seen = resample(image, frame_of(origin, step), CROP, CROP, memory->crop);
     standardise(memory->crop, CROP * CROP);
     if (mirror) seen = mirrored(seen);
-    memcpy(outputs, run_convnet(&finder->verifier, &seen, &memory->net), VERIFIER_OUTPUTS * sizeof(float));
+    memcpy(outputs, run_convnet(&finder->verifier, &seen, &memory->net),
+           VERIFIER_OUTPUTS * sizeof(float));
     if (mirror) outputs[SHIFT_X] *= -1, outputs[TURN] *= -1;
 }
 
@@ -136,7 +139,8 @@ static void verify_proposed(const Finder *finder, const Pixels *image, const Sea
     Specimens *likely = &memory->likely;
     for (int i = 0; i < memory->proposed.count; i++) {
         Specimen one = memory->proposed.rows[i];
-        if (!is_peak(&memory->proposed, &one) || any_holds(search->known, one.frame.centre)) continue;
+        if (!is_peak(&memory->proposed, &one) || any_holds(search->known, one.frame.centre))
+            continue;
         if (verify(finder, image, search, turns, memory, &one)) append(likely, one);
         if (likely->count < likely->room) continue;
         keep_distinct(likely, INSIDE);

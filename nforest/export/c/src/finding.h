@@ -1,6 +1,6 @@
 /* From an image to its shapes: fit the finder's specimens, score them, and give each once. */
 
-static const double SWAY = 4;      /* a fit's confidence counts towards its score up to this logit */
+static const double SWAY = 4; /* a fit's confidence counts towards its score up to this logit */
 static const double SAME_FIT = 0.33; /* of a box's sides: fits whose centres are closer are one */
 
 nf_search nf_default_search(const nf_model *model) {
@@ -18,7 +18,8 @@ static Specimen specimen_of(const nf_model *model, const Point *shape, double lo
 }
 
 static nf_status fit_likely(nf_context *context, const Pixels *image, int row, Report *report) {
-    const Frame framing = context->model->finder.framing, frame = context->finder.likely.rows[row].frame;
+    const Frame framing = context->model->finder.framing;
+    const Frame frame = context->finder.likely.rows[row].frame;
     Frame start = frame_of(placed(frame, framing.centre), times(frame.axis, framing.axis));
     fit_shape(&context->fitter, image, start, 1);
     return report_fit(&context->fitter, report);
@@ -26,15 +27,19 @@ static nf_status fit_likely(nf_context *context, const Pixels *image, int row, R
 
 /* Fit the first `count` likely specimens, and rank the distinct ones in `ended`. Only the first
  * `capacity` keep their reports. */
-static nf_status fit_contenders(nf_context *context, const Pixels *image, const Search *search, int count) {
+static nf_status fit_contenders(nf_context *context, const Pixels *image, const Search *search,
+                                int count) {
     const nf_model *model = context->model;
     context->ended.count = 0;
     for (int i = 0; i < search->known->count; i++) append(&context->ended, search->known->rows[i]);
     for (int row = 0; row < count; row++) {
-        nf_status status = fit_likely(context, image, row, &context->reports[MIN(row, context->capacity)]);
+        Report *report = &context->reports[MIN(row, context->capacity)];
+        nf_status status = fit_likely(context, image, row, report);
         if (status != NF_OK) return status;
-        double sway = model->finder.landmarks_weight * clipped(confidence_logit(&context->fitter), SWAY);
-        Specimen ended = specimen_of(model, context->fitter.best.shape, context->finder.likely.rows[row].logit + sway);
+        double sway = clipped(confidence_logit(&context->fitter), SWAY);
+        double logit =
+            context->finder.likely.rows[row].logit + model->finder.landmarks_weight * sway;
+        Specimen ended = specimen_of(model, context->fitter.best.shape, logit);
         ended.source = row;
         append(&context->ended, ended);
     }
@@ -43,15 +48,16 @@ static nf_status fit_contenders(nf_context *context, const Pixels *image, const 
 }
 
 /* Give the best `most` of the first `count` likely specimens, if their logits reach `bar`. */
-static nf_status give_best(nf_context *context, const Pixels *image, const Search *search, int count,
-                           double bar, int most) {
+static nf_status give_best(nf_context *context, const Pixels *image, const Search *search,
+                           int count, double bar, int most) {
     nf_status status = fit_contenders(context, image, search, count);
     context->count = 0;
     for (int i = 0; status == NF_OK && i < context->ended.count && context->count < most; i++) {
         const Specimen *ended = &context->ended.rows[i];
         if (ended->source < 0 || ended->logit < bar) continue;
         const int kept = ended->source < context->capacity;
-        Report *report = &context->reports[kept ? ended->source : context->capacity + context->count];
+        Report *report =
+            &context->reports[kept ? ended->source : context->capacity + context->count];
         if (!kept) status = fit_likely(context, image, ended->source, report);
         report->shape.score = sigmoid(ended->logit);
         context->shapes[context->count++] = report->shape;
@@ -69,7 +75,8 @@ static nf_status find_shapes(nf_context *context, const Pixels *image, const nf_
     const int most = options->most ? options->most : context->capacity;
     find_specimens(finder, image, &search, &context->finder);
     int count = MIN(most, likely->count); /* first fit only those that can end among the best */
-    while (count < likely->count && likely->rows[count].logit >= likely->rows[most - 1].logit - 2 * sway)
+    while (count < likely->count &&
+           likely->rows[count].logit >= likely->rows[most - 1].logit - 2 * sway)
         count++;
     nf_status status = give_best(context, image, &search, count, bar, most);
     if (status != NF_OK || context->count == most || count == likely->count) return status;
@@ -95,7 +102,8 @@ static nf_status find_any(nf_context *context, const Pixels *image, const nf_sea
     nf_status status = check_search(search, context->capacity);
     if (status != NF_OK) return status;
     if (context->model->has_finder) return find_shapes(context, image, search, 0, 1, &none);
-    return context->model->whole_photo ? find_whole(context, image, search->min_score) : NF_NO_FINDER;
+    return context->model->whole_photo ? find_whole(context, image, search->min_score)
+                                       : NF_NO_FINDER;
 }
 
 nf_status nf_find(nf_context *context, const nf_image *image, const nf_search *search,

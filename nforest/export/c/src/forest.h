@@ -5,7 +5,7 @@ enum { MOST_TREES = 1 << 20, MOST_DEPTH = 16, MOST_OUTPUTS = 1 << 16 };
 typedef struct Forest {
     int trees, depth, outputs;
     int features; /* padded */
-    int width;    /* values in a leaf: all the outputs, or one, which adds to output tree % outputs */
+    int width; /* values in a leaf: all the outputs, or one, which adds to output tree % outputs */
     const int8_t *splits;
     const float *thresholds, *scale, *bias;
     const int8_t *leaves;     /* in a stage */

@@ -21,14 +21,18 @@ INLINE Point conjugate(Point a) { return point(a.x, -a.y); }
 INLINE double squared(Point a) { return a.x * a.x + a.y * a.y; }
 INLINE double length(Point a) { return sqrt(squared(a)); }
 INLINE Point inverse(Point a) { return scaled(conjugate(a), 1 / squared(a)); }
-INLINE Point polar(double size, double angle) { return scaled(point(cos(angle), sin(angle)), size); }
+INLINE Point polar(double size, double angle) {
+    return scaled(point(cos(angle), sin(angle)), size);
+}
 
 INLINE Frame frame_of(Point centre, Point axis) {
     Frame made = {centre, axis};
     return made;
 }
 
-INLINE Point placed(Frame frame, Point local) { return plus(frame.centre, times(frame.axis, local)); }
+INLINE Point placed(Frame frame, Point local) {
+    return plus(frame.centre, times(frame.axis, local));
+}
 
 static Point centre_of(const Point *shape, int count) {
     Point total = {0, 0};
@@ -52,6 +56,11 @@ static Frame fit_frame(const Point *mean, const Point *shape, int count) {
 
 static void to_points(const float *coordinates, int count, Point *out) {
     for (int i = 0; i < count; i++) out[i] = point(coordinates[2 * i], coordinates[2 * i + 1]);
+}
+
+static void to_coordinates(const Point *shape, int count, float *out) {
+    for (int i = 0; i < count; i++)
+        out[2 * i] = (float)shape[i].x, out[2 * i + 1] = (float)shape[i].y;
 }
 
 /* The top left and bottom right corners of a box that is tight round a shape. */

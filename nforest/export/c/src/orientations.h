@@ -1,8 +1,8 @@
 /* SIFT-like descriptors, pooled from eight orientation channels (GNF, section 2.2.2). */
 
 enum { CHANNELS = 8, MOST_CELLS = 8 };
-static const float FLOOR = 24;      /* added to a descriptor's mean, so that flat patches stay dim */
-static const float CONTRAST = 4096; /* an entry of average strength becomes the root of this */
+static const float FLOOR = 24; /* added to a descriptor's mean, so that flat patches stay dim */
+static const float CONTRAST = 4096;  /* an entry of average strength becomes the root of this */
 static const double FARTHEST = 4096; /* canvas pixels from the centre to a landmark */
 
 typedef struct Descriptor {
@@ -21,8 +21,9 @@ static int most_blocks(int landmarks, int span) { return landmarks * span * (spa
 
 static void reserve_canvas(Heap *heap, int landmarks, int cells, Canvas *canvas) {
     int blocks = most_blocks(landmarks, 2 * cells + 1);
-    canvas->greys = RESERVE(heap, int16_t, 12 * blocks); /* 4 a block, and margins if it is narrow */
-    canvas->blocks = RESERVE(heap, int16_t, CHANNELS * blocks);
+    canvas->greys =
+        RESERVE(heap, int16_t, 12 * blocks); /* 4 a block, and margins if it is narrow */
+    canvas->blocks = RESERVE(heap, int16_t, CHANNELS *blocks);
 }
 
 /* Each gradient's parts to the right, down, left and up, with the diagonals between them. */
@@ -40,7 +41,8 @@ INLINE Parts parts_of(const int16_t *row, int stride) {
     return parts;
 }
 
-/* The block sums of an axis and of the diagonal after it. The axis gives up what its diagonals took. */
+/* The block sums of an axis and of the diagonal after it. The axis gives up what its diagonals
+ * took. */
 INLINE Ints channel_pair(Ints before, Ints axis, Ints after) {
     const Ints ones = splat32(0x10001);
     Ints own = pair_products(sub16(sub16(axis, before), after), ones);
@@ -49,7 +51,8 @@ INLINE Ints channel_pair(Ints before, Ints axis, Ints after) {
 
 INLINE void sum_blocks(const int16_t *row, int stride, int16_t *out) {
     Parts a = parts_of(row, stride), b = parts_of(row + stride, stride);
-    Ints down_right = add16(a.down_right, b.down_right), down_left = add16(a.down_left, b.down_left);
+    Ints down_right = add16(a.down_right, b.down_right),
+         down_left = add16(a.down_left, b.down_left);
     Ints up_left = add16(a.up_left, b.up_left), up_right = add16(a.up_right, b.up_right);
     store_interleaved(out, channel_pair(up_right, add16(a.right, b.right), down_right),
                       channel_pair(down_right, add16(a.down, b.down), down_left),
@@ -58,7 +61,8 @@ INLINE void sum_blocks(const int16_t *row, int stride, int16_t *out) {
 }
 
 /* The rows of blocks are filled to whole vectors. */
-static void fill_blocks(const Level *level, int left, int top, int width, int height, Canvas canvas) {
+static void fill_blocks(const Level *level, int left, int top, int width, int height,
+                        Canvas canvas) {
     int pitch = rounded_up(width, LANES), stride = 2 * pitch + 8;
     warp(level, 2 * left - 1, 2 * top - 1, 2 * width + 2, 2 * height + 2, stride, canvas.greys);
     for (int row = 0; row < height; row++)
@@ -99,7 +103,8 @@ static void pool(const int16_t *blocks, int pitch, float x, float y, int cells, 
             Floats before = COLUMN(at);
             for (int cell = 0; cell < cells; cell++, at += 2 * CHANNELS) {
                 Floats whole = COLUMN(at + CHANNELS), next = COLUMN(at + 2 * CHANNELS);
-                storef(sums + (row * cells + cell) * CHANNELS + lane, covered(before, whole, next, x));
+                storef(sums + (row * cells + cell) * CHANNELS + lane,
+                       covered(before, whole, next, x));
                 before = next;
             }
 #undef COLUMN
@@ -113,9 +118,10 @@ INLINE Point corner_of(const Descriptor *descriptor, Point local) {
     return point(x / 2 + shift, clipped(local.y * descriptor->zoom, FARTHEST) / 2 + shift);
 }
 
-static void describe(const Descriptor *descriptor, Pyramid *pyramid, Frame frame, const Point *local,
-                     int count, Canvas canvas, int16_t *out) {
-    Level level = level_for(pyramid, frame_of(frame.centre, scaled(frame.axis, 1 / descriptor->zoom)));
+static void describe(const Descriptor *descriptor, Pyramid *pyramid, Frame frame,
+                     const Point *local, int count, Canvas canvas, int16_t *out) {
+    Level level =
+        level_for(pyramid, frame_of(frame.centre, scaled(frame.axis, 1 / descriptor->zoom)));
     int span = 2 * descriptor->cells + 1;
     int left = INT_MAX, top = INT_MAX, right = INT_MIN, bottom = INT_MIN;
     for (int i = 0; i < count; i++) {

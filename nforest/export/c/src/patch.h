@@ -25,16 +25,18 @@ typedef struct Level {
     Frame frame;
 } Level;
 
-static int largest_side(double reach, double zoom) { return rounded_up((int)(4 * reach * zoom), 8) + 32; }
+static int largest_side(double reach, double zoom) {
+    return rounded_up((int)(4 * reach * zoom), 8) + 32;
+}
 
 static void reserve_pyramid(Heap *heap, double reach, double zoom, Pyramid *pyramid) {
     int side = largest_side(reach, zoom);
     for (int level = 0; level < LEVELS; level++) {
-        pyramid->greys[level] = RESERVE(heap, uint8_t, side * side >> 2 * level);
-        pyramid->paired[level] = RESERVE(heap, int16_t, side * side >> 2 * level);
+        pyramid->greys[level] = RESERVE(heap, uint8_t, side *side >> 2 * level);
+        pyramid->paired[level] = RESERVE(heap, int16_t, side *side >> 2 * level);
     }
-    pyramid->line = RESERVE(heap, uint8_t, side * DENSE_STEP);
-    pyramid->sums = RESERVE(heap, uint16_t, side * DENSE_STEP);
+    pyramid->line = RESERVE(heap, uint8_t, side *DENSE_STEP);
+    pyramid->sums = RESERVE(heap, uint16_t, side *DENSE_STEP);
 }
 
 static Window window_around(Frame start, double reach, double zoom) {
@@ -61,7 +63,8 @@ static void grey_row(const Pixels *image, int64_t left, int64_t y, int count, ui
     memset(out + last, grey_of(pixel_at(image, row, image->width), image->colour), count - last);
 }
 
-INLINE void average_runs(const uint16_t *RESTRICT sums, int step, int count, uint8_t *RESTRICT out) {
+INLINE void average_runs(const uint16_t *RESTRICT sums, int step, int count,
+                         uint8_t *RESTRICT out) {
     uint32_t area = step * step, reciprocal = (1 << 24) / area + 1; /* exact for sums this small */
     for (int x = 0; x < count; x++) {
         uint32_t total = area / 2;
@@ -102,7 +105,8 @@ static void average_taps(const Pixels *image, int64_t y, const Window *window, u
     for (int x = 0; x < window->side; x++) {
         int total = PATCH_TAPS / 2;
         for (int tap = 0; tap < PATCH_TAPS; tap++)
-            total += grey_of(pixel_at(image, rows[tap], firsts[tap] + x * window->step), image->colour);
+            total +=
+                grey_of(pixel_at(image, rows[tap], firsts[tap] + x * window->step), image->colour);
         out[x] = (uint8_t)(total / PATCH_TAPS);
     }
 }
@@ -147,7 +151,8 @@ static Level level_for(Pyramid *pyramid, Frame canvas) {
     for (int made = pyramid->halvings; made < level; made = ++pyramid->halvings)
         halve_level(pyramid->greys[made], window->side >> made, pyramid->greys[made + 1]);
     Level found = {pyramid->paired[level], window->side >> level, {centre, pixel}};
-    if (!pyramid->is_paired[level]) pair_level(pyramid->greys[level], found.side, pyramid->paired[level]);
+    if (!pyramid->is_paired[level])
+        pair_level(pyramid->greys[level], found.side, pyramid->paired[level]);
     pyramid->is_paired[level] = 1;
     return found;
 }

@@ -77,7 +77,7 @@ static Point read_point(Reader *reader, double bound) {
 /* The rows of the result are `pitch` apart. */
 static int8_t *read_bytes(Reader *reader, uint64_t rows, int columns, int pitch) {
     const uint8_t *bytes = take(reader, rows * columns, 1);
-    int8_t *out = bytes ? RESERVE(&reader->heap, int8_t, rows * pitch) : NULL;
+    int8_t *out = bytes ? RESERVE(&reader->heap, int8_t, rows *pitch) : NULL;
     for (size_t row = 0; out && row < rows; row++)
         memcpy(out + row * pitch, bytes + row * columns, columns);
     return out;
@@ -115,7 +115,7 @@ static float half_at(const uint8_t *bytes) {
 /* Each is stored in `size` bytes, 2 or 4. The rows of the result are `pitch` apart. */
 static float *read_matrix(Reader *reader, uint64_t rows, int columns, int pitch, int size) {
     const uint8_t *bytes = take(reader, rows * columns, size);
-    float *out = bytes ? RESERVE(&reader->heap, float, rows * pitch) : NULL;
+    float *out = bytes ? RESERVE(&reader->heap, float, rows *pitch) : NULL;
     for (size_t row = 0; out && row < rows; row++)
         for (float *value = out + row * pitch; value < out + row * pitch + columns; value++) {
             *value = size == 2 ? half_at(bytes) : float_at(bytes);

@@ -15,7 +15,7 @@ static size_t report_length(const nf_model *model) {
 static Report *reserve_reports(Heap *heap, const nf_model *model, int count) {
     const int landmarks = model->cascade.landmarks;
     Report *reports = RESERVE(heap, Report, count);
-    float *values = RESERVE(heap, float, (uint64_t)count * report_length(model));
+    float *values = RESERVE(heap, float, (uint64_t)count *report_length(model));
     for (int i = 0; values && i < count; i++, values += report_length(model)) {
         nf_shape *shape = &reports[i].shape;
         shape->points = reports[i].values = values;
@@ -37,11 +37,10 @@ static nf_status report_fit(const Fitter *fitter, Report *out) {
         float doubt = fit->verdict[1 + i], seen = fit->verdict[1 + count + i];
         total += fabs(fit->shape[i].x) + fabs(fit->shape[i].y) + fabs(doubt) + fabs(seen);
         if (!(total < FLT_MAX)) return NF_DAMAGED_MODEL;
-        out->values[2 * i] = (float)fit->shape[i].x;
-        out->values[2 * i + 1] = (float)fit->shape[i].y;
         out->values[2 * count + i] = (float)exp(MIN(doubt, WORST)) * model->error_gain[i] * size;
         out->values[3 * count + i] = sigmoid(seen);
     }
+    to_coordinates(fit->shape, count, out->values);
     memcpy(out->values + 4 * count, fit->composition, model->cascade.domains * sizeof(float));
     out->shape.confidence = sigmoid(confidence_logit(fitter));
     out->shape.score = -1, out->shape.id = -1;

@@ -42,7 +42,8 @@ INLINE void tap_run(const Pixels *image, const Grid *grid, Place at, int count, 
     const int64_t bottom = (int64_t)image->height * ONE - reach;
     for (int u = 0; u < count; u++, at.x += grid->step.x, at.y += grid->step.y) {
         int inside = reach < at.x && at.x < right && reach < at.y && at.y < bottom;
-        out[u] = inside ? tap_inside(image, grid, at, across, colour) : tap_anywhere(image, grid, at);
+        out[u] =
+            inside ? tap_inside(image, grid, at, across, colour) : tap_anywhere(image, grid, at);
     }
 }
 
@@ -66,7 +67,8 @@ INLINE void halve_run(const uint8_t *RESTRICT upper, const uint8_t *RESTRICT low
 /* What the taps give where each of a row's pixels covers exactly four. */
 static void halve_row(const Pixels *image, const Grid *grid, Place at, int width, uint8_t *row) {
     int64_t x = at.x >> 16, y = at.y >> 16;
-    int first = (int)clamped((2 - x) / 2, width), last = (int)clamped((image->width + 1 - x) / 2, width);
+    int first = (int)clamped((2 - x) / 2, width),
+        last = (int)clamped((image->width + 1 - x) / 2, width);
     const uint8_t *upper = pixel_at(image, row_at(image, y - 1), x - 1 + 2 * first);
     const uint8_t *lower = pixel_at(image, row_at(image, y), x - 1 + 2 * first);
     last = MAX(first, last);

@@ -1,8 +1,10 @@
-/* How often a cascade runs on a specimen: once, again if the box was hard, and on its mirror image. */
+/* How often a cascade runs on a specimen: once, again if the box was hard, and on its mirror image.
+ */
 
 static const double FAR_START = 0.35; /* from its fit, in relative size or in radians */
 static const double RETRY_TURN = 0.6; /* radians to each side, for further starts */
-static const double RETRY_MARGIN = 1; /* in logits. The best of several tries flatters an empty box */
+static const double RETRY_MARGIN =
+    1; /* in logits. The best of several tries flatters an empty box */
 
 typedef struct Fitter {
     const nf_model *model;
@@ -49,11 +51,14 @@ static void retry(Fitter *fitter, const Pixels *image, Frame start) {
         Fit tried = fitter->other;
         run_from(fitter, image, starts[i], &tried);
         tried.verdict[0] -= (float)(RETRY_MARGIN / fitter->model->slope);
-        if (tried.verdict[0] > fitter->best.verdict[0]) fitter->other = fitter->best, fitter->best = tried;
+        if (tried.verdict[0] > fitter->best.verdict[0])
+            fitter->other = fitter->best, fitter->best = tried;
     }
 }
 
-INLINE Point reflected(Point at, const Pixels *image) { return point(image->width - 1 - at.x, at.y); }
+INLINE Point reflected(Point at, const Pixels *image) {
+    return point(image->width - 1 - at.x, at.y);
+}
 
 /* Fit the mirror image from the pose just found, and weigh the two by expected error. */
 static void average_with_mirror(Fitter *fitter, const Pixels *image) {

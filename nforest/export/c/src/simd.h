@@ -16,6 +16,10 @@
 #include "simd_plain.h"
 #endif
 
+#ifndef KEEP_IN_REGISTER
+#define KEEP_IN_REGISTER(vector) (void)(vector)
+#endif
+
 enum { PADDING = 16 }; /* rows of weights are filled with zeros to a multiple of this */
 
 static int rounded_up(int count, int multiple) {

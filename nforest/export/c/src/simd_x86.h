@@ -74,6 +74,10 @@ INLINE Ints gather_pairs(const int16_t *from, Ints places) {
 }
 #endif
 
+#ifdef __GNUC__ /* which would load a vector again for each use */
+#define KEEP_IN_REGISTER(vector) __asm__("" : "+x"(vector))
+#endif
+
 INLINE Ints load16(const int16_t *from) { return LOAD_BITS((const Ints *)from); }
 INLINE Ints splat_pair(const int16_t *from) { return X86(set1_epi32)(pair_at(from)); }
 INLINE Ints add16(Ints a, Ints b) { return X86(add_epi16)(a, b); }

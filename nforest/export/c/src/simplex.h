@@ -23,7 +23,8 @@ static int condition(const float *gram, const int *allowed, Program *program) {
     double gain = total > 1e-30 * count ? 0.5 * count / total : 1;
     for (int i = 0; i < size; i++) {
         for (int j = 0; j < size; j++)
-            program->matrix[i * size + j] = ((double)gram[i * size + j] + gram[j * size + i]) * gain;
+            program->matrix[i * size + j] =
+                ((double)gram[i * size + j] + gram[j * size + i]) * gain;
         program->matrix[i * size + i] += RIDGE;
     }
     return MAX(best, 0);
@@ -83,7 +84,8 @@ static int most_helpful(const Program *program, const int *allowed, const double
     for (int k = 0; k < program->size; k++) {
         double gradient = 0;
         for (int i = 0; i < program->count; i++)
-            gradient += program->matrix[k * program->size + program->support[i]] * program->target[i];
+            gradient +=
+                program->matrix[k * program->size + program->support[i]] * program->target[i];
         level += weights[k] * gradient;
         if (allowed[k] && weights[k] == 0 && gradient < lowest) lowest = gradient, best = k;
     }

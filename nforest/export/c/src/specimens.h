@@ -32,7 +32,8 @@ static void append(Specimens *list, Specimen specimen) {
 
 /* Width and height. */
 static Point sides_of(const Specimen *specimen) {
-    return scaled(point(specimen->aspect, 1), length(specimen->frame.axis) / MAX(specimen->aspect, 1));
+    return scaled(point(specimen->aspect, 1),
+                  length(specimen->frame.axis) / MAX(specimen->aspect, 1));
 }
 
 /* Whether a point is within `share` of the box's sides from its centre. */
@@ -53,7 +54,8 @@ static void rank(Specimens *list) {
     for (int i = 1; i < list->count; i++) {
         Specimen moved = list->rows[i];
         int j = i;
-        for (; j > 0 && list->rows[j - 1].merit < moved.merit; j--) list->rows[j] = list->rows[j - 1];
+        for (; j > 0 && list->rows[j - 1].merit < moved.merit; j--)
+            list->rows[j] = list->rows[j - 1];
         list->rows[j] = moved;
     }
 }

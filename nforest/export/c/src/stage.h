@@ -6,7 +6,7 @@ enum { TABLE_STEPS = 64, TABLE_REACH = 8 * TABLE_STEPS }; /* of the activation's
 typedef struct Stage {
     Descriptor descriptor;
     Projection projection;
-    int rank;             /* of the shape's departure from the mean, as the units see it */
+    int rank; /* of the shape's departure from the mean, as the units see it */
     const float *modes, *context;
     const int32_t *activation;
     Forest forest;
@@ -51,9 +51,10 @@ static int longest_vector(const Stage *stage) {
     return padded(MAX(MAX(inner, outer), stage->rank));
 }
 
-static void reserve_vectors(Heap *heap, int landmarks, int cells, int longest, StageMemory *memory) {
+static void reserve_vectors(Heap *heap, int landmarks, int cells, int longest,
+                            StageMemory *memory) {
     memory->local = RESERVE(heap, Point, landmarks);
-    memory->described = RESERVE(heap, int16_t, landmarks * padded(cells * cells * CHANNELS));
+    memory->described = RESERVE(heap, int16_t, landmarks *padded(cells * cells * CHANNELS));
     memory->units = RESERVE(heap, int16_t, longest);
     memory->sums = RESERVE(heap, int64_t, longest);
     memory->reached = RESERVE(heap, int32_t, longest);

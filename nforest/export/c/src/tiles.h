@@ -1,7 +1,7 @@
 /* How a search is cut up: into octaves, and each into tiles that bound its memory and its time. */
 
-enum { CELL = 8 };  /* the scanner answers once for this many pixels each way */
-enum { SPAN = 16 }; /* for specimens from this size to twice it */
+enum { CELL = 8 };          /* the scanner answers once for this many pixels each way */
+enum { SPAN = 16 };         /* for specimens from this size to twice it */
 enum { MARGIN = 2 * CELL }; /* pixels round a tile, which its neighbours answer for */
 enum { TILE_SIDE = 512, LEAST_CELLS = 4, LEAST_OCTAVE = 48, MOST_OCTAVES = 64 };
 /* With its margin, every tile is within these. */
@@ -59,7 +59,8 @@ static int cut(const Tile *octave, double largest, int index, Tile *tile) {
     int columns = (int)ceil(octave->width / side), rows = (int)ceil(octave->height / side);
     int column = index % columns, row = index / columns;
     if (row >= rows) return 0;
-    int left = span_start(octave->width, column, columns), top = span_start(octave->height, row, rows);
+    int left = span_start(octave->width, column, columns),
+        top = span_start(octave->height, row, rows);
     tile->origin = plus(octave->origin, scaled(point(left - MARGIN, top - MARGIN), octave->step));
     tile->width = span_start(octave->width, column + 1, columns) - left + 2 * MARGIN;
     tile->height = span_start(octave->height, row + 1, rows) - top + 2 * MARGIN;

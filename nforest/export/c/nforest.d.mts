@@ -1,0 +1,95 @@
+// The types of nforest.mjs. Points are in the image's pixels, with pixel centres on whole numbers.
+
+/** Pixels in rows from the top. An `ImageData` is one. */
+export interface Pixels {
+  data: Uint8Array | Uint8ClampedArray;
+  width: number;
+  height: number;
+  /** Grey, grey and alpha, RGB or RGBA. Without a stride, the length of the data tells it. */
+  channels?: 1 | 2 | 3 | 4;
+  /** Bytes from one row to the next. */
+  stride?: number;
+}
+
+/** Left, top, right and bottom. */
+export type Box = ArrayLike<number>;
+
+export interface Shape {
+  /** x, y for each landmark. */
+  points: Float32Array;
+  /** Each landmark's expected distance from the truth, in pixels. */
+  error: Float32Array;
+  /** Each landmark's probability of being visible, if the labels taught it. */
+  visibility: Float32Array | null;
+  /** Each domain's weight, if the model has domains. */
+  composition: Float32Array | null;
+  /** The probability that the fit is good. */
+  confidence: number;
+  /** The probability that the specimen is there, if it came from `find`. */
+  score: number | null;
+  /** The same in every frame, if it came from a tracker. */
+  id: number | null;
+}
+
+export interface Search {
+  /** The width in pixels to search down to. By default it is the finder's own. */
+  smallest?: number;
+  /** The lowest score to give. By default it is 0.5, or 0 where there is no finder. */
+  minScore?: number;
+  /** The most shapes to give. By default it is the capacity. */
+  most?: number;
+  /** Look at every angle, and not only within 45 degrees of upright. */
+  rotated?: boolean;
+}
+
+export interface Tracking extends Search {
+  /** A track is lost while its confidence is under this. By default it is 0.2. */
+  minConfidence?: number;
+  /** Steady the points. It is on by default. */
+  smooth?: boolean;
+  /** Find new specimens. It is on by default if the model can. */
+  find?: boolean;
+  /** While something is tracked, every third frame does one of this many shares of a search. */
+  shares?: number;
+}
+
+export interface Tracker {
+  /** The shapes in the next frame. `boxes` start tracks, unless they are tracked already. */
+  update(image: Pixels, boxes?: Box[]): Shape[];
+  /** Forget every track, as at a cut. */
+  reset(): void;
+}
+
+export interface Model {
+  readonly landmarks: number;
+  readonly domains: number;
+  /** Whether `find` works, so that no boxes are needed. */
+  readonly finds: boolean;
+  readonly names: string[];
+  /** The landmarks of each group, such as `left_eye`. */
+  readonly groups: Record<string, number[]>;
+  /** The terms on which the model may be used; empty if it states none. */
+  readonly terms: string;
+  /** The specimens in an image, best first. */
+  find(image: Pixels, search?: Search): Shape[];
+  /** A shape for each box. */
+  fit(image: Pixels, boxes: Box[]): Shape[];
+  /** A shape from the pose of each earlier shape's points. */
+  refit(image: Pixels, points: ArrayLike<number>[]): Shape[];
+  /** A tracker, for one video. */
+  tracker(options?: Tracking): Promise<Tracker>;
+}
+
+/** A file's bytes, or its address, which may be relative to nforest.mjs. */
+export type Source = string | URL | ArrayBuffer | Uint8Array;
+
+export interface Loading {
+  /** By default, model.bin. */
+  model?: Source;
+  /** By default, nforest.wasm. */
+  wasm?: Source;
+  /** The most shapes that a call can give. By default it is 1000. */
+  capacity?: number;
+}
+
+export function load(options?: Loading): Promise<Model>;

@@ -1,0 +1,190 @@
+/* Follow shapes through a video: each frame starts where the last one's shapes were. */
+
+enum { RETRIED = 3 };    /* frames for which a lost track is tried, if a finder looks for it too */
+enum { IDLE_PARTS = 3 }; /* frames that a search takes while nothing is tracked */
+enum { PAUSE = 3 };      /* frames from one share of a search to the next while something is */
+enum { MOST_PARTS = 10000 };
+
+struct nf_tracker {
+    Heap heap;
+    nf_tracking options;
+    nf_context context;
+    Tracks tracks;
+    Specimens known;
+    int64_t frames;
+};
+
+nf_tracking nf_default_tracking(const nf_model *model) {
+    nf_tracking options = {0.2, 1, model && model->info.finds, 10, nf_default_search(model)};
+    return options;
+}
+
+static nf_status check_tracking(const nf_model *model, int capacity, const nf_tracking *options) {
+    if (capacity < 1 || capacity > MOST_SHAPES) return NF_BAD_COUNT;
+    if (options->find && !model->info.finds) return NF_NO_FINDER;
+    if (!(0 <= options->min_confidence && options->min_confidence <= 1)) return NF_BAD_OPTION;
+    if (options->shares < 1 || options->shares > MOST_PARTS) return NF_BAD_OPTION;
+    return check_search(&options->search, capacity);
+}
+
+nf_status nf_tracker_create(const nf_model *model, int capacity, const nf_tracking *options,
+                            nf_tracker **tracker) {
+    const nf_tracking chosen = options ? *options : nf_default_tracking(model);
+    Heap heap = {NULL, 0};
+    if (tracker) *tracker = NULL;
+    nf_status status =
+        model && tracker ? check_tracking(model, capacity, &chosen) : NF_NULL_POINTER;
+    if (status != NF_OK) return status;
+    nf_tracker *made = RESERVE(&heap, nf_tracker, 1);
+    if (!made) return NF_NO_MEMORY;
+    reserve_context(&heap, model, capacity, &made->context);
+    reserve_tracks(&heap, model, capacity, &made->tracks);
+    reserve_specimens(&heap, capacity, &made->known);
+    if (heap.exhausted) {
+        release(heap);
+        return NF_NO_MEMORY;
+    }
+    made->heap = heap, made->options = chosen;
+    *tracker = made;
+    return NF_OK;
+}
+
+void nf_tracker_free(nf_tracker *tracker) {
+    if (tracker) release(tracker->heap);
+}
+
+void nf_tracker_reset(nf_tracker *tracker) {
+    if (tracker) tracker->frames = tracker->tracks.count = tracker->tracks.next_id = 0;
+}
+
+static int searches(const nf_tracker *tracker) {
+    return tracker->options.find && tracker->context.model->has_finder;
+}
+
+/* Whether a shape is confident and not yet seen. Its points are left in the fitter's `spare`. */
+static int is_usable(nf_tracker *tracker, const nf_shape *found, double bar) {
+    to_points(found->points, tracker->tracks.landmarks, tracker->context.fitter.spare);
+    return found->confidence >= bar &&
+           !overlaps_seen(&tracker->tracks, tracker->context.fitter.spare);
+}
+
+static void assign(const nf_model *model, const nf_shape *found, Track *track) {
+    to_points(found->points, model->cascade.landmarks, track->shape);
+    memcpy(track->report->values, found->points, report_length(model) * sizeof(float));
+    track->report->shape.confidence = found->confidence;
+    track->report->shape.score = -1, track->report->shape.id = track->id;
+    track->seen = 1;
+}
+
+static nf_status follow(nf_tracker *tracker, const Pixels *image, Track *track) {
+    nf_context *context = &tracker->context;
+    const Frame pose = pose_of(context->model, track->shape);
+    const Point middle = plus(pose.centre, track->velocity);
+    const double least = tracker->options.min_confidence;
+    int inside = 0 <= middle.x && middle.x < image->width - 1 && 0 <= middle.y &&
+                 middle.y < image->height - 1;
+    if (!inside || !(length(pose.axis) > 8) || (searches(tracker) && track->missed >= RETRIED))
+        return NF_OK;
+    context->count = 0;
+    nf_status status = add_fit(context, image, frame_of(middle, pose.axis));
+    track->velocity = point(0, 0);
+    if (status != NF_OK ||
+        !is_usable(tracker, context->shapes, track->missed ? MAX(least, 0.5) : least))
+        return status;
+    assign(context->model, context->shapes, track);
+    if (!track->missed)
+        track->velocity = minus(centre_of(track->shape, tracker->tracks.landmarks), pose.centre);
+    return NF_OK;
+}
+
+/* Those that were seen last have the first claim on a specimen. */
+static nf_status follow_all(nf_tracker *tracker, const Pixels *image) {
+    Track *const first = tracker->tracks.rows, *const end = first + tracker->tracks.count;
+    nf_status status = NF_OK;
+    for (Track *track = first; track < end; track++) track->seen = 0;
+    for (int missed = 0; missed <= REMEMBERED; missed++)
+        for (Track *track = first; track < end && status == NF_OK; track++)
+            if (track->missed == missed) status = follow(tracker, image, track);
+    return status;
+}
+
+/* Give each new shape in the context's result to a lost track near it, or to a new one. */
+static void adopt(nf_tracker *tracker) {
+    const nf_context *context = &tracker->context;
+    for (const nf_shape *found = context->shapes; found < context->shapes + context->count;
+         found++) {
+        if (!is_usable(tracker, found, tracker->options.min_confidence)) continue;
+        Track *track = lost_near(&tracker->tracks, context->fitter.spare);
+        if (!track) track = new_track(&tracker->tracks);
+        if (!track) return;
+        track->is_steady = 0;
+        assign(context->model, found, track);
+    }
+}
+
+/* This frame's share of the search: all of it at the start, and when the last track is lost. */
+static nf_status search_share(nf_tracker *tracker, const Pixels *image) {
+    const Tracks *tracks = &tracker->tracks;
+    int just_lost = tracker->frames == 0;
+    tracker->known.count = 0;
+    for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
+        if (track->seen)
+            append(&tracker->known, specimen_of(tracker->context.model, track->shape, HUGE_VAL));
+        just_lost |= !track->missed;
+    }
+    const int busy = tracker->known.count > 0, pause = busy ? PAUSE : 1;
+    const int parts = busy ? tracker->options.shares : just_lost ? 1 : IDLE_PARTS;
+    if (tracker->frames % pause) return NF_OK;
+    return find_shapes(&tracker->context, image, &tracker->options.search,
+                       (int)(tracker->frames / pause % parts), parts, &tracker->known);
+}
+
+/* Fills the context's result with shapes that may start tracks. */
+static nf_status look_for_more(nf_tracker *tracker, const Pixels *image, const float *boxes,
+                               int count) {
+    nf_context *context = &tracker->context;
+    context->count = 0;
+    if (count) return add_boxes(context, image, boxes, count);
+    if (searches(tracker)) return search_share(tracker, image);
+    for (int i = 0; i < tracker->tracks.count; i++)
+        if (tracker->tracks.rows[i].seen) return NF_OK;
+    return context->model->whole_photo
+               ? add_fit(context, image, start_in_photo(context->model, image))
+               : NF_OK;
+}
+
+static void steady_track(int count, Point *scratch, Track *track) {
+    if (track->is_steady)
+        smooth(track->shape, track->report->shape.error, count, scratch, track->steady);
+    else memcpy(track->steady, track->shape, count * sizeof(Point));
+    track->is_steady = 1;
+    to_coordinates(track->steady, count, track->report->values);
+}
+
+static void give_tracks(nf_tracker *tracker) {
+    nf_context *context = &tracker->context;
+    const Tracks *tracks = &tracker->tracks;
+    context->count = 0;
+    for (Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
+        if (!track->seen) continue;
+        if (tracker->options.smooth) steady_track(tracks->landmarks, context->fitter.spare, track);
+        context->shapes[context->count++] = track->report->shape;
+    }
+}
+
+nf_status nf_track(nf_tracker *tracker, const nf_image *image, const float *boxes, int count,
+                   nf_result *result) {
+    nf_context *context = tracker ? &tracker->context : NULL;
+    Pixels pixels;
+    nf_status status = begin_call(context, image, result, &pixels);
+    if (status == NF_OK) status = check_boxes(boxes, count, context->capacity, &pixels);
+    if (status == NF_OK) status = follow_all(tracker, &pixels);
+    if (status == NF_OK) status = look_for_more(tracker, &pixels, boxes, count);
+    if (status == NF_OK) {
+        adopt(tracker);
+        age_tracks(&tracker->tracks);
+        give_tracks(tracker);
+        tracker->frames++;
+    }
+    return end_call(context, status, result);
+}

@@ -1,0 +1,137 @@
+"""Build the C runtime in several ways, and call each build through a driver in tests/native."""
+
+import json
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import ROOT
+
+from nforest.export.c_data import pack
+
+NATIVE = ROOT / "tests" / "native"
+STRICT = "-Wall -Wextra -Wshadow -pedantic -Werror -ffp-contract=off"
+SANITISERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+COMPILERS = {
+    "sanitised": ["cc", "-std=c99", "-O1", "-march=native", *SANITISERS.split()],
+    "c++": ["c++", "-x", "c++", "-std=c++11", "-O1"],
+    "plain": ["cc", "-std=c99", "-O1", "-DNF_PLAIN"],
+    "arm": [
+        sys.executable,
+        *["-m", "ziglang", "cc", "--target=aarch64-linux-musl", "-std=c99", "-O2"],
+    ],
+}
+FIELDS = ("points", "confidence", "error", "visibility", "composition", "score", "id")
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def call(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def build(name, export):
+    """The command that starts a driver."""
+    if name == "wasm":
+        need("node", "make")
+        call("make", "-C", export, "wasm", f"PYTHON={sys.executable}")
+        return ["node", NATIVE / "driver.mjs", export]
+    emulator, program = ["qemu-aarch64"] * (name == "arm"), export.with_name(name)
+    need(COMPILERS[name][0], *emulator)
+    sources = f"-I{export}", NATIVE / "driver.c"
+    call(*COMPILERS[name], *STRICT.split(), *sources, "-pthread", "-lm", "-o", program)
+    return [*emulator, program]
+
+
+class Refusal(Exception):
+    pass
+
+
+class Driver:
+    def __init__(self, process, folder):
+        self.process, self.folder = process, folder
+        self.allocations = None  # by the last command
+
+    def send(self, *words):
+        print(*words, file=self.process.stdin, flush=True)
+        line = self.process.stdout.readline()
+        assert line.endswith("\n"), self.process.stderr.read()
+        answer = json.loads(line)
+        self.allocations = answer.get("allocations")
+        if answer["problem"]:
+            raise Refusal(answer["problem"])
+        return _columns(answer["shapes"])
+
+    def load(self, model, capacity=20):
+        data = model if isinstance(model, bytes) else pack(model.blueprint)
+        (self.folder / "model.bin").write_bytes(data)
+        self.send("model", "model.bin", capacity)
+
+    def show(self, image, gap=0, upwards=False):
+        """The rows are `gap` bytes apart, and no byte follows the last."""
+        height, width, channels = np.atleast_3d(image).shape
+        rows = image[::-1] if upwards else image
+        (self.folder / "image.bin").write_bytes((b"\xff" * gap).join(r.tobytes() for r in rows))
+        stride = (width * channels + gap) * (-1 if upwards else 1)
+        self.send("image", "image.bin", width, height, channels, stride)
+
+    def find(self, image=None, **search):
+        return self._run(image, "find", _search(**search))
+
+    def fit(self, image, boxes):
+        return self._run(image, "fit", _rows(boxes))
+
+    def refit(self, image, shapes):
+        return self._run(image, "refit", _rows(shapes))
+
+    def tracker(self, min_confidence=0.2, smooth=True, find=False, detect_every=10, **search):
+        self.send("tracker", *_search(**search), min_confidence, +smooth, +find, detect_every)
+
+    def track(self, image, boxes=None):
+        return self._run(image, "track", _rows([] if boxes is None else boxes))
+
+    def _run(self, image, command, words):
+        if image is not None:
+            self.show(image)
+        return self.send(command, *words)
+
+
+def _search(smallest=0, min_score=-1, most=0, rotated=False):
+    return smallest, min_score, most, +rotated
+
+
+def _rows(rows):
+    values = np.ravel(rows).tolist()
+    return len(rows), len(values) // max(len(rows), 1), *values
+
+
+def _columns(shapes):
+    columns = {name: [shape.get(name) for shape in shapes] for name in FIELDS}
+    arrays = {name: None if None in rows else np.array(rows) for name, rows in columns.items()}
+    return SimpleNamespace(**arrays, count=len(shapes))
+
+
+def assert_same(found, expected, tolerance=0.002):
+    """Every field agrees, and points within `tolerance` of each shape's size, on average."""
+    assert found.count == len(expected)
+    if not len(expected):
+        return
+    sizes = np.ptp(expected.points, axis=1).max(1)
+    gaps = np.linalg.norm(found.points.reshape(expected.points.shape) - expected.points, axis=2)
+    assert (gaps.mean(1) <= tolerance * sizes).all(), gaps.mean(1) / sizes
+    np.testing.assert_allclose(found.error, expected.error, rtol=25 * tolerance)
+    np.testing.assert_array_equal(found.id, getattr(expected, "ids", None))
+    for name in ("confidence", "visibility", "composition", "score"):
+        given, wanted = getattr(found, name), getattr(expected, name)
+        assert (given is None) == (wanted is None), name
+        if wanted is not None:
+            np.testing.assert_allclose(given.reshape(wanted.shape), wanted, atol=10 * tolerance)
