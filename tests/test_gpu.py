@@ -58,6 +58,7 @@ def test_the_simulation_refuses_what_a_card_would():
         [*QUICK_CCL, *COMPOSED, "trainer.scenes=numba"],
         [*QUICK_PIXELS, *COMPOSED, "model.samples=300", "model.composition=grown"],
         [*QUICK, "trainer.scenes=numba"],
+        [*QUICK, "finder.train=true"],
     ],
     ids=lambda settings: f"{settings[0][6:15]} {settings[-1]}",
 )

@@ -56,8 +56,9 @@ def run(settings: ExportSettings) -> None:
         if source.is_file() and archive.kind_of(source) == KIND:
             lines = _export_forest(source, draft, settings.format)
         else:
+            model = load(source, backend="numpy")
             reference = Reference.load(folder / "checkpoints") if settings.run else None
-            lines = _export_model(load(source, backend="numpy"), draft, settings, reference)
+            lines = _export_model(model, draft, settings, reference)
         if output.is_dir():
             shutil.rmtree(output)
     print("\n".join([*lines, f"wrote {output}"]))
