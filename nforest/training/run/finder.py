@@ -75,4 +75,8 @@ def finder_alone(inputs: BoxInputs, folder: RunFolder, attachments: Attachments)
     if hardware.writes:
         Finder(dataclasses.replace(frozen, info=info)).save(folder.model)
     metrics = {"finder": info["validation"], "error": 100 - info["validation"]["recall"]}
-    return metrics | {"seconds": round(time.monotonic() - began, 1), "kind": frozen.kind}
+    return metrics | {
+        "seconds": round(time.monotonic() - began, 1),
+        "kind": frozen.kind,
+        "stages": {},
+    }
