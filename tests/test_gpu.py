@@ -54,7 +54,7 @@ def test_the_simulation_refuses_what_a_card_would():
     [
         *([f"model={name}", *QUICK] for name in GNF_PRESETS),
         [*QUICK_CCL, *COMPOSED, "model.exclusion=true"],
-        [*QUICK, f"init={RELEASED / 'gnf.npz'}", "seed=1"],
+        [*QUICK, f"init={RELEASED / 'gnf.npz'}", "model.learning_rate=1e-4"],
         [*QUICK_CCL, *COMPOSED, "trainer.scenes=numba"],
         [*QUICK_PIXELS, *COMPOSED, "model.samples=300", "model.composition=grown"],
         [*QUICK, "trainer.scenes=numba"],
@@ -71,6 +71,7 @@ def test_every_preset_trains_there(tmp_path, settings):
 def test_faces_are_turned_and_taught_there(tmp_path, faces):
     with simulated_gpu():
         given = [*QUICK, *BRIEF, "model.steps=2", "experiment=wide_pose", "model.teacher=shipped"]
+        given += ["model.stages=[{zoom:16,outputs:6}]"]
         model = nforest.train(faces, tmp_path, *given, callbacks=(seen := Witness()))
     assert seen.devices == {GPU} and model.info["validation"]["error"]["box"] < 15
 
