@@ -19,10 +19,7 @@ COMPILERS = {
     "sanitised": ["cc", "-std=c99", "-O1", "-march=native", *SANITISERS.split()],
     "c++": ["c++", "-x", "c++", "-std=c++11", "-O1"],
     "plain": ["cc", "-std=c99", "-O1", "-DNF_PLAIN"],
-    "arm": [
-        sys.executable,
-        *["-m", "ziglang", "cc", "--target=aarch64-linux-musl", "-std=c99", "-O2"],
-    ],
+    "arm": [sys.executable, "-mziglang", "cc", "--target=aarch64-linux-musl", "-std=c99", "-O2"],
 }
 FIELDS = ("points", "confidence", "error", "visibility", "composition", "score", "id")
 

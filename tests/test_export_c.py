@@ -4,10 +4,12 @@ import base64
 import contextlib
 import functools
 import http.server
+import importlib
 import itertools
 import json
 import os
 import queue
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +21,7 @@ import cv2
 import numpy as np
 import pytest
 from drivers import NATIVE, STRICT, Driver, Refusal, assert_same, build, call, need
-from helpers import BOX, RELEASED, SIZE, distance, python
+from helpers import BOX, RELEASED, ROOT, SIZE, distance, python
 
 import nforest
 from nforest.data.images import write_image
@@ -295,6 +297,32 @@ def test_every_instruction_set_gives_the_same_bits(name, start, faces, crowd):
     np.testing.assert_array_equal(points(start(name)), points(start("sanitised")))
 
 
+TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
+    "nforest.runtime.patch": "LEVELS COARSER_AT DENSE_STEP TAPS=PATCH_TAPS",
+    "nforest.runtime.orientations": "CHANNELS FLOOR CONTRAST FARTHEST",
+    "nforest.runtime.stage": "POSE TABLE_STEPS",
+    "nforest.runtime.search": "FAR=FAR_START MARGIN=RETRY_MARGIN",
+    "nforest.runtime.reporter": "WORST",
+    "nforest.runtime.limits": "IMAGE_PIXELS=MOST_PIXELS LANDMARKS=MOST_LANDMARKS BOXES=MOST_SHAPES "
+    "COORDINATE=MOST_COORDINATE SMALL_BOX BOX_OVER_IMAGE STAGES=MOST_STAGES UNITS=MOST_UNITS "
+    "TREE_DEPTH=MOST_DEPTH DOMAINS=MOST_DOMAINS PATCH_RADIUS=MOST_RADIUS",
+    "nforest.runtime.finding": "CELL CROP VIEW FARTHEST=FARTHEST_MOVE",
+    "nforest.runtime.tiles": "SPAN LEAST_SIDE=LEAST_OCTAVE _LEAST_CELLS",
+    "nforest.tracking": "_SAME=SAME_TRACK _REMEMBERED _RETRIED _IDLE_PARTS _PAUSE _GLIMPSE",
+    "nforest.smoothing": "_STILL _POSE_NOISE _POINT_NOISE",
+    "ccl.runtime.simplex": "RIDGE TOLERANCE SMALLEST=LEAST_WEIGHT",
+}
+
+
+def test_constants_that_few_photos_would_show_are_pythons(export):
+    source = "".join(path.read_text() for path in export.glob("src/*.h"))
+    constants = dict(re.findall(r"\b([A-Z_]+) =\s+([\d.e-]+)\s*[,;}]", source))
+    for module, twins in TWINS.items():
+        for names in (twin.split("=") for twin in twins.split()):
+            wanted = getattr(importlib.import_module(module), names[0])
+            assert float(constants[names[-1].lstrip("_")]) == wanted, names
+
+
 def test_only_creation_allocates_and_it_survives_any_failure(driver, faces, face):
     driver.load(faces)
     driver.tracker(find=True)
@@ -415,6 +443,16 @@ def test_the_examples_print_each_shape_once(export, commands, faces, crowd, fold
             assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     scripts = ("nforest.wasm", "nforest.mjs", "binding.mjs", "inputs.mjs")
     assert sum((export / name).stat().st_size for name in scripts) < 100_000
+
+
+def test_the_manuals_code_builds_and_runs(export, commands):
+    need("cc")
+    commands("wasm")
+    page = (ROOT / "docs/c.md").read_text(encoding="utf-8")
+    code = dict(re.findall(r"^```(c|js)\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+    check = "cc", "-std=c99", *STRICT.split(), "-fsyntax-only", "-I.", "-xc", "-"
+    call(*check, input=code["c"], cwd=export)
+    assert call("node", "--input-type=module", input=code["js"], cwd=export) == ""
 
 
 JAVASCRIPT = """

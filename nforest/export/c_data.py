@@ -11,12 +11,15 @@ import numpy as np
 from ..runtime.blueprint import Blueprint
 from ..runtime.convnet import ConvNet
 from ..runtime.finder import FrozenFinder
+from ..runtime.finding import MIN_SCORE, SECOND_CHANCE, SLACK
 from ..runtime.forest import GreedyForest
 from ..runtime.framing import Framing
+from ..runtime.model import SAME, SWAY
 from ..runtime.orientations import Orientations
 from ..runtime.projection import Projection
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
+from ..runtime.specimens import ALIKE, INSIDE, NEAR
 from ..runtime.stage import Stage
 
 SIGNATURE, VERSION = b"nforest\0", 1
@@ -117,6 +120,7 @@ def _finder(finder: FrozenFinder, framing: Framing) -> Parts:
     yield _ints(finder.any_heading, finder.symmetric)
     yield _reals(finder.aspect, finder.smallest, finder.pixels, finder.propose_above)
     yield _reals(evidence.scanner, evidence.verifier, evidence.landmarks, evidence.bias)
+    yield _reals(MIN_SCORE, SECOND_CHANCE, SLACK, NEAR, ALIKE, INSIDE, SAME, SWAY)
     yield _reals(framing.x, framing.y, axis.real, axis.imag)
 
 

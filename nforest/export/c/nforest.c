@@ -45,5 +45,6 @@
 #include "src/context.h"
 #include "src/finding.h"
 #include "src/smoothing.h"
+#include "src/glimpse.h"
 #include "src/tracks.h"
 #include "src/tracking.h"

@@ -5,15 +5,24 @@ enum { CROP = 40, VIEW = 24 }; /* the verifier sees CROP pixels, of which a spec
  * size, and its turn. The verifier adds the logarithm of its aspect, and the logit of upright. */
 enum { THERE, SHIFT_X, SHIFT_Y, GROWTH, TURN, ASPECT, UPRIGHT, VERIFIER_OUTPUTS };
 enum { SCANNER_OUTPUTS = ASPECT };
-static const double SECOND_CHANCE =
-    3;                           /* in logits: a first look this far under the bar gets a second */
-static const double SLACK = 0.8; /* a specimen this share of `smallest` wide is still given */
+static const double FARTHEST_MOVE = 1.2; /* in each of a network's outputs */
+
+typedef struct Thresholds {
+    double min_score;     /* by default */
+    double second_chance; /* in logits: a first look this far under the bar gets a second */
+    double slack;         /* a specimen this share of `smallest` wide is still given */
+    double nearby, alike; /* in sizes: the gaps between the centres, and the axes, of rivals */
+    double inside;        /* of a box's sides: a specimen whose centre is closer lies in it */
+    double same;          /* the same, for where two fits ended */
+    double sway;          /* a fit's confidence counts towards its score up to this logit */
+} Thresholds;
 
 typedef struct Finder {
     ConvNet scanner, verifier;
     double aspect, smallest, pixels, propose_above;
     int any_heading, symmetric;
     double scanner_weight, verifier_weight, landmarks_weight, bias; /* add up to a score's logit */
+    Thresholds thresholds;
     Frame framing; /* the mean shape's frame, in a specimen's */
 } Finder;
 
@@ -36,6 +45,17 @@ static int scans_cells(const ConvNet *scanner) {
     return 1;
 }
 
+static void read_thresholds(Reader *reader, Thresholds *thresholds) {
+    thresholds->min_score = read_real(reader, 0, 1);
+    thresholds->second_chance = read_real(reader, 0, LARGEST);
+    thresholds->slack = read_real(reader, 0, 1);
+    thresholds->nearby = read_real(reader, 0, LARGEST);
+    thresholds->alike = read_real(reader, 0, LARGEST);
+    thresholds->inside = read_real(reader, 0, LARGEST);
+    thresholds->same = read_real(reader, 0, LARGEST);
+    thresholds->sway = read_real(reader, 0, LARGEST);
+}
+
 static void read_finder(Reader *reader, Finder *finder) {
     read_convnet(reader, SCANNER_OUTPUTS, &finder->scanner);
     read_convnet(reader, VERIFIER_OUTPUTS, &finder->verifier);
@@ -50,6 +70,7 @@ static void read_finder(Reader *reader, Finder *finder) {
     finder->verifier_weight = read_real(reader, 0, LARGEST);
     finder->landmarks_weight = read_real(reader, 0, LARGEST);
     finder->bias = read_real(reader, -LARGEST, LARGEST);
+    read_thresholds(reader, &finder->thresholds);
     finder->framing.centre = read_point(reader, 100);
     finder->framing.axis = read_point(reader, 1e3);
     require(reader, length(finder->framing.axis) > 1e-4);
@@ -72,7 +93,7 @@ static void reserve_finder(Heap *heap, const Finder *finder, int room, FinderMem
 
 /* A frame, moved as either network's outputs say. */
 static Frame corrected(Frame frame, const float *outputs) {
-    const double bound = 1.2f;
+    const double bound = FARTHEST_MOVE;
     Point shift = point(clipped(outputs[SHIFT_X], bound), clipped(outputs[SHIFT_Y], bound));
     Point growth = polar(exp(clipped(outputs[GROWTH], bound)), clipped(outputs[TURN], bound));
     return frame_of(placed(frame, shift), times(frame.axis, growth));
@@ -124,26 +145,28 @@ static int verify(const Finder *finder, const Pixels *image, const Search *searc
     float first[VERIFIER_OUTPUTS], second[VERIFIER_OUTPUTS];
     const double prior = finder->scanner_weight * one->logit + finder->bias;
     look(finder, image, one->frame, 0, memory, first);
-    if (prior + finder->verifier_weight * first[THERE] < search->bar - SECOND_CHANCE) return 0;
+    const double lenient_bar = search->bar - finder->thresholds.second_chance;
+    if (prior + finder->verifier_weight * first[THERE] < lenient_bar) return 0;
     Frame frame = corrected(one->frame, first);
     look(finder, image, frame, finder->symmetric, memory, second);
-    double logit = prior + finder->verifier_weight * (first[THERE] + second[THERE]) / 2;
+    double logit = prior + finder->verifier_weight * ((double)first[THERE] + second[THERE]) / 2;
     *one = specimen_at(corrected(frame, second), exp(clipped(second[ASPECT], 4)), logit);
     if (turns > 1) one->merit -= log1p(exp(-clipped(second[UPRIGHT], 500)));
-    return logit >= search->bar && sides_of(one).x >= SLACK * search->smallest;
+    return logit >= search->bar && sides_of(one).x >= finder->thresholds.slack * search->smallest;
 }
 
 /* Verify the peaks among the proposals. Should the likely ones fill their list, the worst go. */
 static void verify_proposed(const Finder *finder, const Pixels *image, const Search *search,
                             int turns, FinderMemory *memory) {
+    const Thresholds *thresholds = &finder->thresholds;
     Specimens *likely = &memory->likely;
     for (int i = 0; i < memory->proposed.count; i++) {
         Specimen one = memory->proposed.rows[i];
-        if (!is_peak(&memory->proposed, &one) || any_holds(search->known, one.frame.centre))
-            continue;
+        if (!is_peak(&memory->proposed, &one, thresholds->nearby, thresholds->alike)) continue;
+        if (any_holds(search->known, one.frame.centre, thresholds->inside)) continue;
         if (verify(finder, image, search, turns, memory, &one)) append(likely, one);
         if (likely->count < likely->room) continue;
-        keep_distinct(likely, INSIDE);
+        keep_distinct(likely, thresholds->inside);
         likely->count = MIN(likely->count, likely->room / 2);
     }
     memory->proposed.count = 0;
@@ -177,7 +200,7 @@ static void find_specimens(const Finder *finder, const Pixels *image, const Sear
         else source = grey, finer = tile, spare = !spare; /* whole octaves are thinned together */
     }
     verify_proposed(finder, image, search, turns, memory);
-    keep_distinct(&memory->likely, INSIDE);
+    keep_distinct(&memory->likely, finder->thresholds.inside);
     for (int i = 0; i < memory->likely.count; i++)
         memory->likely.rows[i].merit = memory->likely.rows[i].logit;
     rank(&memory->likely);

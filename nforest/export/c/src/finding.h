@@ -1,10 +1,7 @@
 /* From an image to its shapes: fit the finder's specimens, score them, and give each once. */
 
-static const double SWAY = 4; /* a fit's confidence counts towards its score up to this logit */
-static const double SAME_FIT = 0.33; /* of a box's sides: fits whose centres are closer are one */
-
 nf_search nf_default_search(const nf_model *model) {
-    nf_search search = {0, model && !model->has_finder ? 0 : 0.5, 0, 0};
+    nf_search search = {0, model ? model->finder.thresholds.min_score : 0, 0, 0};
     return search;
 }
 
@@ -36,14 +33,14 @@ static nf_status fit_contenders(nf_context *context, const Pixels *image, const 
         Report *report = &context->reports[MIN(row, context->capacity)];
         nf_status status = fit_likely(context, image, row, report);
         if (status != NF_OK) return status;
-        double sway = clipped(confidence_logit(&context->fitter), SWAY);
+        double sway = clipped(confidence_logit(&context->fitter), model->finder.thresholds.sway);
         double logit =
             context->finder.likely.rows[row].logit + model->finder.landmarks_weight * sway;
         Specimen ended = specimen_of(model, context->fitter.best.shape, logit);
         ended.source = row;
         append(&context->ended, ended);
     }
-    keep_distinct(&context->ended, SAME_FIT);
+    keep_distinct(&context->ended, model->finder.thresholds.same);
     return NF_OK;
 }
 
@@ -70,7 +67,8 @@ static nf_status find_shapes(nf_context *context, const Pixels *image, const nf_
                              int part, int parts, const Specimens *known) {
     const Finder *finder = &context->model->finder;
     const Specimens *likely = &context->finder.likely;
-    const double bar = logit_of(options->min_score), sway = finder->landmarks_weight * SWAY;
+    const double bar = logit_of(options->min_score);
+    const double sway = finder->landmarks_weight * finder->thresholds.sway;
     const Search search = {options->smallest, bar - sway, options->rotated, part, parts, known};
     const int most = options->most ? options->most : context->capacity;
     find_specimens(finder, image, &search, &context->finder);

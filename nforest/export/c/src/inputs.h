@@ -54,7 +54,8 @@ static int dwarfs(double side, const Pixels *image) {
 
 static nf_status check_box(const float *box, const Pixels *image) {
     const double left = box[0], top = box[1], right = box[2], bottom = box[3];
-    if (!(fabs(left) + fabs(top) + fabs(right) + fabs(bottom) < MOST_COORDINATE)) return NF_BAD_BOX;
+    for (int i = 0; i < 4; i++)
+        if (!(fabs(box[i]) < MOST_COORDINATE)) return NF_BAD_BOX;
     if (right <= left || bottom <= top || (right - left) * (bottom - top) <= 1) return NF_BAD_BOX;
     if (dwarfs(MAX(right - left, bottom - top), image)) return NF_BAD_BOX;
     int inside =

@@ -21,8 +21,7 @@ static int most_blocks(int landmarks, int span) { return landmarks * span * (spa
 
 static void reserve_canvas(Heap *heap, int landmarks, int cells, Canvas *canvas) {
     int blocks = most_blocks(landmarks, 2 * cells + 1);
-    canvas->greys =
-        RESERVE(heap, int16_t, 12 * blocks); /* 4 a block, and margins if it is narrow */
+    canvas->greys = RESERVE(heap, int16_t, 12 * blocks); /* 4 a block, and the margins */
     canvas->blocks = RESERVE(heap, int16_t, CHANNELS *blocks);
 }
 

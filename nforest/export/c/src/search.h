@@ -3,8 +3,7 @@
 
 static const double FAR_START = 0.35; /* from its fit, in relative size or in radians */
 static const double RETRY_TURN = 0.6; /* radians to each side, for further starts */
-static const double RETRY_MARGIN =
-    1; /* in logits. The best of several tries flatters an empty box */
+static const double RETRY_MARGIN = 1; /* in logits: the best of several flatters an empty box */
 
 typedef struct Fitter {
     const nf_model *model;

@@ -1,7 +1,5 @@
 /* What a finder gives: where specimens are, and how to keep each only once. */
 
-static const double INSIDE = 0.45; /* of a box's width and height, from its centre */
-
 /* A box that may be turned. The length of the axis is its longer side. */
 typedef struct Specimen {
     Frame frame;
@@ -43,9 +41,9 @@ static int holds(const Specimen *specimen, Point at, double share) {
     return fabs(local.x) < reach * specimen->aspect && fabs(local.y) < reach;
 }
 
-static int any_holds(const Specimens *list, Point at) {
+static int any_holds(const Specimens *list, Point at, double share) {
     for (int i = 0; i < list->count; i++)
-        if (holds(&list->rows[i], at, INSIDE)) return 1;
+        if (holds(&list->rows[i], at, share)) return 1;
     return 0;
 }
 
@@ -79,13 +77,13 @@ static void keep_distinct(Specimens *list, double share) {
     list->count = kept;
 }
 
-/* Whether there is no better one of much the same place, size and heading. */
-static int is_peak(const Specimens *list, const Specimen *one) {
+/* Whether there is no better one whose centre is `nearby` and whose axis is `alike`, in sizes. */
+static int is_peak(const Specimens *list, const Specimen *one, double nearby, double alike) {
     const double size = squared(one->frame.axis);
     for (const Specimen *other = list->rows; other < list->rows + list->count; other++)
         if (other->logit > one->logit &&
-            squared(minus(other->frame.centre, one->frame.centre)) < 0.3 * 0.3 * size &&
-            squared(minus(other->frame.axis, one->frame.axis)) < 0.7 * 0.7 * size)
+            squared(minus(other->frame.centre, one->frame.centre)) < nearby * nearby * size &&
+            squared(minus(other->frame.axis, one->frame.axis)) < alike * alike * size)
             return 0;
     return 1;
 }

@@ -1,7 +1,7 @@
 /* Follow shapes through a video: each frame starts where the last one's shapes were. */
 
 enum { RETRIED = 3 };    /* frames for which a lost track is tried, if a finder looks for it too */
-enum { IDLE_PARTS = 3 }; /* frames that a search takes while nothing is tracked */
+enum { IDLE_PARTS = 3 }; /* frames that a search takes while nothing is tracked or changes */
 enum { PAUSE = 3 };      /* frames from one share of a search to the next while something is */
 enum { MOST_PARTS = 10000 };
 
@@ -11,6 +11,7 @@ struct nf_tracker {
     nf_context context;
     Tracks tracks;
     Specimens known;
+    Glimpse glimpse;
     int64_t frames;
 };
 
@@ -54,7 +55,9 @@ void nf_tracker_free(nf_tracker *tracker) {
 }
 
 void nf_tracker_reset(nf_tracker *tracker) {
-    if (tracker) tracker->frames = tracker->tracks.count = tracker->tracks.next_id = 0;
+    if (!tracker) return;
+    tracker->tracks.count = tracker->tracks.next_id = 0;
+    tracker->frames = tracker->glimpse.rows = 0;
 }
 
 static int searches(const nf_tracker *tracker) {
@@ -122,18 +125,17 @@ static void adopt(nf_tracker *tracker) {
     }
 }
 
-/* This frame's share of the search: all of it at the start, and when the last track is lost. */
+/* This frame's share of the search: all of it if nothing is tracked and the frame changed. */
 static nf_status search_share(nf_tracker *tracker, const Pixels *image) {
     const Tracks *tracks = &tracker->tracks;
-    int just_lost = tracker->frames == 0;
     tracker->known.count = 0;
-    for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
+    for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++)
         if (track->seen)
             append(&tracker->known, specimen_of(tracker->context.model, track->shape, HUGE_VAL));
-        just_lost |= !track->missed;
-    }
     const int busy = tracker->known.count > 0, pause = busy ? PAUSE : 1;
-    const int parts = busy ? tracker->options.shares : just_lost ? 1 : IDLE_PARTS;
+    int parts = tracker->options.shares;
+    if (busy) tracker->glimpse.rows = 0; /* so the frame that loses the last track has changed */
+    else parts = has_changed(&tracker->glimpse, image) ? 1 : IDLE_PARTS;
     if (tracker->frames % pause) return NF_OK;
     return find_shapes(&tracker->context, image, &tracker->options.search,
                        (int)(tracker->frames / pause % parts), parts, &tracker->known);
