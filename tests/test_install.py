@@ -1,15 +1,37 @@
 """A wheel, outside the checkout. These tests fetch packages."""
 
+import importlib.metadata
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
-from helpers import KINDS, QUICK, RELEASED, ROOT, python
+from helpers import KINDS, QUICK, QUICK_CCL, RELEASED, ROOT, python
+from packaging.requirements import Requirement
 
 from nforest.data.images import write_image
+
+FROM_ARRAYS = """
+import sys, numpy
+sys.modules.update(dict.fromkeys(["cv2", "scipy"]))
+import nforest
+model, image = nforest.load(), numpy.load("face.npy")
+found = model.find(image)
+assert len(found) == len(nforest.detect(image)) == len(model.find(image / 255, rotated=True)) == 1
+assert model.predict(image[::-1, ::-1][::-1], found.boxes).confidence > 0.5
+assert abs(nforest.head_pose(found)).max() < 30
+tracker = nforest.Tracker(model, find=True)
+assert [tracker.update(image).ids.tolist() for _ in range(12)][-1] == [0]
+"""
+# numba tries a folder by making a file in it. Permissions would not stop a test that runs as root.
+READ_ONLY = """
+import tempfile
+def refuse(*arguments, **options): raise PermissionError
+tempfile.TemporaryFile = refuse
+"""
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +64,12 @@ def test_the_base_install_predicts_on_numpy_2_without_torch(wheel, folder, face)
     python("-m", "venv", "--without-pip", "base")
     python("-m", "pip", "--python", "base/bin/python", "install", "--no-compile", wheel)
     write_image("face.jpg", face)
-    first, second = (run("base/bin/nforest", "predict", "face.jpg") for _ in range(2))
-    assert "1 found" in first.stdout and "compiling" in first.stderr and not second.stderr
+    assert "compiling" in run("base/bin/nforest", "compile", RELEASED / "ccl.npz").stderr
+    found = run("base/bin/nforest", "predict", "face.jpg")
+    assert "1 found" in found.stdout and not found.stderr
+    np.save("face.npy", face)
+    assert not run("base/bin/python", "-c", READ_ONLY + FROM_ARRAYS).stderr
+    run("base/bin/nforest", "export", "model=shipped", "format=module", "output=exported")
     code = "import numpy, importlib.util as u; print(numpy.__version__[0], u.find_spec('torch'))"
     assert run("base/bin/python", "-c", code).stdout == "2 None\n"
     for kind in KINDS:
@@ -73,3 +99,22 @@ def test_the_wheels_own_files_train(wheel, folder):
         "trainer.scenes=torch",
     ]
     assert "wrote run/model.npz" in python("-m", "nforest", "train", *settings, **options).stdout
+
+
+@pytest.mark.parametrize("version, qpth", [("3.11", True), ("3.12", True), ("3.13", False)])
+def test_numpy_1_is_asked_for_only_where_it_has_wheels(wheel, version, qpth):
+    (package,) = importlib.metadata.distributions(path=[str(wheel)])
+    needs = [Requirement(line) for line in package.requires]
+    place = {"python_version": version, "extra": "train"}
+    needs = [need for need in needs if not need.marker or need.marker.evaluate(place)]
+    assert ("qpth" in {need.name for need in needs}) == qpth
+    for name, release in (("numpy", "2.3"), ("opencv-python-headless", "5.0")):
+        assert all(release in need.specifier for need in needs if need.name == name) != qpth
+
+
+def test_only_the_qp_needs_qpth(stars, folder, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "qpth", None)
+    settings = ["train", f"data.train={stars / 'train.json'}", *QUICK_CCL, "model.steps=4"]
+    status, _, err = cli(*settings, "output=qp")
+    assert status == 1 and "pip install --no-deps qpth" in err and not (folder / "qp").exists()
+    assert cli(*settings, "output=softmax", "model.composition=softmax")[0] == 0

@@ -18,6 +18,7 @@ _COMMANDS = {
     "convert": "write labels in another format",
     "info": "describe a model file",
     "compare": "put training runs side by side",
+    "compile": "compile the kernels now, as for a container image",
     "train": "train a model (takes key=value settings)",
     "export": "export a model (takes key=value settings)",
 }

@@ -1,40 +1,56 @@
 """How kernels are compiled and cached."""
 
 import contextlib
+import gc
 import pickle
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
+
+from .linking import HelperCompiler
 
 # No fastmath: reordered or fused arithmetic would differ from one processor to the next.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SEALED = b"CRC:"
+NOTICE = "nforest: compiling kernels for this processor (once)..."
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, pipeline_class=HelperCompiler, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It releases the GIL, and is cached on disk if possible."""
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _ReadOnlyCache(function)
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _Cache(function, dispatcher._cache)
     compile_for = dispatcher.compile
 
     def announced(signature: Any) -> Any:
-        with numba.core.event.install_listener("numba:compile", _Notice()):
+        with numba.core.event.install_listener("numba:compile", _Notice()), _no_collection():
             return compile_for(signature)
 
     dispatcher.compile = announced
     return dispatcher
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and looking among them for garbage slows it."""
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        yield
 
 
 class _CheckedFiles(IndexDataCacheFile):
@@ -66,8 +82,9 @@ def _seal(content: bytes) -> bytes:
 
 
 class _Cache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], behind: Any = None) -> None:
         super().__init__(function)
+        self._behind = behind
         self._cache_file.__class__ = _CheckedFiles
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -75,12 +92,28 @@ class _Cache(FunctionCache):
         scipy.linalg first, which is a third of the time to the first face."""
         rtsys.initialize(target_context)
         with contextlib.suppress(Exception):  # whatever is wrong with it, compiling mends
-            return self._load_overload(sig, target_context)
+            if found := self._load_overload(sig, target_context):
+                return found
+        return self._behind and self._behind.load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         """A full disk costs the next start some time; it does not fail this prediction."""
         with contextlib.suppress(OSError):
             super().save_overload(sig, data)
+
+
+class _ReadOnlyPlaces(CompileResultCacheImpl):
+    _locator_classes = [
+        type(locator.__name__, (locator,), {"ensure_cache_path": lambda self: None})
+        for locator in CompileResultCacheImpl._locator_classes[:2]
+    ]
+
+
+class _ReadOnlyCache(_Cache):
+    """NUMBA_CACHE_DIR, or else the package's own folder. numba passes over one that it cannot
+    write to, which is where a container image keeps its kernels."""
+
+    _impl_class = _ReadOnlyPlaces
 
 
 class _Notice(numba.core.event.Listener):
@@ -89,7 +122,7 @@ class _Notice(numba.core.event.Listener):
     def on_start(self, event: Any) -> None:
         if not _Notice.given:
             _Notice.given = True
-            print("nforest: compiling kernels for this processor (once)...", file=sys.stderr)
+            print(NOTICE, file=sys.stderr)
 
     def on_end(self, event: Any) -> None:
         pass

@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from .linking import HelperCompiler
+
 _INDEX = ir.IntType(32)
 
 
@@ -188,7 +190,7 @@ def _choose(comparison: str) -> Any:
 def _define(symbol: Any, integer: str, real: str = "") -> None:
     apply = _lanewise(lambda b, vector, x, y: getattr(b, real if vector.real else integer)(x, y))
 
-    @overload(symbol)
+    @overload(symbol, jit_options={"pipeline_class": HelperCompiler})
     def _(first, second):  # type: ignore[no-untyped-def]  # numba compares the two signatures
         return (lambda first, second: apply(first, second)) if isinstance(first, Vector) else None
 
