@@ -75,3 +75,12 @@ def test_export_needs_no_torch(format, folder):
     code = "import sys; sys.modules.update(dict.fromkeys(['torch', 'lightning', 'qpth'])); "
     code += f"import nforest.cli.main as m; m.main({arguments})"
     assert "wrote out" in python("-c", code).stdout and Path("out").exists()
+
+
+def test_a_finder_exports_on_its_own(folder, cli, face):
+    (finder := nforest.load_finder(backend="numpy")).save("finder.npz")
+    assert cli("export", "model=finder.npz", "format=module", "output=exported")[0] == 0
+    np.save("face.npy", face)
+    code = NUMPY_ALONE.replace("predict", "find").format("numpy.load('face.npy')).boxes")
+    assert json.loads(python("-c", code).stdout) == finder.find(face).boxes.tolist() != []
+    assert "no landmarks" in cli("export", "model=finder.npz", "format=onnx", "output=x.onnx")[2]

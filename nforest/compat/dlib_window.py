@@ -13,7 +13,7 @@ from .dlib_types import edges, point, points_of, rgb_pixel
 _RED, _BLUE = rgb_pixel(255, 0, 0), rgb_pixel(0, 0, 255)
 _LOOPS = [IBUG68.groups[name] for name in ("right_eye", "left_eye", "outer_lips", "inner_lips")]
 _NOSE = [range(27, 31), [*range(30, 36), 30]]
-_STROKES = {  # by the number of parts
+_STROKES: dict[int, list[Any]] = {  # by the number of parts
     5: [[0, 1, 4, 3, 2]],
     68: [*(IBUG68.groups[name] for name in ("jaw", "right_brow", "left_brow")), *_NOSE]
     + [[*loop, loop[0]] for loop in _LOOPS],

@@ -10,6 +10,8 @@ import numpy as np
 from ..data.synthetic import PORTRAIT_BOX, portrait, texture
 from ..evaluation.reference import Reference
 from ..loading import from_blueprint, load
+from ..runtime.finder import CROP
+from ..runtime.finding import Finder
 from ..runtime.frames import as_complex, as_points
 from ..runtime.model import Model
 from ..runtime.records import Array
@@ -60,6 +62,15 @@ def _compare(model: Model, predict: Any, reference: Reference | None) -> str:
         )
     where = "photos" if real else "generated textures, at best"
     return f"the export's points are {gap:.3f} % of the box from the model's, on {where}"
+
+
+def against_finder(finder: Finder, written: Any) -> str:
+    """Scan a texture with both, which compares every cell whether or not anything is found."""
+    greys = texture(CROP, np.random.default_rng(0))[None]
+    for network in ("scanner", "verifier"):
+        if not np.array_equal(*(getattr(one.frozen, network)(greys) for one in (finder, written))):
+            raise ValueError(f"the export's {network} is not the finder's: not written")
+    return "the export's networks give the finder's own outputs"
 
 
 def _cases(model: Model, reference: Reference | None) -> tuple[list[tuple[Array, Array]], bool]:

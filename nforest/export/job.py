@@ -8,9 +8,10 @@ import numpy as np
 
 from ..evaluation.reference import Reference
 from ..extras import require_extra
-from ..loading import SHIPPED, load
+from ..loading import SHIPPED, load_either
 from ..runtime import archive
 from ..runtime.atomic import refuse_existing, replacing
+from ..runtime.finding import Finder
 from ..runtime.model import Model
 from ..runtime.network import KIND, load_forest
 from ..settings import check
@@ -55,8 +56,9 @@ def run(settings: ExportSettings) -> None:
     with replacing(output) as draft:
         if source.is_file() and archive.kind_of(source) == KIND:
             lines = _export_forest(source, draft, settings.format)
+        elif isinstance(model := load_either(source, backend="numpy"), Finder):
+            lines = _export_finder(model, draft, settings.format)
         else:
-            model = load(source, backend="numpy")
             reference = Reference.load(folder / "checkpoints") if settings.run else None
             lines = _export_model(model, draft, settings, reference)
         if output.is_dir():
@@ -100,6 +102,20 @@ def _export_model(
         lines.append(f"frozen model: {error:.3f} % of the box, as validated in training")
     lines.append(checks.against_source(model, path, format, reference))
     return lines + ([f"terms: {model.info['terms']}"] if model.info.get("terms") else [])
+
+
+def _export_finder(finder: Finder, path: Path, format: str) -> list[str]:
+    if format not in ("model", "module"):
+        raise ValueError("a finder with no landmarks exports only with format=model or module")
+    if format == "module":
+        write_module(finder, path)
+    else:
+        finder.save(path)
+    written = (
+        checks.import_folder(path).finder if format == "module" else load_either(path, "numpy")
+    )
+    terms = [f"terms: {finder.info['terms']}"] if finder.info.get("terms") else []
+    return [checks.against_finder(finder, written), *terms]
 
 
 def _export_forest(source: Path, path: Path, format: str) -> list[str]:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from .. import runtime
+from ..runtime.finding import Finder
 from ..runtime.model import Model
 from ..runtime.network import FrozenNetwork
 
@@ -22,6 +23,18 @@ _FILE = Path(__file__).with_name("model.npz")
 model = Model(archive.read(_FILE, lambda kind: Blueprint), _FILE)
 find, predict, predict_batch = model.find, model.predict, model.predict_batch
 '''
+_FINDER = '''"""{mark}. Needs only numpy: `find(image).boxes` is (N, 4).
+{terms}"""
+
+from pathlib import Path
+
+from .runtime import archive
+from .runtime.finder import FrozenFinder
+from .runtime.finding import Finder
+
+finder = Finder(archive.read(Path(__file__).with_name("model.npz"), lambda kind: FrozenFinder))
+find = finder.find
+'''
 _FOREST = '''"""{mark}. Needs only numpy: `predict(array)` runs the forest."""
 
 from pathlib import Path
@@ -33,20 +46,23 @@ predict, apply = model.__call__, model.apply
 '''
 
 
-def write_module(model: Model | FrozenNetwork, folder: Path) -> None:
+def write_module(model: Model | Finder | FrozenNetwork, folder: Path) -> None:
     _copy(Path(runtime.__file__).parent, folder / "runtime")
     model.save(folder / "model.npz")
     if isinstance(model, FrozenNetwork):
         (folder / "__init__.py").write_text(_FOREST.format(mark=MARK))
         return
-    cascade = type(model.blueprint.cascade)
-    package, *_, name = cascade.__module__.split(".")
-    home = "runtime" if package == "nforest" else f"{package}_runtime"
-    _copy(Path(sys.modules[cascade.__module__].__file__ or "").parent, folder / home)
     terms = ""
     if model.info.get("terms"):
         (folder / "TERMS.txt").write_text(f"{model.info['terms']}\n", encoding="utf-8")
         terms = "\nThe model has terms of its own: see TERMS.txt.\n"
+    if isinstance(model, Finder):
+        (folder / "__init__.py").write_text(_FINDER.format(mark=MARK, terms=terms))
+        return
+    cascade = type(model.blueprint.cascade)
+    package, *_, name = cascade.__module__.split(".")
+    home = "runtime" if package == "nforest" else f"{package}_runtime"
+    _copy(Path(sys.modules[cascade.__module__].__file__ or "").parent, folder / home)
     fields = {"mark": MARK, "terms": terms, "home": f"{home}.{name}", "cascade": cascade.__name__}
     (folder / "__init__.py").write_text(_LANDMARKS.format(**fields))
 
