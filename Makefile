@@ -30,6 +30,7 @@ finder: .venv/installed .venv-mediapipe/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-deps qpth  # which [train] leaves out on Python 3.13
 	touch $@
 
 .venv-mediapipe/installed:
