@@ -163,8 +163,8 @@ INLINE void convolve_group(const Layer *layer, const Group *group, int channel, 
             if (both) KEEP_IN_REGISTER(second);
 #define ADD_PIXEL(source, sums, more)                                                              \
     pair = splat_pair(source + i);                                                                 \
-    sums = add32(sums, pair_products(pair, first));                                                \
-    more = add32(more, pair_products(pair, second))
+    sums = ADD_PRODUCTS(sums, pair, first);                                                        \
+    more = ADD_PRODUCTS(more, pair, second)
             ADD_PIXEL(p, a, e);
             ADD_PIXEL(q, b, f);
             ADD_PIXEL(r, c, g);

@@ -1,12 +1,17 @@
 /* The little of C's library that the runtime uses, for WebAssembly that is built without one. */
 
-#define IMPORTED(name)                                                                             \
-    __attribute__((import_module("Math"), import_name(#name))) double name(double)
-IMPORTED(exp);
-IMPORTED(log);
-IMPORTED(log1p);
-IMPORTED(sin);
-IMPORTED(cos);
+/* From JavaScript's Math. Under their own names, clang would look for them in a library. */
+#define IMPORTED(name) __attribute__((import_module("Math"), import_name(name)))
+IMPORTED("exp") double math_exp(double);
+IMPORTED("log") double math_log(double);
+IMPORTED("log1p") double math_log1p(double);
+IMPORTED("sin") double math_sin(double);
+IMPORTED("cos") double math_cos(double);
+#define exp math_exp
+#define log math_log
+#define log1p math_log1p
+#define sin math_sin
+#define cos math_cos
 
 /* Each of these is one instruction. */
 #define HUGE_VAL __builtin_huge_val()

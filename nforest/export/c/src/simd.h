@@ -20,6 +20,10 @@
 #define KEEP_IN_REGISTER(vector) (void)(vector)
 #endif
 
+#ifndef ADD_PRODUCTS
+#define ADD_PRODUCTS(sums, a, b) add32(sums, pair_products(a, b))
+#endif
+
 enum { PADDING = 16 }; /* rows of weights are filled with zeros to a multiple of this */
 
 static int rounded_up(int count, int multiple) {

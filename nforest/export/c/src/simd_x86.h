@@ -74,6 +74,12 @@ INLINE Ints gather_pairs(const int16_t *from, Ints places) {
 }
 #endif
 
+#if defined(__AVX512VNNI__) && defined(__AVX512VL__)
+#define ADD_PRODUCTS _mm256_dpwssd_epi32
+#elif defined(__AVXVNNI__)
+#define ADD_PRODUCTS _mm256_dpwssd_avx_epi32
+#endif
+
 #ifdef __GNUC__ /* which would load a vector again for each use */
 #define KEEP_IN_REGISTER(vector) __asm__("" : "+x"(vector))
 #endif
