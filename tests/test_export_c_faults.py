@@ -44,7 +44,7 @@ def test_bad_input_is_refused_and_does_no_harm(driver, faces, face):
         ("a box is", lambda: driver.fit(face, [[np.nan, 0, 9, 9]])),
         ("inverted", lambda: driver.fit(face, [BOX, BOX[[2, 1, 0, 3]]])),
         ("a pixel", lambda: driver.fit(face, [[0.2, 0.2, 0.8, 0.8]])),
-        ("huge", lambda: driver.fit(face, [BOX * 1000 - 2e5])),
+        ("huge", lambda: driver.fit(face, [BOX * 10_000 - 2e6])),
         ("outside", lambda: driver.fit(face, [BOX + 600])),
         ("capacity", lambda: driver.fit(face, [BOX] * 3)),
         ("starting shape is", lambda: driver.refit(face, shape * np.nan)),

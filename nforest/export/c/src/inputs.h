@@ -1,7 +1,10 @@
 /* The door: images, boxes and starting shapes are checked here, once. */
 
 enum { MOST_PIXELS = 500000000, MOST_SHAPES = 100000, MOST_COORDINATE = 10000000 };
-enum { SMALL_BOX = 10000, BOX_OVER_IMAGE = 20 }; /* a larger box may be this many times the image */
+enum {
+    SMALL_BOX = 500000,
+    BOX_OVER_IMAGE = 20
+}; /* a larger box may be this many times the image */
 
 const char *nf_message(nf_status status) {
     switch (status) {
