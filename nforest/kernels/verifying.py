@@ -40,7 +40,7 @@ def verify(layers: Array, image: Any, rule: Any, room: int, found: Array, uprigh
             if logit < bar - SECOND_CHANCE:
                 break
             if look == 1 and logit >= bar:
-                aspect = math.exp(min(max(np.float64(outputs[ASPECT]), -4.0), 4.0))
+                aspect = math.exp(min(max(outputs[ASPECT] * 1.0, -4.0), 4.0))
                 found[count, 0], found[count, 1], found[count, 2] = (
                     centre,
                     axis,

@@ -33,6 +33,10 @@ def collect(finder: Finder, photos: Photos, scans: int, random: np.random.Genera
         Specimens.join([_scan(finder, photo, photos.size, scan, random) for scan in range(scans)])
         for photo in photos.photos
     ]
+    if not any(map(len, found)):  # specimens fill their photos: take a speck of one's corner
+        found[0] = Specimens(
+            np.zeros(1, complex), np.full(1, photos.size / 8 + 0j), *np.ones((2, 1))
+        )
     owners = np.repeat(np.arange(len(found)), list(map(len, found)))
     return Mistakes(owners, Specimens.join(found), np.arange(1.0, len(owners) + 1))
 

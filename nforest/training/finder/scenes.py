@@ -92,9 +92,8 @@ class Scenes:
             spare = max(0.2, 1 - SIDE / abs(factor) / min(photo.grey.shape))
             source, target = middle + spare * (source - middle), SIDE * (0.5 + 0.5j)
         else:
-            outline = source + (_CORNERS.real * half[0] + 1j * _CORNERS.imag * half[1]) / abs(
-                factor
-            )
+            corners = _CORNERS.real * half[0] + 1j * _CORNERS.imag * half[1]
+            outline = source + corners / abs(factor)
         canvas.paste(photo, source, target, factor, outline)
 
     def _specimen(self, canvas: _Canvas, place: complex, random: np.random.Generator) -> None:
@@ -111,11 +110,8 @@ class Scenes:
         if random.random() < _CUT:  # a search repeats a photo's edges, as pasting does
             grey, inside = cut_off(photo.grey, centre, abs(axis), random)
             parts = (moved(boxes, inside - centre, 1) for boxes in (photo.specimens, photo.ignored))
-            photo, centre, outline = (
-                Photo(grey, *(_within(grey, part) for part in parts)),
-                inside,
-                outline + inside - centre,
-            )
+            photo = Photo(grey, *(_within(grey, part) for part in parts))
+            centre, outline = inside, outline + inside - centre
         canvas.paste(photo, centre, place, factor, outline)
 
     def _targets(self, boxes: tuple[Array, ...], count: int) -> dict[str, Array]:

@@ -32,12 +32,8 @@ class FinderTraining:
     def __init__(
         self, labels: FinderLabels, settings: Settings, trainer: StageTrainer, steps: int
     ) -> None:
-        self.labels, self.settings, self.trainer, self.seed = (
-            labels,
-            settings.finder,
-            trainer,
-            settings.seed,
-        )
+        self.labels, self.trainer = labels, trainer
+        self.settings, self.seed = settings.finder, settings.seed
         self.steps = self.settings.steps or steps
         self.batch = self.settings.batch or max(6, 3 * settings.model.batch // 8)
         self.symmetric = labels.symmetric and self.settings.mirror
@@ -89,9 +85,8 @@ class FinderTraining:
 
     def _fit_scanner(self, network: networks.Network, steps: int) -> ConvNet:
         roll, both = math.radians(self.settings.roll), (self.photos, self.validation)
-        return self._fit(
-            "scanner", network, [Scenes(p, roll, self.symmetric) for p in both], steps, 1
-        )
+        scenes: list[Samples] = [Scenes(photos, roll, self.symmetric) for photos in both]
+        return self._fit("scanner", network, scenes, steps, 1)
 
     def _fit_verifier(
         self,
