@@ -22,6 +22,8 @@ lint: .venv/installed
 bench: .venv/installed .venv-mediapipe/installed
 	$(ONE_THREAD) $(BIN)/python benchmarks/whole_job.py --mediapipe .venv-mediapipe/bin/python
 	$(ONE_THREAD) $(BIN)/python benchmarks/speed.py --mediapipe .venv-mediapipe/bin/python $(MODELS)
+	$(ONE_THREAD) $(BIN)/python benchmarks/native.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/exports.py
 
 # Labels FairFace with MediaPipe, and trains the shipped face finder again, into runs/finder.
 finder: .venv/installed .venv-mediapipe/installed
