@@ -91,6 +91,8 @@ class Tracker:
         if odd := set(search) - ({"smallest", "min_score", "rotated"} if find else set()):
             raise TypeError(f"a tracker{' that does not find' * (not find)} takes no {min(odd)}")
         if find:
+            if not isinstance(detect_every, int | np.integer) or detect_every > 10_000:
+                raise ValueError("with find, detect_every must be a whole number up to 10,000")
             model.find(np.zeros((1, 1), np.uint8), **search)  # refuses now what it would later
         self.model, self.detector, self.smooth = model, detector, smooth
         self.find, self.search = find and model.finder is not None, search

@@ -110,3 +110,16 @@ def test_predict_takes_the_options_of_a_search(folder, cli, head):
     assert "1 found" in cli("predict", "turned.png", "--rotated")[1]
     assert "0 found" in cli("predict", "turned.png", "--rotated", "--smallest", 200)[1]
     assert "probability" in cli("predict", "turned.png", "--min-score", 50)[2]
+
+
+def test_a_glint_in_a_deep_photo_hides_no_face(shipped, head):
+    deep = scene(head, 10, 380).astype(np.uint16) * 4
+    deep[220:230, 250:260] = 65535
+    assert len(found := shipped.find(deep)) == 2
+    assert len(shipped.find(deep, known=found.take([0]))) == 1
+
+
+def test_the_finders_credit_goes_where_it_goes(folder, cli):
+    assert cli("export", "model=shipped", "format=module", "output=faces")[0] == 0
+    for text in (Path("faces/TERMS.txt").read_text(), cli("info")[1]):
+        assert "300-W" in text and "FairFace" in text

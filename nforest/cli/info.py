@@ -27,8 +27,9 @@ def run(options: Namespace) -> None:
     if options.json:
         print(json.dumps(model.info | facts | {"names": model.scheme.names}, indent=1))
         return
-    shown = ("training_samples", "good_fit", "terms")
+    shown = ("training_samples", "good_fit")
     facts |= {key: model.info[key] for key in shown if key in model.info}
+    facts |= {"terms": model.blueprint.terms.replace("\n", " ")} if model.blueprint.terms else {}
     errors = model.info.get("validation", {}).get("error", {})
     facts |= {f"validation, {name}": f"{value:.2f} %" for name, value in errors.items()}
     for name, value in facts.items():

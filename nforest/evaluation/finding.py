@@ -74,7 +74,7 @@ def read_points_or_boxes(paths: Any, **options: Any) -> Dataset:
             boxes = read_dataset(paths, **options, boxes_only=True)
         except ValueError:
             raise no_points from None
-        note = f"scoring boxes alone, as no points could be read: {no_points}"
+        note = f"scoring the boxes alone ({str(no_points).partition(';')[0]})"
         return dataclasses.replace(boxes, notes=[*boxes.notes, note])
 
 

@@ -76,7 +76,7 @@ def _model(blueprint: Blueprint) -> Parts:
     if blueprint.finder and blueprint.framing:
         yield from _finder(blueprint.finder, blueprint.framing)
     yield from _scheme(blueprint.scheme)
-    yield _text(str(blueprint.info.get("terms") or ""))
+    yield _text(blueprint.terms)
 
 
 def _cascade(cascade: Any) -> Parts:

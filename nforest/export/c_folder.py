@@ -16,8 +16,8 @@ def write_c(model: Model, folder: Path) -> None:
     shutil.copytree(SOURCES, folder, copy_function=shutil.copyfile)
     (folder / "model.bin").write_bytes(data)
     (folder / "exporter.mk").write_text(_exporter(), encoding="utf-8", errors="surrogateescape")
-    if model.info.get("terms"):
-        (folder / "TERMS.txt").write_text(f"{model.info['terms']}\n", encoding="utf-8")
+    if model.blueprint.terms:
+        (folder / "TERMS.txt").write_text(f"{model.blueprint.terms}\n", encoding="utf-8")
 
 
 def _exporter() -> str:

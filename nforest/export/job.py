@@ -101,7 +101,7 @@ def _export_model(
     if not reference and (error := model.info.get("validation", {}).get("error", {}).get("box")):
         lines.append(f"frozen model: {error:.3f} % of the box, as validated in training")
     lines.append(checks.against_source(model, path, format, reference))
-    return lines + ([f"terms: {model.info['terms']}"] if model.info.get("terms") else [])
+    return lines + ([f"terms: {model.blueprint.terms}"] if model.blueprint.terms else [])
 
 
 def _export_finder(finder: Finder, path: Path, format: str) -> list[str]:

@@ -53,8 +53,8 @@ def write_module(model: Model | Finder | FrozenNetwork, folder: Path) -> None:
         (folder / "__init__.py").write_text(_FOREST.format(mark=MARK))
         return
     terms = ""
-    if model.info.get("terms"):
-        (folder / "TERMS.txt").write_text(f"{model.info['terms']}\n", encoding="utf-8")
+    if text := model.blueprint.terms if isinstance(model, Model) else model.info.get("terms"):
+        (folder / "TERMS.txt").write_text(f"{text}\n", encoding="utf-8")
         terms = "\nThe model has terms of its own: see TERMS.txt.\n"
     if isinstance(model, Finder):
         (folder / "__init__.py").write_text(_FINDER.format(mark=MARK, terms=terms))

@@ -100,7 +100,7 @@ def _save(
     constants = list(graph.constants.values())
     body = helper.make_graph(graph.nodes, "nforest", inputs, results, constants)
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=8)
-    terms = str(blueprint.info.get("terms", ""))
+    terms = blueprint.terms
     helper.set_model_props(model, {"landmarks": json.dumps(blueprint.scheme.names), "terms": terms})
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")

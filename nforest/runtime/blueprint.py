@@ -55,6 +55,13 @@ class Blueprint:
     def kind(self) -> str:
         return self.cascade.variant
 
+    @property
+    def terms(self) -> str:
+        """The terms of use of all that the file holds: the landmarks', and then the finder's."""
+        own, finders = self.info.get("terms"), self.finder and self.finder.info.get("terms")
+        lines = [own, finders != own and finders and f"The finder: {finders}"]
+        return "\n".join(str(line) for line in lines if line)
+
 
 def place(mean: Array, offset: complex, boxes: Any) -> Array:
     """The mean shape in each x0, y0, x1, y1 box: (N, L) complex."""

@@ -12,9 +12,8 @@ from .chunks import in_chunks
 from .finder import ASPECT, CELL, CROP, KIND, SHIFT, THERE, TYPICAL, UPRIGHT, VIEW, FrozenFinder
 from .frames import as_complex
 from .inputs import as_image
-from .patch import grey_bytes
 from .records import Array
-from .resampling import resample, standardised
+from .resampling import in_bytes, resample, standardised
 from .specimens import NONE, Specimens, distinct, peaks
 from .tiles import Tile, plan
 
@@ -55,11 +54,12 @@ class Finder:
         *,
         smallest: float | None = None,
         most: int | None = None,
-        min_score: float = MIN_SCORE,
+        min_score: float | None = None,
         rotated: bool = False,
         part: tuple[int, int] = (0, 1),
     ) -> Specimens:
-        """Every specimen in a photo, best first. The arguments are those of `Model.find`."""
+        """Every specimen in a photo, best first. Its arguments mean what `Model.find`'s do."""
+        min_score = MIN_SCORE if min_score is None else min_score
         check_search(smallest, most, min_score, part)
         found = self.search(as_image(image), smallest, logit(min_score), rotated, part)
         return found.take(slice(most))
@@ -80,7 +80,7 @@ class Finder:
         turns = range(4 if rotated or self.frozen.any_heading else 1)
         tiles = plan(*pixels.shape[:2], self._step(pixels, smallest), part[1])[part[0]]
         if pixels.dtype != np.uint8 and part[1] == 1 and pixels.size <= _CONVERTED:
-            pixels = grey_bytes(pixels)[..., None]
+            pixels = in_bytes(pixels)
         proposed = self.propose(pixels, tiles, turns)
         if known and len(proposed):
             proposed = proposed.take(~known().hold(proposed.centres).any(0))

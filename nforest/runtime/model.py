@@ -73,7 +73,7 @@ class Model:
         """Every specimen in a photo, best first, each with its `score`.
 
         A whole-photo model that has no finder gives one shape unless the photo is blank, and its
-        score is its confidence.
+        score is its confidence. Only `most` and `min_score` apply to it.
 
         Args:
             image: Grey, RGB, BGR or RGBA; uint8, uint16 or floats.
@@ -85,7 +85,7 @@ class Model:
                 times as long. A model whose labels face every way always does.
             part: `(i, n)` does only the i-th of n shares of the search, counting from 0. Together
                 they cover it, and a specimen may show in more than one.
-            known: (N, L, 2) points of specimens to pass over.
+            known: Specimens to pass over: an earlier result, or its (N, L, 2) points.
 
         Raises:
             ValueError: If the model needs boxes and has no finder, or an argument is unusable.
@@ -120,7 +120,7 @@ class Model:
         return found.take(found.score >= min_score)
 
     def _shapes(self, points: Any) -> Array:
-        array, count = np.asarray(points, np.float64), len(self.scheme)
+        array, count = np.asarray(getattr(points, "points", points), np.float64), len(self.scheme)
         if array.size and (array.shape[-2:] != (count, 2) or not np.isfinite(array).all()):
             raise ValueError(f"known must be finite points of shape (N, {count}, 2)")
         return as_complex(array.reshape(-1, count, 2))

@@ -90,11 +90,11 @@ def crop(image: Array, window: Window) -> Array:
 
 def grey_bytes(pixels: Array) -> Array:
     """A whole (H, W, C) image as `crop` would see it."""
-    grey = _grey(pixels)
+    grey = to_grey(pixels)
     return grey.astype(np.uint8) if pixels.dtype == np.uint8 else to_bytes(grey)
 
 
-def _grey(pixels: Array) -> Array:
+def to_grey(pixels: Array) -> Array:
     """Red and blue weigh alike, so RGB and BGR give the same grey. Alpha is ignored."""
     exact = pixels.dtype == np.uint8
     wide = np.uint16 if exact else np.float64
@@ -137,7 +137,7 @@ def _mirrored(places: Array, length: int) -> Array:
 
 def _grey_region(image: Array, left: int, top: int, side: int) -> Array:
     (rows, y0, y1), (columns, x0, x1) = map(_overlap, (top, left), (side, side), image.shape[:2])
-    grey = _grey(image[rows, columns])
+    grey = to_grey(image[rows, columns])
     if grey.shape == (side, side):
         return grey
     out = np.empty((side, side), grey.dtype)  # np.pad takes several times as long
@@ -158,14 +158,14 @@ def _grey_tap(image: Array, window: Window, tap: int) -> Array:
     down, across = TAP_PLACES[tap] * window.step // TAP_UNITS
     rows = np.clip(window.top + down + cells, 0, image.shape[0] - 1)
     columns = np.clip(window.left + across + cells, 0, image.shape[1] - 1)
-    return _grey(image[rows[:, None], columns])
+    return to_grey(image[rows[:, None], columns])
 
 
 def to_bytes(grey: Array) -> Array:
     """Scale to 0-255 from the smallest usual range that holds the values: 0-1, or 8 to 16 bits."""
     low, high = min(float(grey.min()), 0.0), float(grey.max())
     if not math.isfinite(high - low):
-        raise ValueError("the image has NaN or infinite pixels in or near the box: replace them")
+        raise ValueError("the image has NaN or infinite pixels where it is read: replace them")
     span = high - low
     full = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if span <= top * 1.001), span)
     if span < full / 16 and span > 0:  # too dim for that range: keep its detail

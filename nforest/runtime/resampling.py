@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .patch import without_hot_pixels
+from .patch import to_bytes, to_grey, without_hot_pixels
 from .records import Array
 
 ONE = 1 << 16  # places are in fixed point
@@ -41,9 +41,21 @@ def _stretched(greys: Array) -> Array:
     if not np.isfinite(greys).all():
         raise ValueError("the image has NaN or infinite pixels: replace them")
     for grey in greys:
-        without_hot_pixels(grey)
+        _without_glints(without_hot_pixels(grey))
     greys -= greys.min((1, 2), keepdims=True, initial=0)
     return np.rint(greys / greys.max((1, 2), keepdims=True, initial=1e-30) * 255).astype(np.uint8)
+
+
+def in_bytes(image: Array) -> Array:
+    """A whole image that is not in bytes, as (H, W, 1) grey bytes."""
+    return to_bytes(_without_glints(to_grey(image)))[..., None]
+
+
+def _without_glints(grey: Array) -> Array:
+    """Dim, in place, a spot that is smaller than a specimen and far brighter than all the rest.
+    It would set the range, and leave the picture a few dark levels."""
+    usual = np.quantile(grey[::2, ::2], 0.998)
+    return np.minimum(grey, usual, out=grey) if 0 < 3 * usual < grey.max() < np.inf else grey
 
 
 def standardised(greys: Array) -> Array:
