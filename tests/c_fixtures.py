@@ -1,5 +1,6 @@
 """An export of the shipped model, and drivers for its builds, each of which is compiled once."""
 
+import dataclasses
 import functools
 import subprocess
 
@@ -20,7 +21,8 @@ def faces():
 @pytest.fixture(scope="session")
 def export(faces, tmp_path_factory):
     folder = tmp_path_factory.mktemp("native") / "an export"
-    write_c(changed(faces, info={"terms": TERMS}), folder)
+    finder = dataclasses.replace(faces.blueprint.finder, info={})
+    write_c(changed(faces, info={"terms": TERMS}, finder=finder), folder)
     return folder
 
 

@@ -159,7 +159,7 @@ def test_exporting_needs_no_compiler_and_no_torch(folder, faces):
     code = "import sys; sys.modules['torch'] = None; import nforest.cli.main as m; "
     code += "sys.exit(m.main(['export', 'model=shipped', 'format=c', 'output=out']))"
     assert "was not run" in python("-c", code, env=os.environ | {"PATH": ""}).stdout
-    assert Path("out/TERMS.txt").read_text().strip() == faces.info["terms"]
+    assert Path("out/TERMS.txt").read_text().strip() == faces.blueprint.terms
     assert Path("out/model.bin").read_bytes() == c_data.pack(faces.blueprint)
 
 
