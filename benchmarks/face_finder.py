@@ -23,7 +23,7 @@ SETTINGS = """finder.train=only finder.smallest=28 finder.any_heading=false find
 finder.steps=24000 finder.scanner_effort=0.7 finder.scans=4 data.memory_gb=2 data.validation=0.02
 trainer.accelerator=cpu trainer.tensorboard=false"""
 # Chosen on FDDB's fold 1: FairFace's own backgrounds are too plain to set a threshold by.
-EVIDENCE, PROPOSE_ABOVE = Evidence(scanner=0.3, verifier=1.0, landmarks=0.2, bias=-2.4), -2.0
+EVIDENCE, PROPOSE_ABOVE = Evidence(scanner=0.35, verifier=1.0, landmarks=0.2, bias=-0.9), -0.5
 
 
 def main(mediapipe, folder, *settings):

@@ -55,7 +55,7 @@ def test_find_gives_the_points_that_a_box_gives(model, face, points):
         (110, 42, (640, 480), None, {}),
         (110, -42, (640, 480), None, {}),
         (30, 0, (320, 240), None, {}),
-        (340, 0, (480, 480), None, {}),
+        (440, 0, (480, 480), None, {}),
         (110, 0, (320, 240), (35, 120), {}),
         *(
             (110, degrees, (320, 240), None, {"rotated": True})
