@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.finder import SHIFT
+from ..runtime.finding import FARTHEST
+from ..runtime.specimens import ALIKE, NEAR
 from .graph import Value, f32
 from .onnx_frames import length, times
 
@@ -32,7 +34,7 @@ class Specimens(NamedTuple):
 
     def corrected(self, outputs: Value) -> "Specimens":
         """Moved as either network's outputs say."""
-        graph, moves = outputs.graph, outputs.part(SHIFT, SHIFT + 4, 1).clip(-1.2, 1.2)
+        graph, moves = outputs.graph, outputs.part(SHIFT, SHIFT + 4, 1).clip(-FARTHEST, FARTHEST)
         growth, turn = moves.part(2, 3, 1), moves.part(3, 4, 1)
         change = graph.Exp(growth) * graph.Concat(graph.Cos(turn), graph.Sin(turn), axis=1)
         centres = self.centres + times(self.axes, moves.part(0, 2, 1))
@@ -59,7 +61,9 @@ def peaks(table: Value) -> Value:
     """Those that have no better one of much the same place, size and heading."""
     found = Specimens.of(table)
     reach = length(found.axes).reshape(-1, 1)
-    near = (length(_gaps(found.centres)) < reach * 0.3) & (length(_gaps(found.axes)) < reach * 0.7)
+    near = (length(_gaps(found.centres)) < reach * NEAR) & (
+        length(_gaps(found.axes)) < reach * ALIKE
+    )
     beaten = table.graph.floats(near & (found.logits.reshape(-1) > found.logits))
     return table.where(beaten.sum(1) < 1)
 

@@ -80,7 +80,7 @@ export interface Model {
   tracker(options?: Tracking): Promise<Tracker>;
 }
 
-/** A file's bytes, or its address, which may be relative to nforest.mjs. */
+/** A file's bytes, or its address. A relative one is from the page, or in node from the working folder. */
 export type Source = string | URL | ArrayBuffer | Uint8Array;
 
 export interface Loading {

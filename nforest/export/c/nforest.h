@@ -95,10 +95,11 @@ typedef struct nf_context nf_context;
 nf_status nf_context_create(const nf_model *model, int capacity, nf_context **context);
 void nf_context_free(nf_context *context);
 
+/* Start from nf_default_search: a zeroed one has a min_score of 0, and so keeps false shapes. */
 typedef struct nf_search {
     double smallest;  /* the width in pixels to search down to; 0 for the finder's own */
     double min_score; /* the lowest score to give */
-    int most;         /* the most shapes to give; 0 for the context's capacity */
+    int most;         /* the most shapes to give, up to the context's capacity; 0 for that */
     int rotated;      /* look at every angle, and not only within 45 degrees of upright */
 } nf_search;
 

@@ -23,8 +23,9 @@ export async function load({
 async function bytesOf(source) {
   if (source instanceof ArrayBuffer) return new Uint8Array(source).slice();
   if (source instanceof Uint8Array) return new Uint8Array(source);
-  const url = new URL(source, import.meta.url);
-  if (url.protocol === "file:") {
+  const isPath = typeof source === "string" && !/^[a-z][a-z0-9+.-]+:/i.test(source);
+  const url = isPath && !globalThis.location ? source : new URL(source, globalThis.location?.href);
+  if (typeof url === "string" || url.protocol === "file:") {
     const files = await import(/* webpackIgnore: true */ /* @vite-ignore */ "node:fs/promises");
     return files.readFile(url);
   }
