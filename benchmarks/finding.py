@@ -75,11 +75,15 @@ def fairface(model, options):
         rows = [row for row in csv.DictReader(table) if (row["split"] == "train") == options.tune]
     for row in rows[:1000]:
         image = nforest.read_image(folder / row["file"])
-        boxes = model.find(image).boxes
-        away = (boxes[:, :2] + boxes[:, 2:] - image.shape[1::-1] + 1) / 2
-        found[row["race"]].append((abs(away) <= 40).all(1).any())
-    for group, hits in sorted(found.items(), key=lambda item: np.mean(item[1])):
-        print(f"FairFace, {group}: {100 * np.mean(hits):.1f} % of {len(hits)} found")
+        shapes, middle = model.find(image), (np.array(image.shape[1::-1]) - 1) / 2
+        centres = shapes.points.mean(1), shapes.boxes.reshape(-1, 2, 2).mean(1)
+        found[row["race"]].append([(abs(c - middle) <= 40).all(1).any() for c in centres])
+    for group, hits in sorted(found.items()):
+        by_mean, by_box = 100 * np.mean(hits, 0)
+        print(
+            f"FairFace, {group}: {by_mean:.1f} % of {len(hits)} found by the mean of the points, "
+            f"and {by_box:.1f} % by the middle of their box"
+        )
 
 
 def faces_300w(options):
