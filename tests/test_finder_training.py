@@ -80,7 +80,8 @@ class Interrupt(lightning.Callback):
             raise KeyboardInterrupt
 
 
-def test_a_finder_alone_resumes_to_the_same_weights(stars, boxes, tmp_path, cli):
+def test_a_finder_alone_resumes_to_the_same_weights(stars, boxes, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     whole = nforest.train(boxes, tmp_path / "whole", *ALONE)
     with pytest.raises(KeyboardInterrupt):
         nforest.train(boxes, tmp_path / "broken", *ALONE, callbacks=Interrupt())
@@ -90,8 +91,9 @@ def test_a_finder_alone_resumes_to_the_same_weights(stars, boxes, tmp_path, cli)
     np.testing.assert_array_equal(found.logits, whole.find(sample.read_image()).logits)
     np.testing.assert_allclose(found.boxes, [sample.box], atol=14)
     assert cli("compare", tmp_path)[0] == 0
-    status, _, error = cli("export", f"run={tmp_path / 'whole'}", f"output={tmp_path / 'out.npz'}")
-    assert status == 1 and "a finder alone" in error
+    assert cli("export", "run=whole", "output=out.npz")[0] == 0
+    exported = nforest.load_finder("out.npz").find(sample.read_image())
+    np.testing.assert_array_equal(exported.logits, found.logits)
 
 
 @pytest.mark.parametrize(
