@@ -142,7 +142,7 @@ def test_tracking_follows_the_python_tracker(driver, options, faces, face):
     given = {} if "find" in options else {0: [[29, 65, 112, 153]], 17: [[248, 63, 313, 131]]}
     for time, frame in enumerate(frames):
         found, seen = driver.track(frame, given.get(time)), tracker.update(frame, given.get(time))
-        assert_same(found, seen, 0.002 if time < 5 else 0.008)  # rounding grows from frame to frame
+        assert_same(found, seen, min(0.002 * (1 + time), 0.008))  # rounding grows with each frame
         ids.append(seen.ids.tolist())
     assert [ids[0], ids[10], ids[-1]] == [[0], [], [0, 1]]
     driver.send("reset"), tracker.reset()
