@@ -37,7 +37,7 @@ def draw(image: Any, found: Landmarks | Array, colour: tuple[int, int, int] = GR
             continue
         span = min(float(np.ptp(known, axis=0).max()), 2 * max(canvas.shape))
         radius = max(1.2, span / (120 if len(shape) > 30 else 90))
-        for name in _CLOSED + _OPEN if outlined else ():
+        for name in _CLOSED + _OPEN if outlined and len(known) == len(shape) else ():
             line = _fixed(shape[found.scheme.groups[name]])  # type: ignore[union-attr]
             cv2.polylines(
                 canvas,

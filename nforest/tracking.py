@@ -27,6 +27,11 @@ class Tracked(Landmarks):
 
     ids: Array  # (N,) one number for each specimen, the same in every frame
 
+    @property
+    def lost(self) -> Array:
+        """(N,) whether each row has no shape. Only a tracker with `count` gives such rows."""
+        return np.asarray(np.isnan(self.points[:, 0, 0]))
+
 
 @dataclass
 class _Track:
@@ -69,6 +74,9 @@ class Tracker:
     `detect_every` shares, and does one on every third frame. While nothing is, it searches all of a
     frame that has changed, and a third of one that has not.
 
+    With `count`, it finds too, and every result has exactly the ids 0 to `count - 1`, in order.
+    While one is lost, its points and errors are NaN, and its probabilities are 0.
+
     `detector` is another way to start tracks: it maps a frame to boxes, and runs while nothing is
     tracked and every `detect_every` frames.
     """
@@ -82,10 +90,14 @@ class Tracker:
         smooth: bool = True,
         *,
         find: bool = False,
+        count: int | None = None,
         **search: Any,
     ) -> None:
         if detect_every < 1 or not 0 <= min_confidence <= 1:
             raise ValueError("detect_every must be at least 1, and min_confidence from 0 to 1")
+        if count is not None and not (isinstance(count, int | np.integer) and 1 <= count <= 1000):
+            raise ValueError(f"count is {count!r}: use a whole number from 1 to 1,000")
+        find, self.count = find or (count is not None and not detector), count
         if find and detector:
             raise ValueError("give a detector or find=True, not both")
         if odd := set(search) - ({"smallest", "min_score", "rotated"} if find else set()):
@@ -137,7 +149,9 @@ class Tracker:
             self._adopt(self.model.predict(pixels, given), seen)
         for track in self._tracks:
             track.missed = 0 if track.id in seen else track.missed + 1
-        self._tracks = [track for track in self._tracks if track.missed <= _REMEMBERED]
+        self._tracks = [
+            track for track in self._tracks if self.count or track.missed <= _REMEMBERED
+        ]
         self._frames += 1
         return self._result(pixels, seen)
 
@@ -189,8 +203,11 @@ class Tracker:
             shape = as_complex(one.points[0])
             lost = [track for track in self._tracks if track.id not in seen]
             nearest = min(lost, key=lambda t: abs(t.shape.mean() - shape.mean()), default=None)
-            if nearest and abs(nearest.shape.mean() - shape.mean()) < np.ptp(shape.real):
+            full = len(self._tracks) == self.count
+            if nearest and (full or abs(nearest.shape.mean() - shape.mean()) < np.ptp(shape.real)):
                 nearest.shape, nearest.smoother = shape, Smoother()
+            elif full:
+                break
             else:
                 nearest, self._next_id = _Track(self._next_id, shape, Smoother()), self._next_id + 1
                 self._tracks.append(nearest)
@@ -207,7 +224,19 @@ class Tracker:
         if self.smooth:
             for row, track in enumerate(tracks):
                 found.points[row] = as_points(track.smoother(track.shape, found.error[row]))
-        return Tracked(**vars(found), ids=np.array([track.id for track in tracks], np.int64))
+        tracked = Tracked(**vars(found), ids=np.array([track.id for track in tracks], np.int64))
+        return tracked if self.count in (None, len(tracks)) else _padded(tracked, self.count)
+
+
+def _padded(tracked: Tracked, count: Any) -> Tracked:
+    """A row for each id under `count`."""
+    fields = vars(tracked) | {"ids": np.arange(count, dtype=np.int64)}
+    for name, rows in vars(tracked).items():
+        if isinstance(rows, np.ndarray) and name != "ids":
+            blank = np.nan if name in ("points", "error") else 0
+            fields[name] = np.full((count, *rows.shape[1:]), blank, rows.dtype)
+            fields[name][tracked.ids] = rows
+    return Tracked(**fields)
 
 
 def _overlaps(one: Landmarks, others: dict[int, Landmarks]) -> bool:
