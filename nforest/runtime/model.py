@@ -142,7 +142,10 @@ class Model:
             return dataclasses.replace(self._nothing)
         starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
         fit = search(blueprint, self.engine, [pixels] * len(starts), starts, posed=True)
-        found, confidence = self._result(fit), fit.verdicts[:, 0] * calibration.slope
+        found, confidence = (
+            self._result(fit, [pixels] * len(starts)),
+            fit.verdicts[:, 0] * calibration.slope,
+        )
         sway = np.minimum(np.maximum(confidence + calibration.intercept, -SWAY), SWAY)
         logits = likely.logits + blueprint.finder.evidence.landmarks * sway
         found.score, rows, passed = probability(logits), [0], known() if known else NONE
@@ -230,11 +233,11 @@ class Model:
         if len(starts) == 0:
             verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
             composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
-            return self._result(Fit(starts, verdicts, composition))
-        return self._result(search(self.blueprint, self.engine, images, starts))
+            return self._result(Fit(starts, verdicts, composition), [])
+        return self._result(search(self.blueprint, self.engine, images, starts), images)
 
-    def _result(self, fit: Fit) -> Landmarks:
-        found: Landmarks | None = self._reporter(fit)
+    def _result(self, fit: Fit, images: Sequence[Array]) -> Landmarks:
+        found: Landmarks | None = self._reporter(fit, images)
         if found is None:
             raise ValueError(f"the model {self.path} gave non-finite points: its file is damaged")
         return found
@@ -245,7 +248,11 @@ def _split(found: Landmarks, ends: list[int]) -> list[Landmarks]:
     spans = list(itertools.starmap(slice, itertools.pairwise(ends)))
     arrays = found.points, found.confidence, found.error, found.visibility, found.composition
     columns = [[None if array is None else array[span] for span in spans] for array in arrays]
-    return list(map(Landmarks, *columns, itertools.repeat(found.scheme)))
+    parts = list(map(Landmarks, *columns, itertools.repeat(found.scheme)))
+    if found.likelihood is not None:
+        for part, span in zip(parts, spans, strict=True):
+            part.likelihood = found.likelihood[span]
+    return parts
 
 
 def _shrinking_parts(count: int, threads: int) -> list[slice]:

@@ -9,10 +9,16 @@ import numpy as np
 from .records import Array
 from .scheme import Scheme
 
+_OPTIONAL = "score", "likelihood"
+
 
 @dataclass(eq=False)
 class Landmarks:
-    """N fitted shapes. Points are (x, y), 0-based, with pixel centres on whole numbers."""
+    """N fitted shapes. Points are (x, y), 0-based, with pixel centres on whole numbers.
+
+    Every model gives a `likelihood`: the probability that each point is visible and near its true
+    place. It is exactly 0 for a point outside the photo, and only for such a point.
+    """
 
     points: Array  # (N, L, 2) float32
     confidence: Array  # (N,) probability that the fit is good
@@ -22,6 +28,8 @@ class Landmarks:
     scheme: Scheme = dataclasses.field(repr=False)
     # (N,) probability that the specimen is there; None where boxes or starts were given
     score: Array | None = dataclasses.field(default=None, kw_only=True)
+    # (N, L) float32; None only in a result that was made by hand
+    likelihood: Array | None = dataclasses.field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -35,14 +43,22 @@ class Landmarks:
         """(N, 4) boxes tight round the points."""
         return np.concatenate([self.points.min(1), self.points.max(1)], axis=1)
 
+    @property
+    def hidden(self) -> Array:
+        """(N, L) bool: the points that are outside the photo, or more likely covered than not."""
+        hidden = np.zeros(self.points.shape[:2], bool)
+        if self.likelihood is not None:
+            hidden |= self.likelihood == 0
+        return hidden if self.visibility is None else hidden | (self.visibility < 0.5)
+
     @staticmethod
     def join(parts: list["Landmarks"]) -> "Landmarks":
         """Several results as one."""
         fields: dict[str, Any] = {"scheme": parts[0].scheme}
-        for name in ("points", "confidence", "error", "visibility", "composition", "score"):
+        for name in ("points", "confidence", "error", "visibility", "composition", *_OPTIONAL):
             arrays = [getattr(part, name) for part in parts]
-            if name == "score":  # an empty part has no shape to lack one
-                arrays = [part.score for part in parts if len(part)] or arrays
+            if name in _OPTIONAL:  # an empty part has no shape to lack one
+                arrays = [getattr(part, name) for part in parts if len(part)] or arrays
             fields[name] = (
                 None if any(array is None for array in arrays) else np.concatenate(arrays)
             )
