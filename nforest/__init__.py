@@ -1,4 +1,4 @@
-"""Fast, small, trainable landmark models. Start with `nforest.load().predict(image)`."""
+"""Fast, small, trainable landmark models. Start with `nforest.load("face68-open").find(image)`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from .runtime.network import load_forest
 from .runtime.result import Landmarks
 from .runtime.scheme import Scheme
 from .runtime.specimens import Specimens
+from .shipped import ShippedModel, list_models
 
 if TYPE_CHECKING:
     from .api import evaluate, train
@@ -34,6 +35,7 @@ __all__ = [
     "Sample",
     "Scheme",
     "Scores",
+    "ShippedModel",
     "Specimens",
     "Tracker",
     "aligned_crop",
@@ -41,6 +43,7 @@ __all__ = [
     "draw",
     "evaluate",
     "head_pose",
+    "list_models",
     "load",
     "load_finder",
     "load_forest",

@@ -12,20 +12,24 @@ from .runtime.finder import KIND, FrozenFinder
 from .runtime.finding import Finder
 from .runtime.framing import face_framing
 from .runtime.model import Model
+from .shipped import DEFAULT, FOLDER, model_file
 
-SHIPPED = Path(__file__).parent / "models" / "face68.npz"
-SHIPPED_FINDER = SHIPPED.with_name("face-finder.npz")
+SHIPPED = FOLDER / f"{DEFAULT}.npz"
+SHIPPED_FINDER = FOLDER / "face-finder.npz"
 BACKENDS = ("numba", "numpy")
 
 
 def load(path: StrPath | None = None, backend: str = "numba") -> Model:
-    """Load a model file or a run folder's model.
+    """Load a shipped model by its name, a model file, or a run folder's model.
 
-    With no path, load the shipped 68-point face model. It is for research use only, like the
-    300-W photos that it learned from.
+    Args:
+        path: A name from `list_models`, such as "face68-open", or a path. A path that holds a
+            model wins over a name. The default is "face68", which is for research use only, like
+            the 300-W photos that it learned from.
+        backend: "numba", or "numpy", which is slower and compiles nothing.
     """
     _check_backend(backend)
-    file = SHIPPED if path is None else _model_file(path)
+    file = SHIPPED if path is None else model_file(path)
     return from_blueprint(archive.read(file, _blueprint_type), backend, file)
 
 
@@ -33,12 +37,12 @@ def load_finder(path: StrPath | None = None, backend: str = "numba") -> Finder:
     """Load a finder, which gives boxes, rolls and scores with no landmarks.
 
     Args:
-        path: A finder's file, a model's file, or a run folder. With none, the shipped face finder,
-            which may be used commercially.
+        path: A finder's file, or whatever `load` takes. With none, the shipped face finder, which
+            may be used commercially.
         backend: "numba", or "numpy", which is slower and gives the same results.
     """
     _check_backend(backend)
-    file = SHIPPED_FINDER if path is None else _model_file(path)
+    file = SHIPPED_FINDER if path is None else model_file(path)
     if archive.kind_of(file) == KIND:
         frozen = archive.read(file, lambda _: FrozenFinder)
     elif not (frozen := load(file, "numpy").blueprint.finder):
@@ -48,7 +52,7 @@ def load_finder(path: StrPath | None = None, backend: str = "numba") -> Finder:
 
 def load_either(path: StrPath | None = None, backend: str = "numba") -> Model | Finder:
     """A model, or a finder if that is all that the file holds."""
-    alone = path is not None and archive.kind_of(_model_file(path)) == KIND
+    alone = path is not None and archive.kind_of(model_file(path)) == KIND
     return load_finder(path, backend) if alone else load(path, backend)
 
 
@@ -78,10 +82,6 @@ def _finder_type(backend: str) -> type[Finder]:
 def _check_backend(backend: str) -> None:
     if backend not in BACKENDS:
         raise ValueError(f"backend is {backend!r}: use 'numba' or 'numpy'")
-
-
-def _model_file(path: StrPath) -> Path:
-    return Path(path, "model.npz") if Path(path).is_dir() else Path(path)
 
 
 def _blueprint_type(kind: str) -> type:

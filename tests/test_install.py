@@ -45,6 +45,10 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+def test_the_wheel_is_under_15_megabytes(wheel):
+    assert wheel.stat().st_size < 15e6
+
+
 def test_the_wheel_holds_every_file(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
     for package, home in (("nforest", "nforest"), ("ccl", "ccl"), ("conf", "nforest/conf")):

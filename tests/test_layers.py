@@ -11,7 +11,7 @@ import nforest.training
 
 LAYERS = [
     {"runtime"},
-    {"kernels", "kinds", "extras", "settings"},
+    {"kernels", "kinds", "extras", "settings", "shipped"},
     {"loading", "data"},
     {"detection", "drawing", "faces", "smoothing", "tracking"},
     {"evaluation", "nn"},

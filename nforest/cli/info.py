@@ -4,13 +4,21 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from tabulate import tabulate
+
 from ..loading import load_either
 from ..runtime.finding import Finder
 from ..runtime.model import Model
+from ..shipped import DEFAULT, list_models
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", metavar="FILE", help="default: the shipped model")
+    parser.add_argument(
+        "file",
+        nargs="?",
+        metavar="MODEL",
+        help=f"a shipped name, a file or a run folder; default: {DEFAULT}, and a list of the names",
+    )
     parser.add_argument("--json", action="store_true", help="print it all, training settings too")
 
 
@@ -34,6 +42,9 @@ def run(options: Namespace) -> None:
     facts |= {f"validation, {name}": f"{value:.2f} %" for name, value in errors.items()}
     for name, value in facts.items():
         print(f"{name.replace('_', ' '):<26}{value}")
+    if options.file is None:
+        rows = [[m.name, m.points, m.terms, f"{m.error:.2f} {m.measure}"] for m in list_models()]
+        print("\n" + tabulate(rows, ["shipped model", "points", "terms", "error"]))
 
 
 def _finder(finder: Finder) -> str:

@@ -10,6 +10,7 @@ from ..data.dataset import Dataset
 from ..data.formats import FORMATS
 from ..data.reading import read_dataset
 from ..loading import BACKENDS
+from ..shipped import DEFAULT, list_models
 
 _THREADS = 1024
 
@@ -19,7 +20,9 @@ NO_FINDER = "this model has no finder: pass {}, or train it again with finder.tr
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--model", metavar="FILE", help="default: the shipped face model (research use only)"
+        "--model",
+        help=f"a file, a run folder, or one of {', '.join(model.name for model in list_models())}; "
+        f"default: {DEFAULT} (research use only)",
     )
     parser.add_argument("--backend", choices=BACKENDS, default="numba")
 

@@ -15,6 +15,7 @@ from ..runtime.finding import Finder
 from ..runtime.model import Model
 from ..runtime.network import KIND, load_forest
 from ..settings import check
+from ..shipped import ALIAS, model_file
 from . import checks
 from .c_folder import write_c
 from .module import MARK, write_module
@@ -34,7 +35,7 @@ class ExportSettings:
     def __post_init__(self) -> None:
         check(self, "", format="model module onnx c")
         if bool(self.run) == bool(self.model):
-            raise ValueError("say what to export with one of run=RUN and model=FILE")
+            raise ValueError("say what to export with one of run=RUN and model=FILE, or model=NAME")
         if not self.output:
             raise ValueError("say where to write with output=PATH")
         if self.find and self.format != "onnx":
@@ -47,7 +48,7 @@ def run(settings: ExportSettings) -> None:
     output, folder = Path(settings.output or ""), Path(settings.run or "")
     _check_output(output, settings)
     source = (
-        SHIPPED if settings.model == "shipped" else Path(settings.model or folder / "model.npz")
+        SHIPPED if settings.model == ALIAS else model_file(settings.model or folder / "model.npz")
     )
     if settings.run and not source.exists():
         raise FileNotFoundError(

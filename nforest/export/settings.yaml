@@ -5,7 +5,7 @@ defaults:
   - override hydra/job_logging: none
 
 run: null         # a run folder,
-model: null       # or a model file, a frozen forest's file, or "shipped"
+model: null       # or a shipped name such as face68-open, a model file, or a frozen forest's file
 format: model     # model: one .npz. module: a folder that needs only numpy. onnx: GNF only.
                   # c: a folder of C99, which also builds as WebAssembly
 find: false       # for onnx: a graph that finds specimens, or takes any number of boxes
