@@ -11,6 +11,7 @@ import numpy as np
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
 from . import images as files
+from .frame_names import in_video, video_and_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Sample:
 
     Attributes:
         image_path: The photo's file. For a photo in memory, a made-up name that no other has.
+            Frame 12 of a video is `clip.mp4#12`, which `read_image` opens as a photo.
         points: (L, 2), NaN where a landmark is unlabelled.
         labelled_box: x0, y0, x1, y1, if the labels give a box.
         visible: (L,) 1 or 0, and NaN where that is not known. None if the labels do not say.
@@ -34,6 +36,7 @@ class Sample:
         individual: Which of the animals in a video this is, as DeepLabCut names them.
         comment: Free text, as in a TPS file.
         curves: The number of points in each TPS curve. They are the last of `points`.
+        likelihood: (L,) of a prediction, how far to trust each point, from 0 to 1.
     """
 
     image_path: Path
@@ -53,6 +56,20 @@ class Sample:
     individual: str | None = None
     comment: str | None = None
     curves: tuple[int, ...] | None = None
+    likelihood: Array | None = None
+
+    @property
+    def video(self) -> Path | None:
+        """The video that the photo comes from, if its name tells it.
+
+        For DeepLabCut's `labeled-data/VIDEO/img0012.png`, the folder stands for the video.
+        """
+        return video_and_frame(self.image_path)[0]
+
+    @property
+    def frame(self) -> int | None:
+        """The photo's number in `video`, from 0."""
+        return video_and_frame(self.image_path)[1]
 
     @property
     def labelled(self) -> Array:
@@ -123,8 +140,10 @@ def _pixels(marked: Sample | Region) -> Array:
 
 
 def missing_photo(path: Path) -> FileNotFoundError:
+    frame = in_video(path)
+    what, whose = (f"video {frame.file}", "its") if frame else (f"image {path}", "the photos'")
     return FileNotFoundError(
-        f"the image {path} is missing: name the photos' folder with --images, or leave its labels "
+        f"the {what} is missing: name {whose} folder with --images, or leave its labels "
         "out with --skip-missing (data.images and data.skip_missing in training)"
     )
 
@@ -258,8 +277,10 @@ class Dataset:
 
 def with_landmarks(sample: Sample, order: list[int]) -> Sample:
     """A sample with some of its landmarks, or with all of them in another order."""
-    visible = None if sample.visible is None else sample.visible[order]
-    return dataclasses.replace(sample, points=sample.points[order], visible=visible, curves=None)
+    visible, trust = (None if a is None else a[order] for a in (sample.visible, sample.likelihood))
+    return dataclasses.replace(
+        sample, points=sample.points[order], visible=visible, curves=None, likelihood=trust
+    )
 
 
 def with_extent(dataset: Dataset) -> Dataset:

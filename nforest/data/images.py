@@ -12,6 +12,7 @@ from ..runtime import limits
 from ..runtime.atomic import StrPath, replacing
 from ..runtime.records import Array
 from .decoders.photo import Photo
+from .frame_names import in_video
 from .memory import available_bytes, is_out_of_memory
 
 _READ = (
@@ -53,7 +54,7 @@ def image_size(path: StrPath) -> tuple[int, int]:
 
 def stated_scale(path: Path) -> float | None:
     """Millimetres per pixel, if this is a DICOM file that says. Reading it reports a bad file."""
-    if path.suffix.lower() in SUFFIXES and path.suffix.lower() not in _DICOM:
+    if (path.suffix.lower() in SUFFIXES and path.suffix.lower() not in _DICOM) or in_video(path):
         return None
     with contextlib.suppress(OSError, ValueError, ModuleNotFoundError), open_photo(path) as photo:
         return photo.scale
@@ -75,15 +76,24 @@ def open_photo(path: StrPath) -> Iterator[Photo]:
         )
     with contextlib.ExitStack() as stack:
         with _explained(path):
-            file = stack.enter_context(open(path, "rb"))
-            name = _decoder(file.read(132)) or "pillow"
-            file.seek(0)
-            photo = importlib.import_module(f".decoders.{name}", __package__).opened(file)
+            photo = _opened(path, stack)
         if photo.stored[0] * photo.stored[1] > limits.IMAGE_PIXELS:
             raise ValueError(
                 f"the image {path} has over {limits.IMAGE_PIXELS:,} pixels: crop or shrink it"
             )
         yield photo
+
+
+def _opened(path: StrPath, stack: contextlib.ExitStack) -> Photo:
+    if frame := in_video(path):
+        from .video import stills  # which imports this module
+
+        return stills.opened(frame)
+    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    name = _decoder(file.read(132)) or "pillow"
+    file.seek(0)
+    photo: Photo = importlib.import_module(f".decoders.{name}", __package__).opened(file)
+    return photo
 
 
 def read_page(photo: Photo, path: StrPath, page: int | None) -> Array:

@@ -32,9 +32,13 @@ def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> 
     notes = list(dict.fromkeys(note for part in (*datasets, *parts) for note in part.notes))
     if again:
         notes.append(f"skipped repeated rows: {len(again)} (the first is {again[0].where})")
+    scheme = (lead[1] if lead else datasets[0]).scheme
+    if scheme.mirror is None:  # a later file may pair left and right
+        mirror = next(filter(None, (part.scheme.mirror for part in parts)), None)
+        scheme = dataclasses.replace(scheme, mirror=mirror)
     return Dataset(
         samples,
-        (lead[1] if lead else datasets[0]).scheme,
+        scheme,
         notes,
         regions=regions,
         backgrounds=[path for path in empty if path not in used],

@@ -12,7 +12,6 @@ _PER_PHOTO = (".pts", ".mat")
 _AS_COCO = "export the labels as COCO keypoints from the tool that made them"
 _YOLO = f"nforest has no reader for YOLO labels: {_AS_COCO}, or convert them with sleap-io"
 _UNREAD = {
-    ".slp": f"nforest has no reader for SLEAP files: {_AS_COCO}",
     ".h5": "nforest has no reader for this suffix: name the CollectedData CSV file beside it",
     ".xlsx": "nforest has no reader for this suffix: save the sheet as CSV",
     ".xls": "nforest has no reader for this suffix: save the sheet as CSV",

@@ -36,8 +36,9 @@ def read_dataset(
         scheme: A scheme's name, in place of the one that is recognised.
         **options: What a file cannot say about itself. `images` is the photos' folder. `y_up`
             says that a CSV file's y counts from the bottom. `label` picks a CVAT label, a COCO
-            category or a DeepLabCut individual. `unlabelled_hidden=False` never takes COCO's v=0
-            to mean hidden. `skip_missing` leaves out the labels of photos that are not found.
+            category, a YOLO class, a DeepLabCut individual or a SLEAP track.
+            `unlabelled_hidden=False` never takes a point with no place to be hidden.
+            `skip_missing` leaves out the labels of photos that are not found.
             Where the labels give another size than a photo has, `rescale` moves them onto it, and
             `ignore_sizes` leaves them as they are. `page` picks a page in files that have several.
             `boxes_only` needs no points, and gives every specimen as a region and none as a sample.
@@ -127,9 +128,10 @@ def _dataset(source: Source) -> Dataset:
     if source.options.boxes_only:
         samples, regions = [], [*map(as_region, samples), *regions]
     names = tuple(source.names or schemes.numbered(len(samples[0].points))) if samples else ()
+    mirror = source.mirror if samples else None
     return Dataset(
         samples,
-        Scheme("custom", names, from_one=source.from_one and bool(samples)),
+        Scheme("custom", names, mirror, from_one=source.from_one and bool(samples)),
         source.notes,
         regions=regions,
         backgrounds=source.backgrounds,

@@ -27,6 +27,7 @@ FORMATS = {
     "tps": Format(".tps", True, "ids scale comments curves"),
     "deeplabcut": Format(".csv", marked=lambda source: module("deeplabcut").marked(source)),
     "csv": Format(".csv", True, f"{_RECORD} visibility yaw confidence"),
+    "sleap": Format(".slp"),
     "wflw": Format(".txt"),
     "mat": Format(".mat"),
 }

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...runtime import limits
 from ...runtime.records import Array
-from .. import images
+from .. import frame_names, images
 from ..dataset import Region, Sample, missing_photo
 from .numbers import check_count, number
 from .photo_search import PhotoSearch
@@ -31,7 +31,7 @@ class Options:
 
     images: str | Path | None = None  # the folder of the photos, if it is not the file's own
     y_up: bool = False  # CSV: y counts from the bottom of the photo
-    label: str | None = None  # CVAT, COCO, DeepLabCut: the label, category or individual to read
+    label: str | None = None  # the label, category, class, individual or track to read
     unlabelled_hidden: bool = True  # COCO: in a file with v=2 and no v=1, v=0 also means hidden
     skip_missing: bool = False  # leave out the labels of photos that are not found
     rescale: bool = False  # move labels that were made at another size onto their photos
@@ -54,6 +54,7 @@ class Source:
         self.backgrounds: list[Path] = []
         self.names: Sequence[str] | None = None
         self.from_one = False  # whether the names are a table's own numbers
+        self.mirror: tuple[int, ...] | None = None  # where the file pairs left and right
         self.scheme: str | None = None  # where the format itself settles it
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()
@@ -64,11 +65,12 @@ class Source:
         self.missing: dict[Path, None] = {}  # photos that have labels and were not found
         self._search, self._home = search or PhotoSearch(), Path(options.images or path.parent)
         self._absent: set[Path] = set()
+        self._videos: dict[str, tuple[Path, bool]] = {}
         self._resizings: dict[Path, Resizing | None] = {}
         self._marked: dict[int, Array] = {}  # for some samples, the points that may be missing
         self._negative = False
         self._where = str(path)
-        if path.stat().st_size > limits.LABEL_BYTES:
+        if path.stat().st_size > limits.LABEL_BYTES and path.suffix.lower() != ".slp":  # frames too
             raise ValueError(f"{path} is over {limits.LABEL_BYTES:,} bytes: split it")
 
     @functools.cached_property
@@ -104,6 +106,8 @@ class Source:
     def image(self, name: str, subset: str = "", size: Sequence[Any] = ()) -> Path:
         """The photo that a record names. `size` is the height and width that the file gives it."""
         path, found = self._search.claim(self._home, name, subset)
+        if not found and (frame := frame_names.parsed(name)):
+            path, found = self._frame(frame)
         if not found:
             self._absent.add(path)
         elif size and path not in self._resizings and not self.options.ignore_sizes:
@@ -113,6 +117,18 @@ class Source:
             if resizing:
                 self.counted["photos whose labels were rescaled"] += 1
         return path
+
+    def _frame(self, name: frame_names.FrameName) -> tuple[Path, bool]:
+        """A frame of a video, which may have been moved beside the file, or into `videos`."""
+        from ..video.stills import expect  # which needs OpenCV
+
+        if name.file not in self._videos:
+            homes = (self._home, self._home / "videos", self._home.parent / "videos")
+            home = next((h for h in homes if self._search.find(h, name.file)), self._home)
+            self._videos[name.file] = self._search.claim(home, name.file)
+        file, found = self._videos[name.file]
+        expect(name := name._replace(file=str(file)))
+        return Path(str(name)), found
 
     def flipped(self, points: Array, image: Path) -> Array:
         """Points whose y counts up from the photo's bottom row."""

@@ -1,6 +1,8 @@
 """A video file, decoded by OpenCV: upright, with true times, and with every lost frame counted."""
 
 import contextlib
+import sys
+from collections import abc
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,20 +31,50 @@ class Recording(Video):
             raise OSError(f"cannot read the video {source}: it is damaged, or is not a video")
         own_rate = max(self._capture.get(cv2.CAP_PROP_FPS), 0)
         self._period = 1 / (own_rate or USUAL_RATE)
+        self.can_jump = self._container.even  # whether a frame's time gives its number
         super().__init__(source, rate or own_rate, self._container.frames)
 
     def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
-        clock, skipped = _Clock(self._period, self._container.even), 0
+        clock = _Clock(self._period, self._container.even)
         if after and after["clock"] and self._seek(after):
             vars(clock).update(after["clock"])
-        index, seconds = clock.index, clock.seconds
+        yield from self._decoded(clock, range(after["index"] + 1 if after else 0, sys.maxsize))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The upright height and width."""
+        get = self._capture.get
+        return round(get(cv2.CAP_PROP_FRAME_HEIGHT)), round(get(cv2.CAP_PROP_FRAME_WIDTH))
+
+    def frames_from(self, index: int, wanted: abc.Container[int]) -> Iterator[Frame]:
+        """The wanted frames, from `index` or before. They are numbered as `frames` does it."""
+        self._rewind()
+        self.lost, clock = [], _Clock(self._period, self._container.even)
+        if self.can_jump and index > 2 * _REORDERED and not self._jump(clock, index):
+            self._rewind()
+            self.can_jump, clock = False, _Clock(self._period, self._container.even)
+        yield from self._decoded(clock, wanted)
+
+    def _jump(self, clock: "_Clock", index: int) -> bool:
+        """Go to a frame just before `index`. Its time, not the seek, says which one it is."""
+        if not self._capture.grab():
+            return False
+        clock.advance(self._stamp(), 0)
+        self._capture.set(cv2.CAP_PROP_POS_FRAMES, min(index, self.length or index) - 3)
+        if not self._capture.grab():
+            return False
+        clock.advance(self._stamp(), 0)
+        return 1 < clock.index < index and abs(clock.seconds / self._period - clock.index) < 0.1
+
+    def _decoded(self, clock: "_Clock", wanted: abc.Container[int]) -> Iterator[Frame]:
+        index, seconds, skipped = clock.index, clock.seconds, 0
         while (failures := self._grab(index)) is not None:
             clock.advance(self._stamp(), failures)
             while skipped < len(self._holes) and self._holes[skipped] <= clock.index + skipped:
                 skipped += 1
             self._lose(index + 1, index := clock.index + skipped)
             seconds = clock.seconds + skipped * self._period
-            if not after or index > after["index"]:
+            if index in wanted:
                 yield from self._retrieved(index, seconds, clock)
         if index < 0:
             raise OSError(f"cannot read the video {self.name}: none of its frames decodes")

@@ -25,13 +25,13 @@ def open_video(
             if not source.isdigit():
                 raise FileNotFoundError(f"the video {source} does not exist: check the path")
             yield _Camera(source, rate, stack)
-        elif _is_stack(path):
+        elif is_stack(path):
             yield _Stack(source, rate, stack)
         else:
             yield Recording(source, rate, threads, stack)
 
 
-def _is_stack(path: Path) -> bool:
+def is_stack(path: Path) -> bool:
     """A GIF is left to FFmpeg, which knows each frame's time."""
     suffix = path.suffix.lower()
     return suffix != ".gif" and (

@@ -146,7 +146,8 @@ def _inspect(sample: Sample) -> Any:
     """A photo's size and digest, or what is wrong with it."""
     try:
         image = as_image(sample.read_image())
-        content = sample.image_path.read_bytes() if sample.pixels is None else image.tobytes()
+        in_file = sample.pixels is None and sample.image_path.is_file()  # a video's frame is not
+        content = sample.image_path.read_bytes() if in_file else image.tobytes()
         return image.shape[:2], hashlib.sha256(content).digest()
     except (ValueError, OSError, ModuleNotFoundError) as error:
         return error

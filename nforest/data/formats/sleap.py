@@ -1,0 +1,116 @@
+"""SLEAP's .slp, through sleap-io. Frames lie in videos, in image files, or in the file itself."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...extras import require_extra
+from ..frame_names import FrameName
+from .numbers import check_count
+from .source import Source
+
+_HDF5 = (".h5", ".hdf5", ".slp")
+
+
+def read(source: Source) -> None:
+    labels = _loaded(source.path)
+    skeleton, track = _chosen(labels, source.options.label)
+    source.names = [name.strip() for name in skeleton.node_names]
+    check_count(len(source.names))
+    source.mirror = _mirror(skeleton)
+    if skeleton.edges:
+        source.unread["the skeleton's edges"] = None
+    by_people = any(frame.user_instances for frame in labels.labeled_frames)
+    if not by_people and labels.labeled_frames:
+        source.notes.append(f"{source.path} holds only predictions: its points are model-labelled")
+    order = {id(video): place for place, video in enumerate(labels.videos)}
+    for frame in sorted(labels.labeled_frames, key=lambda f: (order[id(f.video)], f.frame_idx)):
+        with source.record(f"video {order[id(frame.video)] + 1}, frame {frame.frame_idx}"):
+            _add_frame(source, frame, skeleton, track, by_people)
+
+
+def _loaded(path: Path) -> Any:
+    """Videos stay closed: sleap-io would fetch those that the file names by a URL."""
+    require_extra("lab", "sleap_io")
+    import sleap_io
+
+    try:
+        return sleap_io.load_slp(str(path.absolute()), open_videos=False)
+    except (OSError, KeyError, IndexError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise ValueError(f"it is damaged, or is not a SLEAP file ({cause})") from None
+
+
+def _chosen(labels: Any, wanted: str | None) -> tuple[Any, str | None]:
+    """The skeleton to read, and the track if only one is wanted."""
+    used = {id(i.skeleton): i.skeleton for frame in labels.labeled_frames for i in frame.instances}
+    skeletons = list(used.values()) or labels.skeletons[:1]
+    if not skeletons:
+        raise ValueError("it has no skeleton, and no labelled points")
+    if named := [skeleton for skeleton in skeletons if wanted and skeleton.name == wanted]:
+        return named[0], None
+    if len(skeletons) > 1:
+        names = ", ".join(str(skeleton.name) for skeleton in skeletons)
+        raise ValueError(f"it has the skeletons {names}: choose one with the label option")
+    tracks = [track.name for track in labels.tracks]
+    if wanted and wanted not in tracks:
+        raise ValueError(f"it has no track {wanted!r} (its tracks: {', '.join(tracks) or 'none'})")
+    return skeletons[0], wanted
+
+
+def _mirror(skeleton: Any) -> tuple[int, ...] | None:
+    mirror = list(range(len(skeleton.nodes)))
+    for first, second in skeleton.symmetry_inds:
+        if {mirror[first], mirror[second]} != {first, second}:
+            raise ValueError("a node is in two of its skeleton's symmetries: remove one in SLEAP")
+        mirror[first], mirror[second] = second, first
+    return tuple(mirror) if skeleton.symmetry_inds else None
+
+
+def _add_frame(
+    source: Source, frame: Any, skeleton: Any, track: str | None, by_people: bool
+) -> None:
+    instances = frame.user_instances if by_people else frame.predicted_instances
+    if not instances:
+        if frame.is_negative:
+            source.add_background(_image(source, frame))
+        elif frame.predicted_instances:
+            source.skipped["frames with only predictions"] += 1
+        return
+    image = _image(source, frame)
+    for instance in instances:
+        name = instance.track.name if instance.track else None
+        if instance.skeleton is not skeleton or track not in (None, name):
+            source.skipped["instances of other tracks or skeletons"] += 1
+        else:
+            source.add(image, instance.numpy(), individual=name, **_fields(source, instance))
+    for instance in frame.unused_predictions if by_people else ():
+        points = instance.numpy()
+        if len(points := points[np.isfinite(points).all(1)]):  # an animal may well be there
+            box = [*points.min(0), *points.max(0)]
+            source.add_region(image, box, "predictions that nobody confirmed", ignore=True)
+
+
+def _fields(source: Source, instance: Any) -> dict[str, Any]:
+    """SLEAP keeps a place for a node that is not visible, but nobody has put it there."""
+    shows = np.isfinite(instance.numpy()).all(1)
+    if not hasattr(instance, "score"):
+        return {"visible": shows * 1.0 if source.options.unlabelled_hidden else None}
+    score = float(instance.score)
+    return {
+        "confidence": score if np.isfinite(score) else None,
+        "likelihood": np.array(instance.points["score"], float),
+    }
+
+
+def _image(source: Source, frame: Any) -> Path:
+    video, number = frame.video, int(frame.frame_idx)
+    facts = video.backend_metadata
+    if facts.get("crop"):
+        raise ValueError("its video is a crop of another: save it as a package with its frames")
+    if isinstance(video.filename, list):
+        return source.image(video.filename[number])
+    part = facts.get("dataset") or "" if video.filename.lower().endswith(_HDF5) else ""
+    name = FrameName(video.filename, number, part.removesuffix("/video"))
+    return source.image(str(name), size=(facts.get("shape") or ())[1:3])

@@ -1,0 +1,153 @@
+"""Single frames of videos, in any order and from any thread.
+
+Reaching a frame may take hundreds of others, and training reads each labelled frame several times.
+So frames are kept in a temporary file once decoded, with the labelled ones met on the way to them.
+"""
+
+import contextlib
+import functools
+import os
+import tempfile
+import threading
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ...extras import require_extra
+from ...runtime.records import Array
+from .. import images
+from ..decoders.photo import Photo
+from ..frame_names import FrameName
+from .frames import Frame
+from .recording import Recording
+from .sources import is_stack
+
+_KEPT_BYTES = 2 << 30
+_NEAR = 100  # frames that are sooner decoded than jumped over
+_expected: defaultdict[str, set[int]] = defaultdict(set)
+
+
+def expect(name: FrameName) -> None:
+    """Say that a frame will be read, so that it is kept if it is passed on the way to another."""
+    _expected[os.path.abspath(name.file)].add(name.number)
+
+
+def opened(name: FrameName) -> Photo:
+    facts = os.stat(name.file)
+    version = (facts.st_size, facts.st_mtime_ns, os.getpid())  # a fork must not share a decoder
+    reader = _reader(os.path.abspath(name.file), name.part, version)
+    return Photo(reader.size, lambda _: reader.read(name.number))
+
+
+@functools.lru_cache(maxsize=8)
+def _reader(file: str, part: str, version: tuple[int, ...]) -> "_Embedded | _Pages | _Decoder":
+    if part:
+        return _Embedded(file, part)
+    return _Pages(file) if is_stack(Path(file)) else _Decoder(file, version)
+
+
+class _Embedded:
+    """Frames in a SLEAP package, or in an HDF5 array."""
+
+    def __init__(self, file: str, part: str) -> None:
+        require_extra("lab", "sleap_io")
+        from sleap_io.io.video_reading import HDF5Video
+
+        self._video = HDF5Video(file, dataset=part, grayscale=False, keep_open=False)
+        if self._video.img_shape[2] > 4:
+            self._video.input_format = "channels_first"
+        self.size: tuple[int, int] = self._video.img_shape[:2]
+
+    def read(self, number: int) -> Array:
+        if not self._video.has_frame(number):
+            raise ValueError(f"the file does not hold frame {number}")
+        return _plain(self._video.get_frame(number)[..., :3])
+
+
+class _Pages:
+    def __init__(self, file: str) -> None:
+        with images.open_photo(file) as photo:
+            self._file, self.size, self._count = file, photo.size, photo.pages
+
+    def read(self, number: int) -> Array:
+        if number >= self._count:
+            raise ValueError(f"the stack has only {self._count} pages")
+        return images.read_image(self._file, number)
+
+
+class _Decoder:
+    def __init__(self, file: str, version: tuple[int, ...]) -> None:
+        stack = contextlib.ExitStack()
+        weakref.finalize(self, stack.close)
+        self._file, self._version, self._lock = file, version, threading.Lock()
+        self._video, self._wanted = Recording(file, None, 1, stack), _expected[file]
+        self._frames: Iterator[Frame] = iter(())
+        self._next: int | None = None  # the first frame that `_frames` can still give
+        self.size = self._video.size
+
+    def read(self, number: int) -> Array:
+        shelf = _shelf(os.getpid())
+        with self._lock:
+            kept = shelf.get((self._file, self._version, number))
+            return self._decoded(number, shelf) if kept is None else kept
+
+    def _decoded(self, number: int, shelf: "_Shelf") -> Array:
+        ahead = -1 if self._next is None else number - self._next
+        if ahead < 0 or (ahead > _NEAR and self._video.can_jump):
+            self._frames = self._video.frames_from(number, self._wanted)
+        self._wanted.add(number)
+        self._next = None
+        for frame in self._frames:
+            pixels = _plain(frame.pixels[..., ::-1])
+            shelf.put((self._file, self._version, frame.index), pixels)
+            if frame.index == number:
+                self._next = number + 1
+                return pixels
+            if frame.index > number:
+                raise ValueError(f"frame {number} of the video cannot be decoded")
+        raise ValueError(f"the video ends before frame {number}")
+
+
+def _plain(colour: Array) -> Array:
+    """Most cameras of laboratories are grey, and their files decode to three equal channels."""
+    grey = all(np.array_equal(colour[..., 0], colour[..., c]) for c in range(1, colour.shape[2]))
+    return np.ascontiguousarray(colour[..., 0] if grey else colour)
+
+
+class _Shelf:
+    """Frames of bytes in a temporary file. It starts afresh when it or the disk is full."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._places: dict[Any, tuple[int, tuple[int, ...]]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Any) -> Array | None:
+        with self._lock:
+            if key not in self._places:
+                return None
+            start, shape = self._places[key]
+            self._file.seek(start)
+            return np.fromfile(self._file, np.uint8, int(np.prod(shape))).reshape(shape)
+
+    def put(self, key: Any, pixels: Array) -> None:
+        with self._lock:
+            if key in self._places:
+                return
+            start = self._file.seek(0, os.SEEK_END)
+            with contextlib.suppress(OSError):
+                if start < _KEPT_BYTES and self._file.write(pixels.data) == pixels.nbytes:
+                    self._places[key] = start, pixels.shape
+                    return
+            self._places.clear()
+            self._file.truncate(0)
+
+
+@functools.cache
+def _shelf(process: int) -> _Shelf:
+    return _Shelf()
