@@ -1,7 +1,8 @@
 # The compact greedy neural forest. The other presets change this one.
 kind: gnf
 # zoom: canvas pixels to a box size. outputs: shape parameters, or principal components.
-# width multiplies units and trees; effort multiplies steps.
+# width multiplies units and trees; effort multiplies steps. With anchors, only that many landmarks
+# get a descriptor.
 stages:
   - {zoom: 26, outputs: 16, parametric: true, width: 0.67, effort: 0.7}
   - {zoom: 40, outputs: 32, parametric: true}

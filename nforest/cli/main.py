@@ -16,6 +16,7 @@ _COMMANDS = {
     "track": "follow faces through a video",
     "check": "look for mistakes in labels",
     "convert": "write labels in another format",
+    "teach": "label photos with another model, to train on",
     "info": "describe a model file",
     "compare": "put training runs side by side",
     "compile": "compile the kernels now, as for a container image",

@@ -37,6 +37,10 @@ class Sample:
         comment: Free text, as in a TPS file.
         curves: The number of points in each TPS curve. They are the last of `points`.
         likelihood: (L,) of a prediction, how far to trust each point, from 0 to 1.
+        depth: (L,) how far each point lies from the camera, in pixels, from any one plane.
+        surface: (K, 3) x, y and such a depth, of places on the specimen that the camera sees.
+        teacher: The model that made these labels, if they are model-labelled.
+        terms: The terms of use of these labels, which pass to a model that learns from them.
     """
 
     image_path: Path
@@ -70,6 +74,10 @@ class Sample:
     def frame(self) -> int | None:
         """The photo's number in `video`, from 0."""
         return video_and_frame(self.image_path)[1]
+    depth: Array | None = field(default=None, repr=False)
+    surface: Array | None = field(default=None, repr=False)
+    teacher: str | None = None
+    terms: str | None = field(default=None, repr=False)
 
     @property
     def labelled(self) -> Array:
@@ -280,6 +288,10 @@ def with_landmarks(sample: Sample, order: list[int]) -> Sample:
     visible, trust = (None if a is None else a[order] for a in (sample.visible, sample.likelihood))
     return dataclasses.replace(
         sample, points=sample.points[order], visible=visible, curves=None, likelihood=trust
+    visible = None if sample.visible is None else sample.visible[order]
+    depth = None if sample.depth is None else sample.depth[order]
+    return dataclasses.replace(
+        sample, points=sample.points[order], visible=visible, depth=depth, curves=None
     )
 
 

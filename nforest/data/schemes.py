@@ -118,7 +118,59 @@ AFLW19 = _face(
     nose=_span(12, 14),
     mouth=_span(15, 17),
 )
-SCHEMES = {scheme.name: scheme for scheme in (IBUG68, WFLW98, COFW29, AFLW21, AFLW19)}
+
+
+def _numbers(text: str) -> list[int]:
+    return list(map(int, text.split()))
+
+
+def _mesh() -> Scheme:
+    """MediaPipe's face mesh. Its first 248 vertices are the midline and the right half, the next
+    220 are their mirror images in order, and each iris has a centre and four points round it."""
+    midline = {*_span(0, 19), 94, 151, 152, 164, 168, 175, 195, 197, 199, 200} - {3, 7}
+    right = [point for point in range(248) if point not in midline] + _span(468, 472)
+    left = [*_span(248, 467), 473, 476, 475, 474, 477]
+    pairs = dict(zip(right + left, left + right, strict=True))
+    mirror = [pairs.get(point, point) for point in range(478)]
+
+    def mirrored(points: list[int]) -> list[int]:
+        return [mirror[point] for point in points]
+
+    def ring(text: str) -> list[int]:
+        """From its right half, which starts and ends on the midline."""
+        half = _numbers(text)
+        return half + mirrored(half[-2:0:-1])
+
+    eye = _numbers("33 246 161 160 159 158 157 173 133 155 154 153 145 144 163 7")
+    brow, iris = _numbers("70 63 105 66 107 55 65 52 53 46"), _span(468, 472)
+    outer = ring("0 37 39 40 185 61 146 91 181 84 17")
+    inner = ring("13 82 81 80 191 78 95 88 178 87 14")
+    outline = ring("10 109 67 103 54 21 162 127 234 93 132 58 172 136 150 149 176 148 152")
+    return _face(
+        "mediapipe478",
+        numbered(478),
+        mirror,
+        (33, 263),
+        ([468], [473]),
+        outline=outline,
+        jaw=outline[7:30],
+        right_brow=brow,
+        left_brow=mirrored(brow),
+        nose=_numbers("168 6 197 195 5 4 1 19 94 64 98 97 2 326 327 294"),
+        right_eye=eye,
+        left_eye=mirrored(eye),
+        right_iris=iris,
+        left_iris=_span(473, 477),
+        irises=_span(468, 477),
+        mouth=outer + inner,
+        lips=outer + inner,
+        outer_lips=outer,
+        inner_lips=inner,
+    )
+
+
+MEDIAPIPE478 = _mesh()
+SCHEMES = {scheme.name: scheme for scheme in (IBUG68, WFLW98, COFW29, AFLW21, AFLW19, MEDIAPIPE478)}
 
 # Where each group's centre lies on an upright face whose eyes are 1 apart.
 _LAYOUT = {

@@ -19,9 +19,14 @@ _WORDS = {
     "individual": "individuals",
     "comment": "comments",
     "curves": "curves",
+    "depth": "depth",
+    "teacher": "teacher",
+    "terms": "terms",
 }
 _EXPLAINED = {
     "curves": "curves (their points become landmarks)",
+    "teacher": "the word that they are model-labelled",
+    "terms": "their terms of use",
     "regions": "boxes without points",
     "backgrounds": "photos with nothing in them",
 }

@@ -94,7 +94,9 @@ def _cascade(cascade: Any) -> Parts:
 def _stage(stage: Stage) -> Parts:
     encoder, descriptor = stage.encoder, stage.encoder.descriptor
     assert isinstance(descriptor, Orientations)
-    yield _reals(descriptor.zoom) + _ints(descriptor.cells) + _projection(encoder.projection)
+    anchors = descriptor.watched(encoder.landmarks)
+    yield _reals(descriptor.zoom) + _ints(descriptor.cells, len(anchors)) + _indices(anchors)
+    yield _projection(encoder.projection)
     yield _ints(len(encoder.context)) + _arrays(encoder.modes, encoder.context, encoder.activation)
     yield _forest(stage.forest) + _arrays(stage.linear, stage.linear_scale, stage.basis)
 

@@ -43,9 +43,12 @@ def _outputs(stage: Stage, source: Pyramid, mean: Array, frame: Frame) -> Value:
 def _describe(descriptor: Orientations, source: Pyramid, mean: Array, frame: Frame) -> Value:
     graph, cells, zoom = source.step.graph, descriptor.cells, descriptor.zoom
     span, limit = 2 * cells + 2, FARTHEST / zoom
+    local, anchors = frame.local, descriptor.anchors
+    if anchors:
+        local, mean = local.take(np.array(anchors)), mean[list(anchors)]
     crowded = (np.ptp(mean, axis=0) * zoom / 2 + span).prod() <= len(mean) * span**2
     limit = min(limit, _STRAY * np.abs(mean).max()) if crowded else limit
-    start = frame.local.clip(-limit, limit).affine(np.eye(2) * zoom / 2, 0.25 - cells)
+    start = local.clip(-limit, limit).affine(np.eye(2) * zoom / 2, 0.25 - cells)
     first = start.floor()
     down, across, rows, columns = np.indices((2, 2, cells, cells)).reshape(4, -1)
     places = np.array([2 * columns + across, 2 * rows + down])

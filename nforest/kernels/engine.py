@@ -19,6 +19,7 @@ from .stage import (
     STAGE,
     VECTORS,
     carve,
+    descriptor_fields,
     encode,
     expand,
     judge,
@@ -78,12 +79,12 @@ class Engine:
     ) -> Array:
         if type(descriptor) is not Orientations:
             return self.cascade.describe(images, starts, shapes, descriptor)
-        fields = {"zoom": descriptor.zoom, "cells": descriptor.cells, "pitch": descriptor.length}
+        fields = descriptor_fields(descriptor, shapes.shape[1]) | {"pitch": descriptor.length}
         plan = self._plan(descriptor.cells, 2 * shapes.shape[1])
-        out = np.empty((*shapes.shape, descriptor.length), np.uint8)
+        out = np.empty((len(shapes), fields["watched"], descriptor.length), np.uint8)
         starts, shapes = np.ascontiguousarray(starts), np.ascontiguousarray(shapes)
-        stage = Table([fields], STAGE).records
-        _describe(plan.records, stage, image_table(images), starts, shapes, out)
+        stage = Table([fields], STAGE)
+        _describe(plan.records, stage.records, image_table(images), starts, shapes, out)
         return out
 
 
@@ -141,8 +142,8 @@ def _describe(
         start = row(starts, face, np.complex128)
         pyramid = pyramid_for(plan, row(images, face, np.int64), start, work)
         frame = localise(mean, row(shapes, face, np.complex128), count, work.local)
-        describe(pyramid, frame, work.local, count, stages[0], work.canvas, work.described)
+        describe(pyramid, frame, work.local, stages[0], work.canvas, work.described)
         target = row(out, face, np.uint8)
-        for index in range(count * stages[0].pitch):
+        for index in range(stages[0].watched * stages[0].pitch):
             target[index] = at(work.described, index)[0]
     return memory

@@ -147,16 +147,15 @@ def _corner(local: complex, zoom: float, cells: int) -> tuple[float, float]:
 
 
 @helper
-def describe(
-    pyramid: Any, frame: Any, local: Any, count: int, stage: Any, work: Any, out: Any
-) -> None:
-    """Write each landmark's descriptor as int16, `stage.pitch` values apart."""
+def describe(pyramid: Any, frame: Any, local: Any, stage: Any, work: Any, out: Any) -> None:
+    """Write each anchor's descriptor as int16, `stage.pitch` values apart."""
+    count, anchors = stage.watched, pointer(stage.anchors, np.int32)
     zoom, cells, span = stage.zoom, stage.cells, 2 * stage.cells + 1
     source = view(pyramid, frame[0], frame[1] * (1 / zoom))
     sums, blocks = pointer(work, np.float32), pointer(at(work, _CELL_BYTES), np.int16)
     left, top, right, bottom = 1 << 20, 1 << 20, -(1 << 20), -(1 << 20)
     for point in range(count):
-        x, y = _corner(local[point], zoom, cells)
+        x, y = _corner(local[anchors[point]], zoom, cells)
         left, right = min(left, math.floor(x)), max(right, math.floor(x) + span)
         top, bottom = min(top, math.floor(y)), max(bottom, math.floor(y) + span)
     pitch = _whole_vectors(right - left)
@@ -164,7 +163,7 @@ def describe(
     if shared:
         _blocks(source, left, top, right - left, bottom - top, blocks)
     for point in range(count):
-        x, y = _corner(local[point], zoom, cells)
+        x, y = _corner(local[anchors[point]], zoom, cells)
         column, row = math.floor(x), math.floor(y)
         if not shared:
             left, top, pitch = column, row, _whole_vectors(span)

@@ -14,7 +14,7 @@ from .pointers import at, padded, pointer, record_type, rounded_up
 from .vectors import load, splat, store
 
 STAGE = record_type(
-    "cells pitch groups slots block counts weights targets units scale bias rank modes context "
+    "cells pitch watched anchors groups slots block counts weights targets units scale bias rank modes context "
     f"activation linear linear_scale results basis {FOREST_FIELDS}",
     floats="zoom",
 )
@@ -58,6 +58,12 @@ def carve(memory: Any, plan: Any) -> Any:
     )
 
 
+def descriptor_fields(descriptor: Orientations, landmarks: int) -> dict[str, Any]:
+    anchors = np.array(descriptor.watched(landmarks), np.int32)
+    sizes = {"zoom": descriptor.zoom, "cells": descriptor.cells}
+    return sizes | {"watched": len(anchors), "anchors": anchors}
+
+
 def stage_fields(stage: Stage) -> dict[str, Any]:
     encoder, projection = stage.encoder, stage.encoder.projection
     descriptor = encoder.descriptor
@@ -65,9 +71,8 @@ def stage_fields(stage: Stage) -> dict[str, Any]:
     groups, slots, block = projection.weights.shape
     weights = projection.weights if block == 1 else padded(projection.weights)
     used = projection.weights.any(2) * np.arange(1, slots + 1)
-    return forest_fields(stage.forest) | {
-        "zoom": descriptor.zoom,
-        "cells": descriptor.cells,
+    shared = forest_fields(stage.forest) | descriptor_fields(descriptor, encoder.landmarks)
+    return shared | {
         "pitch": descriptor.length if block == 1 else weights.shape[2],
         "groups": groups,
         "slots": slots,
@@ -130,7 +135,7 @@ def _project(stage: Any, described: Any, sums: Any) -> None:
 def encode(stage: Any, pyramid: Any, mean: Any, shape: Any, count: int, work: Any) -> Any:
     """Fill `work.local` and `work.units`. Returns the shape's frame."""
     frame = localise(mean, shape, count, work.local)
-    describe(pyramid, frame, work.local, count, stage, work.canvas, work.described)
+    describe(pyramid, frame, work.local, stage, work.canvas, work.described)
     _project(stage, work.described, work.reached)
     for point in range(count):
         departure = work.local[point] - mean[point]

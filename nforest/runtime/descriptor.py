@@ -1,5 +1,6 @@
 """What a stage needs of a descriptor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -27,6 +28,10 @@ class Descriptor:
         """What training stores for each sample: the descriptor itself, unless it learns."""
         made: Descriptor = cls(zoom, cells)
         return made
+
+    def watched(self, landmarks: int) -> Sequence[int]:
+        """Those of a shape's landmarks that it describes."""
+        return range(landmarks)
 
     @property
     def length(self) -> int:

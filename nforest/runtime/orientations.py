@@ -1,7 +1,8 @@
 """SIFT-like descriptors, pooled from eight orientation channels (GNF, section 2.2.2)."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from .canvas import warp
 from .descriptor import FARTHEST, Descriptor
 from .frames import as_points
 from .patch import Pyramid
-from .records import Array, require, variant
+from .records import OPTIONAL, Array, require, variant
 
 CHANNELS = 8
 FLOOR = 24.0  # added to the mean of a descriptor before dividing, so that flat patches stay dim
@@ -26,13 +27,20 @@ class Orientations(Descriptor):
 
     Channels are first summed over a grid of 2 x 2 pixel blocks. A cell covers two blocks each
     way, and takes the exact share of each block that it overlaps.
+
+    With `anchors`, only those landmarks are described, and their neighbours share what they see.
     """
 
     cells: int
+    anchors: tuple[int, ...] | None = field(default=None, metadata=OPTIONAL)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(2 <= self.cells <= 8, f"cells is {self.cells}, not between 2 and 8")
+        require(self.anchors != (), "it has no anchors")
+
+    def watched(self, landmarks: int) -> Sequence[int]:
+        return self.anchors or range(landmarks)
 
     @property
     def length(self) -> int:
@@ -45,6 +53,7 @@ class Orientations(Descriptor):
     def many(
         self, pyramids: list[Pyramid], centres: list[complex], axes: list[complex], local: Array
     ) -> Array:
+        local = local if self.anchors is None else local.take(self.anchors, 1)
         described = np.empty((*local.shape, self.length), np.uint8)
         start = np.multiply(as_points(local).swapaxes(1, 2), self.zoom / 2, order="C")
         np.maximum(np.minimum(start, FARTHEST / 2, out=start), -FARTHEST / 2, out=start)

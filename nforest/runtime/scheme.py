@@ -13,6 +13,7 @@ class Scheme:
 
     A normaliser is two lists of landmarks: the distance between their means divides errors.
     `from_one` says that the names are the numbers of a table's columns, which start at 1.
+    `head` is a face model's mean head in 3-D, looking at the camera: x, y, and z away from it.
     """
 
     name: str
@@ -22,8 +23,14 @@ class Scheme:
     normalisers: dict[str, list[list[int]]] = field(default_factory=dict)
     face: bool = False
     from_one: bool = field(default=False, metadata=OPTIONAL)
+    head: tuple[tuple[float, ...], ...] | None = field(
+        default=None, metadata=OPTIONAL, compare=False, repr=False
+    )
 
     def __post_init__(self) -> None:
+        if self.head is not None:
+            whole = [len(place) for place in self.head] == [3] * len(self)
+            require(whole, "the head needs x, y and z for each landmark")
         if self.mirror is not None:
             mirror, count = self.mirror, len(self)
             whole = sorted(mirror) == list(range(count))
@@ -76,4 +83,5 @@ class Scheme:
         }
         names = tuple(self.names[point] for point in points)
         name = f"{self.name}-subset"
-        return Scheme(name, names, mirror, groups, normalisers, self.face, self.from_one)
+        head = self.head and tuple(self.head[point] for point in points)
+        return Scheme(name, names, mirror, groups, normalisers, self.face, self.from_one, head)

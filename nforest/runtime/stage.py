@@ -44,7 +44,10 @@ class Encoder:
         weights, length = self.projection.weights, self.descriptor.length
         require(weights.dtype == np.int8, "the projection is not int8")
         require(weights.shape[2] in (1, length), "the projection's blocks are not descriptors")
-        fits = 2 * self.projection.in_features == len(self.modes) * length
+        watched = self.descriptor.watched(self.landmarks)
+        distinct = len(set(watched).intersection(range(self.landmarks))) == len(watched)
+        require(distinct, "the anchors are not distinct landmarks")
+        fits = self.projection.in_features == len(watched) * length
         require(fits, "the projection does not fit the descriptors")
 
     @property

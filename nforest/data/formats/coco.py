@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from ...runtime import limits
 from ...runtime.atomic import replacing_text
 from ...runtime.records import Array
 from ..dataset import Dataset, Region, Sample
@@ -18,9 +19,11 @@ from .target import relative_to
 from .visibility import flagged
 
 _TEXTS = {"id": "specimen", "individual": "individual", "comment": "comment"}
+_TEXTS |= {"teacher": "model_labelled_by"}
 _NUMBERS = {"scale": "units_per_pixel", "yaw": "yaw", "confidence": "score"}
 _KNOWN = {"id", "image_id", "category_id", "iscrowd", "bbox", "area", "num_keypoints", "keypoints"}
 _KNOWN |= {*_TEXTS.values(), *_NUMBERS.values(), "bbox_from_points", "curves"}
+_KNOWN |= {"depth", "surface", "license"}
 
 
 def read(source: Source) -> None:
@@ -34,7 +37,7 @@ def read(source: Source) -> None:
     source.from_one = category.get("from_one") is True
     if category.get("skeleton"):
         source.unread["the skeleton's edges"] = None
-    empty = dict(images)
+    empty, terms = dict(images), _terms(document)
     for index, annotation in enumerate(document["annotations"], 1):
         with source.record(f"annotation {index}"):
             key = str(annotation["image_id"])
@@ -45,7 +48,8 @@ def read(source: Source) -> None:
             else:
                 empty.pop(key, None)
                 size = (images[key].get("height"), images[key].get("width"))
-                _add(source, annotation, source.image(images[key]["file_name"], size=size), flags)
+                photo = source.image(images[key]["file_name"], size=size)
+                _add(source, annotation, photo, flags, terms.get(str(annotation.get("license"))))
     for image in empty.values():
         if image.get("file_name"):
             source.add_background(source.image(image["file_name"]))
@@ -62,6 +66,13 @@ def _document(source: Source) -> dict[str, Any]:
             "export the labels in that format"
         )
     return document
+
+
+def _terms(document: dict[str, Any]) -> dict[str, str]:
+    """The licences that annotations may refer to, by their ids."""
+    listed = document.get("licenses")
+    entries = [x for x in listed if isinstance(x, dict)] if isinstance(listed, list) else []
+    return {str(x["id"]): str(x["name"]) for x in entries if "id" in x and x.get("name")}
 
 
 def _category(
@@ -95,7 +106,9 @@ def _is_set(value: Any) -> bool:
     return str(value).strip().lower() not in ("none", "", "0", "0.0", "false")
 
 
-def _add(source: Source, annotation: dict[str, Any], image: Path, used: set[float]) -> None:
+def _add(
+    source: Source, annotation: dict[str, Any], image: Path, used: set[float], terms: str | None
+) -> None:
     box = _numbers(annotation["bbox"]) if annotation.get("bbox") else None
     if box is not None and box.shape == (4,):
         box[2:] += box[:2]
@@ -115,7 +128,8 @@ def _add(source: Source, annotation: dict[str, Any], image: Path, used: set[floa
         )
     points, visible = flagged(points, flags, used, source.options.unlabelled_hidden)
     box = None if _is_set(annotation.get("bbox_from_points")) else box
-    source.add(image, points, box, visible=visible, **_fields(annotation, len(points)))
+    fields = _fields(annotation, len(points)) | _depth(annotation, len(points))
+    source.add(image, points, box, visible=visible, terms=terms, **fields)
     source.unread |= {
         f"the field {k}": None for k, v in annotation.items() if v and k not in _KNOWN
     }
@@ -137,6 +151,18 @@ def _fields(annotation: dict[str, Any], count: int) -> dict[str, Any]:
     return fields | {"curves": curves or None}
 
 
+def _depth(annotation: dict[str, Any], count: int) -> dict[str, Array]:
+    """Other tools use these names for other things, which are left unread."""
+    found = {}
+    for name, fits in (("depth", lambda n: n == count), ("surface", lambda n: n and n % 3 == 0)):
+        values = annotation.get(name)
+        if isinstance(values, list) and fits(len(values)):
+            found[name] = _numbers(values)
+            if found[name].ndim != 1 or not np.abs(found[name]).max() < limits.COORDINATE:
+                raise ValueError(f"its {name} is not a list of finite numbers")
+    return {k: values.reshape(-1, 3) if k == "surface" else values for k, values in found.items()}
+
+
 def write(dataset: Dataset, path: Path) -> None:
     """Written piece by piece, so that memory does not grow with the number of samples."""
     numbers = array.array("q", [0]) * len(dataset)  # of each sample's image
@@ -144,10 +170,17 @@ def write(dataset: Dataset, path: Path) -> None:
     category: dict[str, Any] = {"id": 1, "name": "face" if dataset.scheme.face else "specimen"}
     category |= {"keypoints": dataset.scheme.names, "skeleton": []}
     category |= {"from_one": True} if dataset.scheme.from_one else {}
+    licences: dict[str, int] = {}
+    teachers: dict[str, None] = {}
 
     def annotations() -> Iterator[dict[str, Any]]:
         for row, sample in enumerate(dataset):
-            yield {"id": row + 1, "image_id": numbers[row], **_annotation(sample)}
+            fields = {"id": row + 1, "image_id": numbers[row], **_annotation(sample)}
+            if sample.terms:
+                fields["license"] = licences.setdefault(sample.terms, len(licences) + 1)
+            if sample.teacher:
+                teachers[sample.teacher] = None
+            yield fields
         for row, region in enumerate(dataset.regions, len(dataset)):
             yield {"id": row + 1, "image_id": others[region.image_path], **_region(region)}
 
@@ -155,6 +188,11 @@ def write(dataset: Dataset, path: Path) -> None:
         _write_list(file, '{"images": ', _images(dataset, path, numbers, others))
         _write_list(file, ', "annotations": ', annotations())
         _write_list(file, ', "categories": ', [category])
+        if licences:
+            _write_list(file, ', "licenses": ', [{"id": n, "name": t} for t, n in licences.items()])
+        if teachers:
+            said = {"description": f"Model-labelled, by {' and by '.join(teachers)}."}
+            file.write(f', "info": {json.dumps(said)}')
         file.write("}\n")
 
 
@@ -198,6 +236,10 @@ def _region(region: Region) -> dict[str, Any]:
     return _boxed(region.box, region.ignore) | {"num_keypoints": 0} | roll
 
 
+def _flat(values: Array | None) -> list[float] | None:
+    return None if values is None else values.astype(float).round(2).ravel().tolist()
+
+
 def _annotation(sample: Sample) -> dict[str, Any]:
     """Where visibility is unknown every v is 1, as mmpose writes it."""
     flags = sample.labelled * (1 if sample.visible is None else 1 + (sample.visible != 0))
@@ -207,6 +249,8 @@ def _annotation(sample: Sample) -> dict[str, Any]:
         "specimen": sample.id,
         **{key: getattr(sample, field) for field, key in (_NUMBERS | _TEXTS).items()},
         "curves": sample.curves,
+        "depth": _flat(sample.depth),
+        "surface": _flat(sample.surface),
     }
     return {
         **_boxed(sample.box),

@@ -157,6 +157,8 @@ class Source:
         if resizing := self._resizings.get(image):
             array, box = resizing.points(array), None if box is None else resizing.box(box)
             fields["scale"] = fields.get("scale") and resizing.scale(fields["scale"])
+            if [fields.pop(name) for name in ("depth", "surface") if name in fields]:
+                self.counted["records that lost their depth in rescaling"] += 1
         fields["scale"] = fields.get("scale") or images.stated_scale(image)
         page = self.options.page
         self.samples.append(Sample(image, array, box, where=self._where, page=page, **fields))

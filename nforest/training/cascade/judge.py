@@ -78,7 +78,8 @@ def train_judge(method: Method, cascade: Cascade, plan: Plan) -> tuple[Stage, Ca
     spec, settings, results = plan.model.judge, _compact(plan.model), 1 + 2 * len(cascade.mean)
     initial = plan.initial if plan.model.descriptor == settings.descriptor else None
     earlier = initial.cascade.judge if initial else None
-    sampler = JudgeSampler(source, cascade, stored_descriptor(settings, spec, earlier))
+    descriptor = stored_descriptor(settings, spec, cascade.mean, earlier)
+    sampler = JudgeSampler(source, cascade, descriptor)
     sampler.tolerance = plan.tolerance
     sample, validation = source.common(sampler.draw, len(cascade.stages)), sampler.validation()
     typical = initial.calibration.error_gain.mean() if initial else sample["errors"].median()

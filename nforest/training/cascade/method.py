@@ -73,7 +73,7 @@ class Method:
 
     def sampler(self, cascade: Cascade, spec: StageSettings, kind: type = StageSampler) -> Any:
         """A `StageSampler`, or the subclass `kind`, for the next stage."""
-        descriptor = stored_descriptor(self.settings, spec, self._initial(cascade))
+        descriptor = stored_descriptor(self.settings, spec, cascade.mean, self._initial(cascade))
         return kind(self.source, cascade, descriptor)
 
     def regressor(

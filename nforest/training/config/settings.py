@@ -82,10 +82,12 @@ class StageSettings:
     width: float = 1.0
     effort: float = 1.0
     cells: int | None = None
+    anchors: int | None = None
 
     def __post_init__(self) -> None:
         check(self, "a stage's ", zoom=(8, 512), width=(0.05, 16), effort=(0.01, 100), cells=(2, 8))
         check(self, "a stage's ", outputs=(5 if self.parametric else 1, 2 * limits.LANDMARKS + 4))
+        check(self, "a stage's ", anchors=(1, limits.LANDMARKS))
 
 
 @dataclass

@@ -34,12 +34,12 @@ class TrainableEncoder(nn.Module):
         super().__init__()
         self.features, self.dropout = features, settings.landmark_dropout
         self.activation = ACTIVATIONS[settings.activation]
-        self.landmarks = sample["departure"].shape[1] // 2
+        self.anchors = sample["described"].shape[1]
         self.in_blocks = settings.truncation == "blocks"
         self.sparsity = settings.sparsity  # that truncation has yet to reach
         block = features.length if self.in_blocks else 1
         self.projection: SparseProjection | CompactProjection
-        self.projection = SparseProjection(self.landmarks * features.length, units, block)
+        self.projection = SparseProjection(self.anchors * features.length, units, block)
         self.norm = nn.BatchNorm1d(units, momentum=0.05)
         axes, deviations = principal_axes(sample["departure"], settings.shape_context)
         self.register_buffer("modes", (axes.T / (deviations + 2e-3)).half().float())
@@ -47,7 +47,7 @@ class TrainableEncoder(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         stored, features = batch["described"], self.features
-        gain = self.context.new_full((len(stored), self.landmarks), 1 / _SPREAD)
+        gain = self.context.new_full((len(stored), self.anchors), 1 / _SPREAD)
         gain = nn.functional.dropout(gain, self.dropout, self.training)
         if isinstance(self.projection, SparseProjection):
             sums = self.projection((features(stored) * gain[..., None]).flatten(1))

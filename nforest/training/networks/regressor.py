@@ -13,23 +13,29 @@ from ...nn.forest import to_numpy
 from ...runtime.descriptor import Descriptor
 from ...runtime.descriptors import DESCRIPTORS
 from ...runtime.forest import to_int8
+from ...runtime.orientations import Orientations
+from ...runtime.records import Array
 from ...runtime.stage import UNIT, Stage
 from ..config.settings import ModelSettings, StageSettings
 from ..samples.buffer import Batch
 from ..samples.local import moved
+from .anchors import choose_anchors
 from .encoder import TrainableEncoder
 from .features import features_type
 
 
 def stored_descriptor(
-    settings: ModelSettings, spec: StageSettings, earlier: Stage | None = None
+    settings: ModelSettings, spec: StageSettings, mean: Array, earlier: Stage | None = None
 ) -> Descriptor:
     """What a stage's samples hold. One that is fine-tuned keeps its own sizes."""
     zoom, cells = spec.zoom, spec.cells or settings.cells
+    anchors = choose_anchors(mean, spec.anchors)
     if earlier:
         like = earlier.encoder.descriptor
         zoom, cells = like.zoom, getattr(like, "cells", cells)
-    return DESCRIPTORS[settings.descriptor].source(zoom, cells)
+        anchors = getattr(like, "anchors", None)
+    stored = DESCRIPTORS[settings.descriptor].source(zoom, cells)
+    return Orientations(zoom, cells, anchors) if type(stored) is Orientations else stored
 
 
 class Regressor(nn.Module):

@@ -8,7 +8,9 @@ static const double FARTHEST = 4096; /* canvas pixels from the centre to a landm
 typedef struct Descriptor {
     double zoom;
     int cells;
-    int pitch; /* values from one landmark's descriptor to the next */
+    int count;              /* of the anchors */
+    const int32_t *anchors; /* the landmarks that it describes */
+    int pitch;              /* values from one anchor's descriptor to the next */
 } Descriptor;
 
 typedef struct Canvas {
@@ -118,13 +120,13 @@ INLINE Point corner_of(const Descriptor *descriptor, Point local) {
 }
 
 static void describe(const Descriptor *descriptor, Pyramid *pyramid, Frame frame,
-                     const Point *local, int count, Canvas canvas, int16_t *out) {
+                     const Point *local, Canvas canvas, int16_t *out) {
     Level level =
         level_for(pyramid, frame_of(frame.centre, scaled(frame.axis, 1 / descriptor->zoom)));
-    int span = 2 * descriptor->cells + 1;
+    int span = 2 * descriptor->cells + 1, count = descriptor->count;
     int left = INT_MAX, top = INT_MAX, right = INT_MIN, bottom = INT_MIN;
     for (int i = 0; i < count; i++) {
-        Point corner = corner_of(descriptor, local[i]);
+        Point corner = corner_of(descriptor, local[descriptor->anchors[i]]);
         int column = (int)floor(corner.x), row = (int)floor(corner.y);
         left = MIN(left, column), right = MAX(right, column + span);
         top = MIN(top, row), bottom = MAX(bottom, row + span);
@@ -133,7 +135,7 @@ static void describe(const Descriptor *descriptor, Pyramid *pyramid, Frame frame
     int pitch = rounded_up(shared ? right - left : span, LANES) * CHANNELS;
     if (shared) fill_blocks(&level, left, top, right - left, bottom - top, canvas);
     for (int i = 0; i < count; i++, out += descriptor->pitch) {
-        Point corner = corner_of(descriptor, local[i]);
+        Point corner = corner_of(descriptor, local[descriptor->anchors[i]]);
         int column = (int)floor(corner.x), row = (int)floor(corner.y);
         if (!shared) fill_blocks(&level, left = column, top = row, span, span, canvas);
         pool(canvas.blocks + (row - top) * pitch + (column - left) * CHANNELS, pitch,

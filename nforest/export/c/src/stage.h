@@ -29,8 +29,10 @@ static void read_stage(Reader *reader, int landmarks, int results, Stage *stage)
     Descriptor *descriptor = &stage->descriptor;
     descriptor->zoom = read_real(reader, 4, 2048);
     descriptor->cells = read_int(reader, 2, MOST_CELLS);
+    descriptor->count = read_int(reader, 1, landmarks);
+    descriptor->anchors = read_ints(reader, descriptor->count, 2, 0, landmarks - 1);
     int values = descriptor->cells * descriptor->cells * CHANNELS;
-    read_projection(reader, landmarks, values, &stage->projection);
+    read_projection(reader, descriptor->count, values, &stage->projection);
     descriptor->pitch = MAX(values, stage->projection.block);
     int units = stage->projection.units, largest = MIN(INT32_MAX / 128 / units, 32768);
     stage->rank = read_int(reader, 0, MOST_UNITS);
@@ -84,8 +86,7 @@ static Frame encode(const Stage *stage, const Point *mean, const Point *shape, i
         memory->departure[2 * i] = (float)(local[i].x - mean[i].x);
         memory->departure[2 * i + 1] = (float)(local[i].y - mean[i].y);
     }
-    describe(&stage->descriptor, &memory->pyramid, frame, local, count, memory->canvas,
-             memory->described);
+    describe(&stage->descriptor, &memory->pyramid, frame, local, memory->canvas, memory->described);
     project(&stage->projection, memory->described, memory->sums);
     combine(memory->departure, 2 * count, stage->modes, padded(stage->rank), memory->reduced);
     combine(memory->reduced, stage->rank, stage->context, stage->forest.features, memory->context);

@@ -61,7 +61,8 @@ class TorchFrozenStages(FrozenStages):
         if type(descriptor) is not Orientations:
             return super().describe(scenes, shapes, descriptor), centres, axes, local
         zoom, cells = descriptor.zoom, descriptor.cells
-        start = torch.view_as_real(local) * (zoom / 2) + (0.25 - cells)
+        watched = local if descriptor.anchors is None else local[:, list(descriptor.anchors)]
+        start = torch.view_as_real(watched) * (zoom / 2) + (0.25 - cells)
         first = start.floor()
         corners = torch.view_as_complex(2 * first - 1)
         canvases = orientations.windows(atlas, centres, axes / zoom, corners, 4 * cells + 4)

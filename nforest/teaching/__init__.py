@@ -1,0 +1,1 @@
+"""Label photos with another model, so that an nforest model can learn from it."""

@@ -1,0 +1,81 @@
+"""MediaPipe's face mesh as a teacher: 478 points with depth, on faces near and far."""
+
+import importlib.metadata
+import importlib.util
+from typing import Any
+
+import numpy as np
+
+from ..data.schemes import MEDIAPIPE478
+from ..runtime.records import Array
+from .surface import triangles_of, visible_surface
+from .teacher import Teacher
+
+VERSION = "0.10.14"  # its models are inside the package. Later ones ask for a download
+_TERMS = "Model-labelled by MediaPipe (Google, Apache-2.0)."
+_GRAPH = """
+input_stream: "image" input_stream: "roi" output_stream: "landmarks" num_threads: 1
+input_side_packet: "irises"
+node { calculator: "FaceLandmarkCpu" input_side_packet: "WITH_ATTENTION:irises"
+       input_stream: "IMAGE:image" input_stream: "ROI:roi" output_stream: "LANDMARKS:landmarks" }
+"""
+_MARGIN = 1.5  # the mesh sees this many times its face, as in MediaPipe's own pipeline
+
+
+def mesh_teacher() -> Teacher:
+    if not importlib.util.find_spec("mediapipe") or not importlib.util.find_spec("mediapipe.python"):
+        raise ModuleNotFoundError(
+            f"this teacher needs MediaPipe {VERSION}, on Python 3.11 or 3.12: in an environment of "
+            f"its own, install nforest and run pip install mediapipe=={VERSION}"
+        )
+    from mediapipe.python.solutions.face_mesh_connections import FACEMESH_TESSELATION
+
+    triangles = triangles_of(FACEMESH_TESSELATION)
+    name = f"MediaPipe {importlib.metadata.version('mediapipe')}"
+    return Teacher(Mesher(), name, _TERMS, MEDIAPIPE478, lambda x: visible_surface(x, triangles))
+
+
+class Mesher:
+    """MediaPipe's own pipeline finds only near faces, and looks at a still photo only once."""
+
+    def __init__(self) -> None:
+        from google.protobuf import text_format
+        from mediapipe.framework.calculator_pb2 import CalculatorGraphConfig
+        from mediapipe.python.solution_base import SolutionBase
+        from mediapipe.python.solutions.face_detection import FaceDetection
+
+        self._near, self._far = (FaceDetection(model_selection=model) for model in (0, 1))
+        graph = text_format.Parse(_GRAPH, CalculatorGraphConfig())
+        self._mesh = SolutionBase(graph_config=graph, side_inputs={"irises": True})
+
+    def __call__(self, photo: Array) -> list[Array]:
+        size = np.array(photo.shape[1::-1])
+        faces = self._far.process(photo).detections or self._near.process(photo).detections or []
+        meshes = []
+        for face in faces:
+            box, eyes = face.location_data.relative_bounding_box, face.location_data
+            corners = np.array([[0, 0], [box.width, box.height]]) + (box.xmin, box.ymin)
+            across = np.diff([(eye.x, eye.y) for eye in eyes.relative_keypoints[:2]], axis=0)[0]
+            first = self._fit(photo, corners * size, across * size)
+            if first is not None and (mesh := self.refit(photo, first)) is not None:
+                meshes.append(mesh)
+        return meshes
+
+    def refit(self, photo: Array, mesh: Array) -> Array | None:
+        """The mesh that it would track from this one."""
+        return self._fit(photo, mesh[:, :2] + 0.5, mesh[263, :2] - mesh[33, :2])
+
+    def _fit(self, photo: Array, points: Array, across: Array) -> Array | None:
+        """The mesh round some points, on a face whose eyes lie along `across`."""
+        from mediapipe.framework.formats.rect_pb2 import NormalizedRect
+
+        size = np.array(photo.shape[1::-1])
+        x, y = (points.min(0) + points.max(0)) / 2 / size
+        width, height = _MARGIN * np.ptp(points, axis=0).max() / size
+        turn = np.arctan2(across[1], across[0])
+        roi = NormalizedRect(x_center=x, y_center=y, width=width, height=height, rotation=turn)
+        found: Any = self._mesh.process({"image": photo, "roi": roi}).landmarks
+        if found is None:
+            return None
+        scaled = np.array([(point.x, point.y, point.z) for point in found.landmark])
+        return np.asarray(scaled * size[[0, 1, 0]] - (0.5, 0.5, 0))
