@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
     from .faces import aligned_crop, head_pose
+    from .teaching.labelling import teach
+    from .teaching.teacher import Teacher
     from .tracking import Tracker
 
 __version__ = "0.1.0"
@@ -37,6 +39,7 @@ __all__ = [
     "Scores",
     "ShippedModel",
     "Specimens",
+    "Teacher",
     "Tracker",
     "aligned_crop",
     "detect",
@@ -49,6 +52,7 @@ __all__ = [
     "load_forest",
     "read_dataset",
     "read_image",
+    "teach",
     "train",
     "write_dataset",
 ]
@@ -59,6 +63,7 @@ _LAZY = {
     "Sample": ".data.dataset",
     "FindingScores": ".evaluation.finding",
     "Scores": ".evaluation.scoring",
+    "Teacher": ".teaching.teacher",
     "Tracker": ".tracking",
     "aligned_crop": ".faces",
     "detect": ".detection",
@@ -67,6 +72,7 @@ _LAZY = {
     "head_pose": ".faces",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
+    "teach": ".teaching.labelling",
     "train": ".api",
     "write_dataset": ".data.writing",
 }

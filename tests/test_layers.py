@@ -14,7 +14,7 @@ LAYERS = [
     {"kernels", "kinds", "extras", "settings", "shipped"},
     {"loading", "data"},
     {"detection", "drawing", "faces", "smoothing", "tracking"},
-    {"evaluation", "nn"},
+    {"evaluation", "nn", "teaching"},
     {"training", "sklearn"},
     {"api"},
     {"export", "compat"},

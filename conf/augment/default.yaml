@@ -10,12 +10,14 @@ starts: 2         # starts in each drawn scene
 # Geometry
 stretch: 0.07     # deviation of aspect and shear
 bend: 0.012       # deviation of a smooth random field, in box sizes
-turned: 0.4       # 68-point faces: the share turned out of the plane
+turned: 0.4       # faces with 68 points or with depth: the share turned out of the plane
 yaw: 25           # by up to this many degrees
 pitch: 12
 hidden_points: outline  # points that turn out of sight stay on the outline, or are projected
 # Looks
 occluded: 0.35    # the share with a pasted patch
+occluders: squares  # or varied: also round, slanted, thin, large and plain ones, like hands and masks
+marks_hidden: false # learn visibility from the points that patches and turns hide
 blurred: 0.3
 contrast: 0.45    # the least that is left of it
 noise: 8          # the largest deviation, in grey levels

@@ -30,12 +30,13 @@ def _warp_row(tile: Any, tile_side: int, mesh: Any, nodes: int, y: int, out: Any
 
 @helper
 def _cover(
-    line: Any, tile_side: int, shift: int, first: float, last: float, side: int, out: Any
+    line: Any, tile_side: int, shift: int, span: Any, tone: Any, side: int, out: Any
 ) -> None:
+    first, last = span
     start = min(max(int(np.ceil(first)), 0), side)
     place = (start + shift) % tile_side
     for x in range(start, min(int(np.ceil(last)), side)):
-        out[x] = line[place]
+        out[x] = tone[0] + tone[1] * line[place]
         place = place + 1 if place + 1 < tile_side else 0
 
 
@@ -74,11 +75,14 @@ def render(tiles: Array, recipe: Any, noise: Array, grain: tuple[int, int], out:
             line = at(other, (shifts[n, 1] - y) % tile_side * tile_side)
             left = keep[n, node, 0] + (keep[n, node + 1, 0] - keep[n, node, 0]) * share
             right = keep[n, node, 1] + (keep[n, node + 1, 1] - keep[n, node, 1]) * share
-            _cover(line, tile_side, shifts[n, 0], 0.0, left, side, target)
-            _cover(line, tile_side, shifts[n, 0], right, float(side), side, target)
-            if patch[n, 1] <= y < patch[n, 3]:
-                first, last = np.float64(patch[n, 0]), np.float64(patch[n, 2])
-                _cover(line, tile_side, shifts[n, 0], first, last, side, target)
+            _cover(line, tile_side, shifts[n, 0], (0.0, left), (0.0, 1.0), side, target)
+            _cover(line, tile_side, shifts[n, 0], (right, float(side)), (0.0, 1.0), side, target)
+            down = np.float64(y - patch[n, 1])
+            if abs(down) < patch[n, 3]:
+                half = patch[n, 2] * np.sqrt(1 - patch[n, 4] * (down / patch[n, 3]) ** 2)
+                middle = patch[n, 0] + patch[n, 5] * down
+                span, greys = (middle - half, middle + half), (patch[n, 6] + 0.0, patch[n, 7] + 0.0)
+                _cover(line, tile_side, shifts[n, 0], span, greys, side, target)
         taps, curve = row(blur, n, np.float32), row(tone, n, np.float32)
         for y in range(side):
             grains = row(noise, (shifts[n, 2] + y * grain[1]) % grain[0], np.float32)

@@ -14,8 +14,8 @@ from .pointers import at, padded, pointer, record_type, rounded_up
 from .vectors import load, splat, store
 
 STAGE = record_type(
-    "cells pitch watched anchors groups slots block counts weights targets units scale bias rank modes context "
-    f"activation linear linear_scale results basis {FOREST_FIELDS}",
+    "cells pitch watched anchors groups slots block counts weights targets units scale bias rank "
+    f"modes context activation linear linear_scale results basis {FOREST_FIELDS}",
     floats="zoom",
 )
 

@@ -133,7 +133,9 @@ def _dataset(
 ) -> Dataset:
     counts = sorted({len(x.points) for x in samples} | {len(teacher.scheme or samples[0].points)})
     if len(counts) > 1:
-        raise ValueError(f"the teacher {teacher.name} gave shapes of {counts} points: use one count")
+        raise ValueError(
+            f"the teacher {teacher.name} gave shapes of {counts} points: use one count"
+        )
     scheme = teacher.scheme or schemes.recognise(None, np.array([x.points for x in samples]))
     used = {sample.image_path for sample in samples}
     return Dataset(samples, scheme, notes, regions=[x for x in doubtful if x.image_path in used])

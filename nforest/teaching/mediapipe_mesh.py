@@ -23,7 +23,9 @@ _MARGIN = 1.5  # the mesh sees this many times its face, as in MediaPipe's own p
 
 
 def mesh_teacher() -> Teacher:
-    if not importlib.util.find_spec("mediapipe") or not importlib.util.find_spec("mediapipe.python"):
+    if not importlib.util.find_spec("mediapipe") or not importlib.util.find_spec(
+        "mediapipe.python"
+    ):
         raise ModuleNotFoundError(
             f"this teacher needs MediaPipe {VERSION}, on Python 3.11 or 3.12: in an environment of "
             f"its own, install nforest and run pip install mediapipe=={VERSION}"

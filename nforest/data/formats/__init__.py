@@ -20,8 +20,9 @@ _RECORD = "names boxes ids scale individuals comments"
 FORMATS = {
     "pts": Format(".pts", writable=True),
     "coco": Format(
-        ".json", True, f"{_RECORD} visibility yaw confidence curves regions backgrounds"
-        " depth teacher terms"
+        ".json",
+        True,
+        f"{_RECORD} visibility yaw confidence curves regions backgrounds depth teacher terms",
     ),
     "cvat": Format(".xml", marked=lambda source: module("cvat").marked(source)),
     "imglab": Format(".xml", True, f"{_RECORD} regions backgrounds"),

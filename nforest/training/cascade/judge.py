@@ -93,7 +93,8 @@ def train_judge(method: Method, cascade: Cascade, plan: Plan) -> tuple[Stage, Ca
     def judged(batch: Batch) -> Batch:
         return {k: v for k, v in batch.items() if k != "described"} | {"verdicts": judge(batch)}
 
-    held_out, hidden = sampler.held_out(), bool((source.shapes.visible == 0).any())
+    held_out = sampler.held_out()
+    hidden = plan.augment.marks_hidden or bool((source.shapes.visible == 0).any())
     altered = source.common(lambda *what: judged(held_out.draw_as_in_use(*what)), 1000)
     return judge.freeze(), calibrate(judged(validation), altered, hidden)
 

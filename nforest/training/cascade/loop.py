@@ -13,6 +13,7 @@ from ...runtime import archive
 from ...runtime.blueprint import Blueprint
 from ...runtime.cascade import Cascade
 from ...runtime.records import Array
+from ..labels.head import mean_head
 from ..labels.plan import Plan
 from ..lightning.trainer import StageTrainer
 from ..samples.frozen import FrozenStages
@@ -67,6 +68,8 @@ def _with_judge(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
     source.seed_torch("judge")
     judge, calibration = source.hardware.broadcast(train_judge(method, cascade, plan))
     scheme = source.shapes.dataset.scheme
+    head = mean_head(source.shapes.dataset) or (plan.initial and plan.initial.scheme.head)
+    scheme = dataclasses.replace(scheme, head=head)
     by_eyes = "inter-ocular" in scheme.normalisers
     info: dict[str, Any] = {
         "settings": plan.for_model_file(),

@@ -61,7 +61,7 @@ class Outputs:
 def _shape_model(source: SampleSource, modes: int) -> ShapeModel:
     """The modes of the training shapes, mirrored and turned ones too, about the cascade's mean."""
     shapes, mean = source.shapes.with_mirror_images(), torch.from_numpy(source.plan.mean)
-    if source.plan.augment.turned and source.shapes.dataset.scheme.name == "ibug68":
+    if source.training.turns:
         drawn = source.training.draw(source.key("shapes"), 4096, 16.0, 1.0).truth
         shapes = np.concatenate([shapes, source.hardware.broadcast(drawn.cpu().numpy()) / 16.0])
     fitted = ShapeModel.from_shapes(torch.from_numpy(as_points(shapes)), modes)

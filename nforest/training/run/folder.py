@@ -14,7 +14,15 @@ from ...runtime.atomic import write_text
 
 # Step n takes run.json from format n + 1 to the next. It holds the settings that the next format
 # added, with the values by which a run of the older one behaved.
-_ADDED_SETTINGS: list[dict[str, Any]] = [{"finder.train": False, "trainer.precision": "32-true"}]
+_ADDED_SETTINGS: list[dict[str, Any]] = [
+    {
+        "finder.train": False,
+        "trainer.precision": "32-true",
+        "augment.occluders": "squares",
+        "augment.marks_hidden": False,
+        "model.judge.anchors": None,
+    }
+]
 FORMAT = len(_ADDED_SETTINGS) + 1
 
 _UNRECORDED = """output resume overwrite trainer.progress trainer.threads trainer.tensorboard
@@ -76,6 +84,8 @@ class RunFolder:
             raise ValueError(f"{self.path} has format version {saved['format']}: upgrade nforest")
         for added in _ADDED_SETTINGS[saved["format"] - 1 :]:
             saved["settings"] |= added
+        for stage in saved["settings"].get("model.stages", []):
+            stage.setdefault("anchors", None)
         return saved
 
     def _lock(self) -> Any:

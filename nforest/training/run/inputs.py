@@ -62,7 +62,8 @@ class Inputs:
     def terms(self) -> str:
         """The data's own terms, and those of every model that the new one learns from."""
         inherited = [model.info.get("terms") for model in (self.initial, self.teacher) if model]
-        return "\n".join(dict.fromkeys(filter(None, [self.settings.terms, *inherited])))
+        every = [self.settings.terms, *(sample.terms for sample in self.dataset), *inherited]
+        return "\n".join(dict.fromkeys("\n".join(dict.fromkeys(filter(None, every))).splitlines()))
 
     def method(self, rows: Array | None = None, scratch: Path | None = None) -> Method:
         """The method that trains on `rows`, less those held out to validate. Photos wait in a

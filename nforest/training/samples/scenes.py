@@ -12,6 +12,7 @@ from ..labels.plan import Plan
 from .augment.appearance import SPACING, with_appearance
 from .augment.depth import DepthMaps
 from .augment.geometry import Warp, plain_warp, turning_warp
+from .augment.occluders import covered
 from .augment.render import render_numba, render_torch
 from .augment.starts import follow, jittered
 from .random import Key, KeyedRandom
@@ -49,8 +50,12 @@ class SceneGenerator:
         self._rarity = self._tensor(
             np.clip(distance / np.median(distance), 0.5, 4) ** settings.balance
         )
-        turns = scheme.name == "ibug68" and scheme.mirror and settings.turned
-        self._depth = DepthMaps.of(tiles.shapes, mean, device) if turns else None
+        reliefs = tiles.reliefs()
+        deep = scheme.name == "ibug68" or (scheme.face and all(reliefs))
+        self.turns = bool(deep and scheme.mirror and settings.turned)
+        self._depth = DepthMaps.of(tiles.shapes, mean, reliefs, device) if self.turns else None
+        outline = scheme.groups.get("jaw", []) if settings.hidden_points == "outline" else []
+        self._can_hide = self._tensor(~np.isin(np.arange(len(scheme)), outline)).bool()
 
     def _tensor(self, array: Array) -> Tensor:
         dtype = torch.complex64 if np.iscomplexobj(array) else torch.float32
@@ -87,6 +92,10 @@ class SceneGenerator:
         spec = with_appearance(
             mesh, keep * zoom + middle, truth * zoom + origin, zoom, self.settings, random
         )
+        if self.settings.marks_hidden:
+            hidden = self._swap(warp.behind, swapped) & self._can_hide
+            hidden |= covered(spec.patch, truth.real * zoom + middle, truth.imag * zoom + middle)
+            visible = visible.nan_to_num(1) * ~hidden
         tiles = torch.from_numpy(self.tiles.read(rows.cpu().numpy())).to(self.device)
         each = torch.arange(count, device=self.device) % len(rows)
         random = KeyedRandom((*key, 1), count, self.device)

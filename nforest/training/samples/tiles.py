@@ -10,12 +10,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...runtime.frames import fit_frame
+from ...runtime.frames import as_complex, fit_frame
 from ...runtime.inputs import as_image
 from ...runtime.patch import Window, crop
 from ...runtime.records import Array
 from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
+from .augment.depth import Relief
 
 
 class TileStore:
@@ -50,6 +51,21 @@ class TileStore:
                 self._file.seek(row * tile.size)
                 self._file.readinto(tile.data)
         return tiles
+
+    def reliefs(self) -> list[Relief | None]:
+        """For each tile, what its labels say of depth."""
+        return [self._relief(row) for row in range(len(self))]
+
+    def _relief(self, row: int) -> Relief | None:
+        sample, size = self.labelled.dataset[row], self.labelled.sizes[row]
+        if sample.depth is None:
+            return None
+        points = (sample.depth.mean() - sample.depth) / size
+        if sample.surface is None:
+            return Relief(points, self.shapes[row], points)
+        places = (as_complex(sample.surface[:, :2]) - self.labelled.centres[row]) / size
+        heights = (sample.depth.mean() - sample.surface[:, 2]) / size
+        return Relief(points, (places - self._centres[row]) / self._turns[row], heights)
 
     def _store(self, rows: list[int]) -> None:
         image = as_image(self.labelled.dataset[rows[0]].read_image())

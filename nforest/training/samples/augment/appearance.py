@@ -10,6 +10,7 @@ from torch import Tensor
 from ....runtime.records import Array
 from ...config.settings import AugmentSettings
 from ..random import KeyedRandom
+from .occluders import draw_patches
 
 SPACING = 8  # scene pixels between nodes of a mesh
 BLUR_REACH = 3
@@ -25,7 +26,7 @@ class RenderSpec(NamedTuple):
 
     mesh: Tensor  # (B, G, G, 2) tile coordinates
     keep: Tensor  # (B, G, 2) in each row of nodes, the scene is covered left and right of these
-    patch: Tensor  # (B, 4) it is also covered inside x0, y0, x1, y1
+    patch: Tensor  # (B, 8) it is also covered under this patch of `occluders`
     shifts: Tensor  # (B, 3) whole numbers: x and y of the cover, and the first place of the noise
     blur: Tensor  # (B, BLUR_REACH + 1) half of a symmetric filter
     tone: Tensor  # (B, 4) grey g becomes t0 + t1 g + t2 g² + t3 noise
@@ -45,10 +46,7 @@ def with_appearance(
     random: KeyedRandom,
 ) -> RenderSpec:
     """Add occlusion, blur, tone and noise to a geometry. `shapes` are in the scene's pixels."""
-    spot = shapes[torch.arange(len(shapes)), random.index(shapes.shape[1])]
-    middle = torch.view_as_real(spot) + random.normal(0.1 * zoom, 2)
-    half = random.uniform(0.05, 0.25, 2) * zoom * random.chance(settings.occluded, 1)
-    patch = torch.cat([middle - half, middle + half], dim=1)
+    patch = draw_patches(shapes, zoom, settings, random)
     shifts = torch.stack([random.index(GRAIN) for _ in range(3)], dim=1)
     gain, curve = random.uniform(settings.contrast, 1.1), random.uniform(-0.8, 0.8)
     noise = random.uniform(0, 1) ** 2 * settings.noise

@@ -15,12 +15,15 @@ from ...config.settings import AugmentSettings
 from ..random import KeyedRandom
 from .depth import EXTENT, KNOTS, DepthMaps
 
+_BURIED = 0.12  # a point this far behind the surface is hidden. Less is within a depth map's error
+
 
 class Warp(NamedTuple):
     x: Tensor  # (B, G, G) tile coordinates at each node of the scene
     y: Tensor
     edge: Tensor  # (B, G) in each row of nodes, the scene's x beyond which the tile has nothing
     shapes: Tensor  # (B, L) complex, in the scene
+    behind: Tensor  # (B, L) whether the head itself hides each point
 
 
 def plain_warp(
@@ -29,7 +32,7 @@ def plain_warp(
     """Stretch, shear and bend. `nodes` (G,) are the scene's coordinates along either axis."""
     x, y = _bent(nodes, settings, random)
     edge = torch.full_like(x[..., 0], 100.0)
-    return Warp(x, y, edge, _locate(nodes, x, y, shapes))
+    return Warp(x, y, edge, _locate(nodes, x, y, shapes), torch.zeros_like(shapes.real).bool())
 
 
 def turning_warp(
@@ -47,7 +50,8 @@ def turning_warp(
     """
     turned_x, y = _bent(nodes, settings, random)
     chosen = random.chance(settings.turned, 1, 1)
-    yaw = random.uniform(0, math.radians(settings.yaw), 1, 1) * chosen
+    most = depths.room[rows, None, None].clamp_max(math.radians(settings.yaw))
+    yaw = random.uniform(0, 1, 1, 1) * most * chosen
     pitch = random.uniform(-1, 1, 1, 1) * math.radians(settings.pitch) * chosen
     facing, maps = depths.facing[rows, None], depths.maps[rows, None]
     shapes = torch.complex(shapes.real * facing, shapes.imag)
@@ -60,10 +64,18 @@ def turning_warp(
     limit = _interpolate(far.expand(-1, len(nodes), 1), knots, seen)
     edge = _interpolate(limit, turned_x, nodes.expand_as(x))[..., 0] + 100 * ~chosen[..., 0]
     found = _locate(nodes, x, y, shapes)
+    own, cosine, sine = depths.points[rows], yaw[:, 0].cos(), yaw[:, 0].sin()
+    across = _along_rows(nodes, turned_x, found.imag, shapes.real * cosine + own * sine)
+    # How far each point lies behind what the scene shows in the place that it projects to
+    shown = _value_at(nodes, x, across, found.imag)
+    under, before = (
+        _depth(maps, at[:, None], shapes.imag[:, None])[:, 0] for at in (shapes.real, shown)
+    )
+    buried = (before - own) * cosine - (shown - shapes.real) * sine
     if settings.hidden_points == "projected":
-        target = shapes.real * yaw[:, 0].cos() + depths.points[rows] * yaw[:, 0].sin()
-        found = torch.complex(_along_rows(nodes, turned_x, found.imag, target), found.imag)
-    return Warp(x * facing[..., None], y, edge, found)
+        projected = torch.complex(across, found.imag + (own - under) * pitch[:, 0])
+        found = found + (projected - found) * (2 * buried / _BURIED).clamp(0, 1)
+    return Warp(x * facing[..., None], y, edge, found, buried > _BURIED)
 
 
 def _bent(nodes: Tensor, settings: AugmentSettings, random: KeyedRandom) -> tuple[Tensor, Tensor]:
@@ -104,6 +116,13 @@ def _rows_at(nodes: Tensor, mesh: Tensor, y: Tensor) -> Tensor:
 def _along_rows(nodes: Tensor, mesh: Tensor, y: Tensor, target: Tensor) -> Tensor:
     rows = _rows_at(nodes, mesh, y)
     return _interpolate(target[..., None], rows, nodes.expand_as(rows))[..., 0]
+
+
+def _value_at(nodes: Tensor, mesh: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The mesh at places (B, L) of the scene."""
+    grid = (torch.stack([x, y], dim=-1)[:, None] - nodes[0]) / (nodes[-1] - nodes[0]) * 2 - 1
+    values = functional.grid_sample(mesh[:, None], grid, padding_mode="border", align_corners=True)
+    return values[:, 0, 0]
 
 
 def _locate(nodes: Tensor, x: Tensor, y: Tensor, shapes: Tensor) -> Tensor:

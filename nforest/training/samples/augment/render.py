@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from ....kernels.render import render
 from .appearance import BLUR_REACH, GRAIN, GRAIN_STEP, SPACING, RenderSpec, noise_table
+from .occluders import covered
 
 
 def render_numba(tiles: Tensor, spec: RenderSpec) -> Tensor:
@@ -31,8 +32,9 @@ def render_torch(tiles: Tensor, spec: RenderSpec) -> Tensor:
     others = (torch.arange(len(tiles), device=tiles.device) - 1)[:, None, None]
     cover = tiles[others, (shifts[:, 1] - y) % tile_side, (shifts[:, 0] + x) % tile_side]
     keep, patch = blend @ spec.keep, spec.patch[..., None, None]
-    inside = (x >= patch[:, 0]) & (y >= patch[:, 1]) & (x < patch[:, 2]) & (y < patch[:, 3])
-    grey = torch.where(inside | (x < keep[..., :1]) | (x >= keep[..., 1:]), cover, grey)
+    grey = torch.where((x < keep[..., :1]) | (x >= keep[..., 1:]), cover, grey)
+    inside = covered(spec.patch, x[None, None], y[None])
+    grey = torch.where(inside, patch[:, 6] + patch[:, 7] * cover, grey)
     grey = _blur_rows(_blur_rows(grey.mT, spec.blur).mT, spec.blur)
     table = torch.as_tensor(noise_table(), device=tiles.device)
     noise, tone = table[(shifts[:, 2] + y * GRAIN_STEP) % GRAIN + x], spec.tone[..., None, None]
