@@ -285,14 +285,9 @@ class Dataset:
 
 def with_landmarks(sample: Sample, order: list[int]) -> Sample:
     """A sample with some of its landmarks, or with all of them in another order."""
-    visible, trust = (None if a is None else a[order] for a in (sample.visible, sample.likelihood))
-    return dataclasses.replace(
-        sample, points=sample.points[order], visible=visible, curves=None, likelihood=trust
-    visible = None if sample.visible is None else sample.visible[order]
-    depth = None if sample.depth is None else sample.depth[order]
-    return dataclasses.replace(
-        sample, points=sample.points[order], visible=visible, depth=depth, curves=None
-    )
+    fields = {name: getattr(sample, name) for name in ("points", "visible", "likelihood", "depth")}
+    chosen = {name: values[order] for name, values in fields.items() if values is not None}
+    return dataclasses.replace(sample, **chosen, curves=None)
 
 
 def with_extent(dataset: Dataset) -> Dataset:
