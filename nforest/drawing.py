@@ -57,6 +57,14 @@ def _fixed(points: Array) -> Array:
     return np.rint(np.clip(points, -1e6, 1e6) * 2**_SHIFT).astype(np.int32)
 
 
+def view_of(*shapes: Array) -> Array:
+    """A box round the finite points of some (L, 2) shapes, with room for their surroundings."""
+    points = np.concatenate(shapes)
+    low, high = np.nanmin(points, 0), np.nanmax(points, 0)
+    room = max(0.2 * float((high - low).max()), 16)
+    return np.concatenate([low - room, high + room])
+
+
 def thumbnail(image: Any, box: Array, side: int, *shapes: Array) -> tuple[Array, list[Array]]:
     """A square picture of a box and its surroundings, and the shapes in its coordinates."""
     pixels = as_image(image)

@@ -1,19 +1,31 @@
-"""One picture of many labelled photos, on which a flipped axis or a swap shows at a glance."""
+"""One picture of many labelled specimens, on which a flipped axis or a swap shows at a glance."""
+
+import colorsys
+from pathlib import Path
+from typing import Any
 
 import cv2
+import matplotlib
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from ..data.dataset import Dataset, Sample
-from ..drawing import GREEN, draw, thumbnail
-from ..runtime.blueprint import whole_photo_box
+from ..data.file_names import printable
+from ..drawing import thumbnail, view_of
+from ..runtime.frames import as_complex
 from ..runtime.records import Array
 
-_SIDE, _COLUMNS, _TILES = 360, 4, 12
-_RED = (255, 60, 60)
+_SIDE, _COLUMNS, _TILES = 480, 4, 12
+_LETTERS, _CAPTION = 13, 20  # heights in pixels
+_NAMED = 100  # landmarks. Of more, only some are named
+_RED, _GREY = (190, 30, 30), (30, 30, 30)
+_FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+# Where a name may stand from its point: all round it, and farther out where those are taken
+_PLACES = np.outer([1, 12, 26, 44, 66], np.exp(2j * np.pi * np.arange(16) / 16))
 
 
 def contact_sheet(dataset: Dataset, suspects: list[int]) -> Array | None:
-    """Suspects come first, in red; the rest are spread through the set. None if no photo opens."""
+    """Suspects come first, under red; the rest are spread through the set. None if none opens."""
     spread = np.linspace(0, len(dataset) - 1, 4 * _TILES).round().astype(int).reshape(-1, 4).T
     tiles: list[Array] = []
     for row in dict.fromkeys([*suspects[: _TILES // 2], *spread.ravel().tolist()]):
@@ -30,25 +42,69 @@ def contact_sheet(dataset: Dataset, suspects: list[int]) -> Array | None:
 
 
 def _tile(dataset: Dataset, sample: Sample, suspect: bool) -> Array | None:
+    """The specimen, close up. A landmark has one colour in every tile, and is a ring if hidden."""
     try:
         image = sample.read_image()
     except (OSError, ValueError, ModuleNotFoundError):
         return None  # the findings list it
-    box = np.array(whole_photo_box(*image.shape[:2]))
-    if sample.labelled_box is not None or dataset.scheme.face:
-        box = sample.box + 0.35 * (sample.box[2:] - sample.box[:2]).max() * np.array([-1, -1, 1, 1])
-    picture, (points,) = thumbnail(image, box, _SIDE, sample.points)
-    picture = draw(picture, points, _RED if suspect else GREEN)
-    for index in np.flatnonzero(sample.labelled) if len(points) <= 30 else ():
-        _write(picture, dataset.scheme.names[index][:10], points[index] + (5, -4))
-    _write(picture, sample.image_path.name[-45:], np.array([6, 16]))
-    return picture
+    size = np.array(image.shape[1::-1])
+    view = view_of(np.clip(sample.points, -0.25 * size, 1.25 * size))
+    picture, (points,) = thumbnail(image, view, _SIDE, sample.points)
+    shown = np.flatnonzero((abs(points - _SIDE / 2) < _SIDE / 2).all(1))
+    for index in shown.tolist():
+        hidden = sample.visible is not None and sample.visible[index] == 0
+        _dot(picture, points[index], _colour(index), 3 if len(points) <= _NAMED else 1.5, hidden)
+    tile = Image.new("RGB", (_SIDE + 2, _CAPTION + _SIDE), _RED if suspect else _GREY)
+    tile.paste(_with_names(picture, points, shown, dataset.scheme.names), (1, _CAPTION))
+    caption = " ".join(filter(None, [sample.image_path.name[-45:], sample.individual]))
+    ImageDraw.Draw(tile).text((6, 2), _line(caption), font=ImageFont.truetype(_FONT, _LETTERS))
+    return np.array(tile)
 
 
-def _write(picture: Array, text: str, place: Array) -> None:
-    text = text.encode("ascii", "replace").decode()  # OpenCV has no other letters
-    origin = np.clip(place, -1e4, 1e4).astype(int).tolist()
-    for colour, thickness in (((0, 0, 0), 3), ((255, 255, 255), 1)):
-        cv2.putText(
-            picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, thickness, cv2.LINE_AA
+def _colour(index: int) -> tuple[int, ...]:
+    """Neighbours in the list are far apart in hue."""
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(index * 0.382 % 1, 0.5, 1))
+
+
+def _dot(picture: Array, point: Array, colour: tuple[int, ...], radius: float, ring: bool) -> None:
+    centre = np.rint(16 * point).astype(int).tolist()
+    for paint, reach in ((0, 0, 0), radius + 1), (colour, radius):
+        cv2.circle(picture, centre, round(16 * reach), paint, 1 if ring else -1, cv2.LINE_AA, 4)
+
+
+def _with_names(picture: Array, points: Array, shown: Array, names: tuple[str, ...]) -> Image.Image:
+    """Each name goes where it covers no point and no other name, as near to its own as it can."""
+    canvas, places = Image.fromarray(picture), as_complex(points)
+    pen, font = ImageDraw.Draw(canvas), ImageFont.truetype(_FONT, _LETTERS - 2 * (len(names) > 30))
+    taken = [(place, 3 + 3j) for place in places[shown]]  # each has a centre, and half its sides
+    for index in shown[shown % -(-len(names) // _NAMED) == 0].tolist():
+        text, point = _line(names[index][:20]), places[index]
+        half = complex(font.getlength(text) / 2 + 2, font.size / 2 + 1)
+        centre = _free_place(point, half, point - places[shown].mean(), np.array(taken))
+        taken.append((centre, half))
+        away = point - centre
+        edge = centre + complex(
+            *np.clip([away.real, away.imag], [-half.real, -half.imag], [half.real, half.imag])
         )
+        pen.line([point.real, point.imag, edge.real, edge.imag], _colour(index))
+        outlined: dict[str, Any] = {"stroke_width": 2, "stroke_fill": "black"}
+        pen.text((centre.real, centre.imag), text, _colour(index), font, "mm", **outlined)
+    return canvas
+
+
+def _free_place(point: complex, half: complex, outwards: complex, taken: Array) -> complex:
+    headings = _PLACES[0]
+    clear = 1 / np.maximum(
+        abs(headings.real) / (half.real + 4), abs(headings.imag) / (half.imag + 4)
+    )
+    centres = (point + _PLACES + clear * headings).ravel()
+    gaps, reach = centres[:, None] - taken[:, 0], taken[:, 1] + half
+    covered = ((abs(gaps.real) < reach.real) & (abs(gaps.imag) < reach.imag)).sum(1)
+    middle = centres - _SIDE / 2 * (1 + 1j)
+    cut = np.maximum(abs(middle.real) + half.real, abs(middle.imag) + half.imag) > _SIDE / 2
+    detour = abs(_PLACES) - 4 * (headings * np.conj(outwards)).real / (abs(outwards) + 1)
+    return complex(centres[np.argmin(1000 * (covered + 3 * cut) + detour.ravel())])
+
+
+def _line(text: str) -> str:
+    return " ".join(printable(text).split())
