@@ -1,17 +1,33 @@
-"""Split samples so that no photo and no specimen lies on both sides."""
+"""Split samples so that no photo, no specimen and no moment of a video lies on both sides."""
 
+import itertools
 import re
 
 import numpy as np
 
 from ..runtime.records import Array
-from .dataset import Dataset
+from .dataset import Dataset, Sample
+
+CLOSE = 30  # frames of one video that are no farther apart are much the same picture
+_WHOLE = 0.25  # of the photos: a stretch of close frames is cut only if it has more, or must be
+
+Moment = tuple[str, int]  # a video, and a frame's number
 
 
-def groups(dataset: Dataset, pattern: str | None = None) -> Array:
+def groups(
+    dataset: Dataset,
+    pattern: str | None = None,
+    close: int = CLOSE,
+    share: float = 0.1,
+    needed: int = 2,
+) -> Array:
     """A number for each sample, shared by those of one photo, one source photo or one id.
 
     `pattern` is a regular expression: image names in which it finds the same text also share one.
+
+    So do the frames of a video that follow each other within `close` frames. A stretch of them that
+    is too long for one side is cut into runs, of about `share` of the photos. That gives the
+    `needed` number of groups, if there are so many frames.
     """
     try:
         compiled = re.compile(pattern) if pattern else None
@@ -26,12 +42,16 @@ def groups(dataset: Dataset, pattern: str | None = None) -> Array:
         return index
 
     one_id = len({sample.id for sample in dataset}) == 1  # a placeholder, such as ID=0 throughout
+    moments = [_moment(sample) if close else None for sample in dataset]
+    others = len({s.image_path for s, moment in zip(dataset, moments, strict=True) if not moment})
+    runs = _runs(_stretches(set(filter(None, moments)), close), others, share, needed)
     first: dict[tuple[str, object], int] = {}
     for index, sample in enumerate(dataset):
         keys = {
             "photo": sample.image_path,
             "source": sample.source,
             "id": None if one_id else sample.id,
+            "run": runs.get(moments[index] or ("", -1)),
         }
         if compiled:
             match = compiled.search(sample.image_path.name)
@@ -42,6 +62,48 @@ def groups(dataset: Dataset, pattern: str | None = None) -> Array:
             if key[1] is not None:
                 parent[root(index)] = root(first.setdefault(key, index))
     return np.unique([root(index) for index in range(len(dataset))], return_inverse=True)[1]
+
+
+def _moment(sample: Sample) -> Moment | None:
+    frame = sample.frame
+    return None if frame is None else (str(sample.video), frame)
+
+
+def _stretches(moments: set[Moment], close: int) -> list[list[Moment]]:
+    """The moments in order, parted wherever the video changes or time jumps."""
+    stretches: list[list[Moment]] = []
+    for video, frame in sorted(moments):
+        last = stretches[-1][-1] if stretches else None
+        if not last or last[0] != video or frame - last[1] > close:
+            stretches.append([])
+        stretches[-1].append((video, frame))
+    return stretches
+
+
+def _runs(
+    stretches: list[list[Moment]], others: int, share: float, needed: int
+) -> dict[Moment, Moment]:
+    """For each moment, the first of its run. `others` counts the photos that are of no video."""
+    sizes = np.array([len(stretch) for stretch in stretches], int)
+    total = max(sizes.sum() + others, 1)
+    pieces = np.where(sizes > _WHOLE * total, np.rint(sizes / (share * total)), 1)
+    pieces = np.clip(pieces, 1, sizes).astype(int)
+    while pieces.sum() + others < needed and (pieces < sizes).any():
+        pieces[(sizes / pieces).argmax()] += 1
+    firsts = {}
+    for stretch, count in zip(stretches, pieces, strict=True):
+        cuts = _cuts(np.array([frame for _, frame in stretch]), count)
+        for start, stop in itertools.pairwise([0, *cuts, len(stretch)]):
+            firsts |= dict.fromkeys(stretch[start:stop], stretch[start])
+    return firsts
+
+
+def _cuts(frames: Array, count: int) -> list[int]:
+    """Where each run but the first begins: after the longest pause near its even place."""
+    pauses, slack = np.diff(frames, prepend=frames[0]), len(frames) // (4 * count)
+    offsets = np.array(sorted(range(-slack, slack + 1), key=abs))
+    choices = [len(frames) * run // count + offsets for run in range(1, count)]
+    return [int(near[pauses[near].argmax()]) for near in choices]
 
 
 def _shuffled(numbers: Array, needed: int, seed: int) -> Array:
