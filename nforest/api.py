@@ -4,10 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .data.dataset import Dataset
 from .data.reading import read_dataset
 from .evaluation.finding import read_points_or_boxes, score_finding
-from .evaluation.scoring import score
+from .evaluation.scoring import Scores, score
+from .evaluation.tracks import score_tracking
+from .evaluation.units import Units
 from .loading import load_either
 from .runtime.atomic import StrPath
 from .runtime.finding import Finder
@@ -48,24 +52,40 @@ def evaluate(
     *,
     normaliser: str | None = None,
     points: Sequence[str | int] | None = None,
-    find: bool = False,
+    scale: float | None = None,
+    unit: str | None = None,
+    within: Sequence[float] | float | None = None,
+    find: bool | None = None,
+    track: bool = False,
+    count: int | None = None,
     **search: Any,
 ) -> Any:
     """Score a model against labels.
+
+    Each fit starts from its labelled box. Where the labels have no boxes and the model can find,
+    it gets the photo alone, and missed and false specimens are counted apart from the errors.
 
     Args:
         model: A model, or what `load` takes. With `find`, it may be a `Finder`.
         data: A `Dataset`, or what `read_dataset` takes. With `find`, it needs no points.
         normaliser: The length that failures are measured by, such as "inter-ocular" or "box".
         points: The groups, names or numbers of the landmarks to score, if not all.
-        find: Search each whole photo, in place of fitting each specimen from its labelled box.
-        **search: With `find`, arguments of `Model.find`, such as `smallest`.
+        scale: Your units per pixel, for the samples that have no scale of their own.
+        unit: The name of those units, such as "mm".
+        within: Distances at which to give the share of points: in your units if every sample has
+            a scale, and otherwise in pixels.
+        find: True searches each whole photo whatever the labels hold, and also measures recall at
+            lower scores. False never does, and draws a box round the points that have none.
+        track: Track the labels' video, and also count lost frames and identity switches.
+        count: The number of animals to track, as `Tracker` takes it. It implies `track`.
+        **search: Arguments of `Model.find`, such as `smallest`, or with `track`, of `Tracker`.
 
     Returns:
-        `Scores`, or with `find`, `FindingScores`. The `summary()` of either gives the figures.
+        `Scores`, or with `find=True`, `FindingScores`. The `summary()` of either gives the figures.
     """
-    if search and not find:
-        raise ValueError(f"{', '.join(search)} applies only to a search: add --find, or find=True")
+    units, track = Units(scale, unit, within), track or count is not None
+    if track and find is not None:
+        raise ValueError("a tracker finds its own specimens: give track or find, not both")
     model = model if isinstance(model, Model | Finder) else load_either(model)
     if isinstance(model, Finder) and not find:
         raise ValueError("a finder alone has no landmarks to score: add --find, or find=True")
@@ -74,9 +94,15 @@ def evaluate(
         raise ValueError(f"the model's scheme has no {normaliser}: use {', '.join(known)}")
     read = read_points_or_boxes if find else read_dataset
     dataset = data if isinstance(data, Dataset) else read(data)
+    units.remarks(np.array([sample.scale for sample in dataset], float))  # refuses before work
     chosen = [points] if isinstance(points, str | int) else points
+
+    def as_asked(scores: Scores) -> Scores:
+        return scores.focused(normaliser, chosen).measured(scale, unit, within)
+
+    if isinstance(model, Model) and track:
+        return as_asked(score_tracking(model, dataset, count=count, **search))
     if isinstance(model, Model) and not find:
-        return score(model, dataset).focused(normaliser, chosen)
+        return as_asked(score(model, dataset, find, **search))
     scores = score_finding(model, dataset, **search)
-    landmarks = scores.landmarks and scores.landmarks.focused(normaliser, chosen)
-    return dataclasses.replace(scores, landmarks=landmarks)
+    return dataclasses.replace(scores, landmarks=scores.landmarks and as_asked(scores.landmarks))

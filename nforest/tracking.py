@@ -224,19 +224,21 @@ class Tracker:
         if self.smooth:
             for row, track in enumerate(tracks):
                 found.points[row] = as_points(track.smoother(track.shape, found.error[row]))
-        tracked = Tracked(**vars(found), ids=np.array([track.id for track in tracks], np.int64))
-        return tracked if self.count in (None, len(tracks)) else _padded(tracked, self.count)
+        ids = [track.id for track in tracks]
+        if self.count not in (None, len(ids)):
+            found, ids = spread_out(found, ids, self.count), list(range(self.count))
+        return Tracked(**vars(found), ids=np.array(ids, np.int64))
 
 
-def _padded(tracked: Tracked, count: Any) -> Tracked:
-    """A row for each id under `count`."""
-    fields = vars(tracked) | {"ids": np.arange(count, dtype=np.int64)}
-    for name, rows in vars(tracked).items():
-        if isinstance(rows, np.ndarray) and name != "ids":
+def spread_out(found: Landmarks, rows: list[int], count: int) -> Landmarks:
+    """The shapes in these of `count` rows. The others have NaN points, and probabilities of 0."""
+    fields = dict(vars(found))
+    for name, values in fields.items():
+        if isinstance(values, np.ndarray):
             blank = np.nan if name in ("points", "error") else 0
-            fields[name] = np.full((count, *rows.shape[1:]), blank, rows.dtype)
-            fields[name][tracked.ids] = rows
-    return Tracked(**fields)
+            fields[name] = np.full((count, *values.shape[1:]), blank, values.dtype)
+            fields[name][rows] = values
+    return Landmarks(**fields)
 
 
 def _overlaps(one: Landmarks, others: dict[int, Landmarks]) -> bool:

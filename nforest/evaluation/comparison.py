@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from ..runtime.atomic import replacing
 
+_OF_TEST = ("pixels", "missed")
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -46,17 +48,20 @@ def _read(folder: Path) -> RunRecord:
 
 
 def table(runs: list[RunRecord]) -> list[list[object]]:
-    """A heading and a row for each run, with the settings that differ. Errors are % of the box."""
+    """A heading and a row for each run, with the settings that differ. A % is of the box."""
     keys = dict.fromkeys(key for run in runs for key in run.settings)
     varied = [key for key in keys if len({str(run.settings.get(key)) for run in runs}) > 1]
     varied = [key for key in varied if all(len(str(run.settings.get(key))) < 30 for run in runs)][
         :6
     ]
-    rows: list[list[object]] = [["run", *varied, "validation %", "test %", "MB", "minutes"]]
+    heading = ["validation %", "test %", "MB", "minutes", "validation px", "test px", "test missed"]
+    rows: list[list[object]] = [["run", *varied, *heading]]
     for run in runs:
-        test = run.metrics.get("test", {}).get("error", {}).get("box")
+        test = run.metrics.get("test", {})
+        held = run.metrics.get("cross_validation") or run.metrics.get("validation", {})
         size = (run.path / "model.npz").stat().st_size / 1e6
-        figures = [run.metrics["error"], test, size, run.metrics["seconds"] / 60]
+        figures = [run.metrics["error"], test.get("error", {}).get("box"), size]
+        figures += [run.metrics["seconds"] / 60, held.get("pixels"), *map(test.get, _OF_TEST)]
         rows.append([str(run.path), *(str(run.settings.get(key, "")) for key in varied), *figures])
     return rows
 

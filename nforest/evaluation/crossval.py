@@ -1,30 +1,40 @@
 """The tables of a cross-validation."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tabulate import tabulate
 
 from ..data.spreadsheet import write_rows
+from ..runtime.records import Array
 from . import metrics
-from .scoring import Scores, join
+from .scores import Scores, join
+from .units import PIXELS, spread
 
 
 def landmark_rows(scores: Scores) -> list[list[object]]:
-    """A heading, each landmark's error, and the error of all. Units need a scale in the labels."""
-    distances, scale = scores.distances, scores.column("scale")[:, None]
+    """A heading, each landmark's error, and the error of all. Units need a scale."""
+    pixels = _spreads(scores.distances)
+    units = _spreads(scores.distances * scores.scales[:, None])
+    columns = {"labelled": [own["points"] for own in pixels]}
+    for name in ("mean_px", "median_px", "mean_units", "p95_px", "median_units", "p95_units"):
+        measure, unit = name.split("_")
+        if unit == "px" or units[-1]["points"]:
+            figures = pixels if unit == "px" else units
+            columns[name] = [own.get(measure, np.nan) for own in figures]
+    shares = _spreads(scores.in_units, scores.limits)
+    for limit in shares[-1].get("within", ()):
+        name = f"within_{limit}_{'px' if scores.unit == PIXELS else 'units'}"
+        columns[name] = [own["within"][limit] if own["points"] else np.nan for own in shares]
     names = [*scores.dataset.scheme.names, "all"]
-    samples = [*distances.T, distances.ravel()]
-    columns = {
-        "labelled": [int(np.isfinite(values).sum()) for values in samples],
-        "mean_px": [float(metrics.mean(values)) for values in samples],
-        "median_px": [float(np.ma.median(np.ma.masked_invalid(values))) for values in samples],
-    }
-    if np.isfinite(scale).any():
-        units = distances * scale
-        columns["mean_units"] = [*metrics.mean(units, 0).tolist(), float(metrics.mean(units))]
     rows: list[list[object]] = [[*row] for row in zip(names, *columns.values(), strict=True)]
     return [["landmark", *columns], *rows]
+
+
+def _spreads(distances: Array, limits: Sequence[float] = ()) -> list[dict[str, Any]]:
+    return [spread(own, limits) for own in (*distances.T, distances)]
 
 
 def landmark_table(scores: Scores) -> str:

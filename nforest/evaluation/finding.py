@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset, Problems, Region, Sample
-from ..data.images import read_image
+from ..data.dataset import Dataset, Region, Sample
 from ..data.naming import matched
 from ..data.reading import read_dataset
 from ..runtime.blueprint import whole_photo_box
@@ -17,10 +16,10 @@ from ..runtime.finding import MIN_SCORE, Finder
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
-from . import scoring
-from .scoring import FAILURE, Scores
+from . import pairing, wording
+from .scores import FAILURE, Scores
+from .scoring import each_photo
 
-OVERLAP = 0.3  # the intersection over union from which a box matches
 FALSE_RATE = 0.1  # false specimens a photo, at which recall is also given
 _LOWEST = 0.05  # the score that the search goes down to, for that recall
 
@@ -48,17 +47,19 @@ class FindingScores:
     def summary(self, threshold: float = FAILURE) -> dict[str, Any]:
         """The figures by name, as plain values, with those of `Scores.summary` if there are points.
 
-        `recall` is the percent of specimens found at `min_score`, and `false_per_photo` the false
-        ones there. `recall_at_false_rate` takes results best first, whatever their score, until
-        the false ones pass 0.1 a photo.
+        `missed` and `false` count specimens at `min_score`. `recall` is the percent found there,
+        and `false_per_photo` the rate of false ones. `recall_at_false_rate` takes results best
+        first, whatever their score, until the false ones pass 0.1 a photo.
         """
         given, count = self.right[self.scores >= self.min_score], max(self.specimens, 1)
         affordable = self.right[np.cumsum(~self.right) <= FALSE_RATE * self.photos]
         return {
+            "start": "photo",
             "photos": self.photos,
             "specimens": self.specimens,
             "min_score": self.min_score,
             "missed": self.specimens - int(given.sum()),
+            "false": int((~given).sum()),
             "recall": float(100 * given.sum() / count),
             "false_per_photo": float((~given).sum() / self.photos),
             "recall_at_false_rate": float(100 * affordable.sum() / count),
@@ -87,27 +88,21 @@ def score_finding(
         dataset = matched(dataset, model.scheme)
     if min_score is None:
         min_score = MIN_SCORE if isinstance(model, Finder) or model.finder else 0.0
-    photos, problems = _by_photo(dataset), []
+    photos = _by_photo(dataset)
     results: list[tuple[float, bool]] = []
     fits: list[tuple[Sample, Landmarks]] = []
-    for path, marks in photos.items():
-        try:
-            image = marks[0].read_image() if marks else read_image(path)
-            found = model.find(image, min_score=min(min_score, _LOWEST), **search)
-        except (ValueError, OSError, ModuleNotFoundError) as error:
-            problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")
-            continue
+    for path, image in each_photo(dataset):
+        found, marks = model.find(image, min_score=min(min_score, _LOWEST), **search), photos[path]
         assert found.score is not None
-        for row, mark in _pairs(found.boxes, marks):
+        for row, mark in _pairs(found, marks):
             results.append((found.score[row], mark is not None))
             fitted = isinstance(found, Landmarks) and found.score[row] >= min_score
             if fitted and isinstance(mark, Sample):
                 fits.append((_with_its_box(mark, model, image), found.take([row])))  # type: ignore[arg-type]
-    if problems:
-        raise Problems(problems)
     scores, right = np.array(sorted(results, key=lambda result: -result[0])).reshape(-1, 2).T
     count = len(dataset) + sum(not region.ignore for region in dataset.regions)
-    return FindingScores(len(photos), count, min_score, scores, right > 0, _scores(dataset, fits))
+    landmarks = _scores(dataset, fits, isinstance(model, Model) and model.whole_photo)
+    return FindingScores(len(photos), count, min_score, scores, right > 0, landmarks)
 
 
 def _by_photo(dataset: Dataset) -> dict[Path, list[Sample | Region]]:
@@ -118,37 +113,20 @@ def _by_photo(dataset: Dataset) -> dict[Path, list[Sample | Region]]:
     return {path: [] for path in dataset.backgrounds} | photos
 
 
-def _pairs(boxes: Array, marks: list[Sample | Region]) -> list[tuple[int, Sample | Region | None]]:
-    """Each box, best first, takes the free specimen that it overlaps most, or None if it is false.
-    One that lies mostly in a region to ignore is left out."""
-    ignored = [mark.box for mark in marks if getattr(mark, "ignore", False)]
-    free, pairs = [mark for mark in marks if not getattr(mark, "ignore", False)], []
-    for row, box in enumerate(boxes):
-        overlaps = [max(_overlap(box, own) for own in _boxes_of(mark)) for mark in free]
-        best = free.pop(int(np.argmax(overlaps))) if max(overlaps, default=0) >= OVERLAP else None
-        if best or not any(_shared(box, region) > _area(box) / 2 for region in ignored):
+def _pairs(found: Any, marks: list[Sample | Region]) -> list[tuple[int, Sample | Region | None]]:
+    """Each result, best first, takes the free specimen that is most like it, or None if it is
+    false. One that lies mostly in a region to ignore is left out."""
+    ignored = [mark for mark in marks if isinstance(mark, Region) and mark.ignore]
+    wanted, pairs = [mark for mark in marks if mark not in ignored], []
+    table = pairing.gaps(found.boxes, getattr(found, "points", None), wanted)
+    for row, box in enumerate(found.boxes):
+        best = None
+        if np.isfinite(table[row]).any():
+            column = int(table[row].argmin())
+            best, table[:, column] = wanted[column], np.inf
+        if best or not pairing.lies_in(box, ignored):
             pairs.append((row, best))
     return pairs
-
-
-def _boxes_of(mark: Sample | Region) -> list[Array]:
-    """A found shape's box is tight round its points, and a labelled one may be much larger."""
-    if isinstance(mark, Region):
-        return [mark.box]
-    return [mark.box, dataclasses.replace(mark, labelled_box=None).box]
-
-
-def _area(box: Array) -> float:
-    return float(np.maximum(box[2:] - box[:2], 0).prod())
-
-
-def _shared(first: Array, second: Array) -> float:
-    return _area(np.append(np.maximum(first, second)[:2], np.minimum(first, second)[2:]))
-
-
-def _overlap(first: Array, second: Array) -> float:
-    shared = _shared(first, second)
-    return shared / (_area(first) + _area(second) - shared + 1e-9)
 
 
 def _with_its_box(sample: Sample, model: Any, image: Array) -> Sample:
@@ -157,23 +135,27 @@ def _with_its_box(sample: Sample, model: Any, image: Array) -> Sample:
     return dataclasses.replace(sample, labelled_box=box)
 
 
-def _scores(dataset: Dataset, fits: list[tuple[Sample, Landmarks]]) -> Scores | None:
+def _scores(dataset: Dataset, fits: list[tuple[Sample, Landmarks]], whole: bool) -> Scores | None:
     if not fits:
         return None
     labels = dataclasses.replace(dataset, samples=[sample for sample, _ in fits])
-    return Scores(labels, labels.boxes, Landmarks.join([found for _, found in fits]))
+    found = Landmarks.join([found for _, found in fits])
+    return Scores(labels, labels.boxes, found, start="photo", whole_photo=whole)
 
 
-def described(summary: dict[str, Any]) -> list[tuple[str, str]]:
+def described(summary: dict[str, Any], failures: bool | None = None) -> list[tuple[str, str]]:
     """A summary as names and values for people to read."""
     bar = f"at a score of {summary['min_score']:g}"
     rows = [
+        ("started from", wording.STARTS["photo"]),
         ("photos searched", str(summary["photos"])),
         ("labelled specimens", str(summary["specimens"])),
         (f"recall {bar}", f"{summary['recall']:.2f} % ({summary['missed']} missed)"),
-        (f"false a photo {bar}", f"{summary['false_per_photo']:.3f}"),
+        (f"false a photo {bar}", f"{summary['false_per_photo']:.3f} ({summary['false']} false)"),
         (f"recall at {FALSE_RATE} false a photo", f"{summary['recall_at_false_rate']:.2f} %"),
     ]
     if "error" in summary:
-        rows += [("found, with points", str(summary["samples"])), *scoring.described(summary)[1:]]
+        rows += [("found, with points", str(summary["samples"]))]
+        shown = {key: value for key, value in summary.items() if key not in wording.COUNTS}
+        rows += wording.described(shown, failures)[2:]
     return rows

@@ -15,18 +15,33 @@ def _axes(**labels: Any) -> tuple[Figure, Any]:
     figure = Figure(figsize=(5.4, 3.4), layout="constrained")
     axes = figure.subplots()
     axes.set(axisbelow=True, **labels)
+    for label in (axes.xaxis.label, axes.yaxis.label):
+        label.set_parse_math(False)  # it may hold the user's name for a unit
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     return figure, axes
 
 
-def cumulative(errors: Array, unit: str, threshold: float) -> Figure:
-    figure, axes = _axes(xlabel=f"error, {unit}", ylabel="share of samples, %", ylim=(0, 101))
-    ordered = np.sort(errors[np.isfinite(errors)])
+def cumulative(errors: Array, unit: str, marks: list[float], counted: str) -> Figure:
+    """The share of errors up to each size, with a line at each mark."""
+    figure, axes = _axes(xlabel=f"error, {unit}", ylabel=f"share of {counted}, %", ylim=(0, 101))
+    ordered, end = np.sort(errors[np.isfinite(errors)]), 1.5 * max(marks)
     shares = np.linspace(0, 100, len(ordered) + 1)
-    axes.step([0, *ordered, ordered[-1] + 2 * threshold], [*shares, 100], where="post", color=_BLUE)
-    axes.axvline(threshold, color="grey", linestyle=":")
-    axes.set_xlim(0, 1.5 * threshold)
+    axes.step([0, *ordered, ordered[-1] + end], [*shares, 100], where="post", color=_BLUE)
+    for mark in marks:
+        axes.axvline(mark, color="grey", linestyle=":")
+    axes.set_xlim(0, end)
+    return figure
+
+
+def by_likelihood(errors: Array, likelihood: Array, unit: str) -> Figure:
+    """Each bar is a range of likelihood, with its number of points above it."""
+    figure, axes = _axes(xlabel="likelihood", ylabel=f"mean error, {unit}", xlim=(0, 1))
+    known = np.isfinite(errors)
+    bins = np.minimum(likelihood[known] * 10, 9).astype(int)
+    used, counts = np.unique(bins, return_counts=True)
+    means = np.bincount(bins, errors[known])[used] / counts
+    axes.bar_label(axes.bar((used + 0.5) / 10, means, 0.09, color=_BLUE), counts, fontsize=8)
     return figure
 
 

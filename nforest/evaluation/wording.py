@@ -1,0 +1,105 @@
+"""A summary of scores, for people to read."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from .units import PIXELS, UNNAMED
+
+Summary = dict[str, Any]
+LISTED = 40  # landmarks: the most whose figures are listed unasked
+STARTS = {
+    "boxes": "the labels' boxes",
+    "points": "boxes drawn round the labelled points",
+    "mixed": "the labels' boxes, or else boxes round the labelled points",
+    "photo": "the photo alone",
+    "video": "the video alone, tracked",
+}
+COUNTS = {
+    "photos": "photos",
+    "specimens": "labelled specimens",
+    "missed": "missed specimens",
+    "false": "false specimens",
+    "lost_frames": "frames with a specimen lost",
+    "ids": "ids given",
+    "switches": "identity switches",
+}
+_MEASURES = {"": "mean error", "median_": "median error", "p95_": "95th percentile"}
+
+
+def described(summary: Summary, failures: bool | None = None) -> list[tuple[str, str]]:
+    """Names and values. Whole photos get no shares of the box, unless `failures` asks."""
+    rows = [("started from", STARTS[summary["start"]])]
+    rows += [(name, str(summary[key])) for key, name in COUNTS.items() if key in summary]
+    rows += [("samples", str(summary["samples"]))]
+    if not summary["whole_photo"] if failures is None else failures:
+        rows += _shares(summary)
+    rows += _distances(summary)
+    names = {"procrustes": "Procrustes distance", "visibility_auc": "visibility, area under ROC"}
+    rows += [(name, f"{summary[key]:.4g}") for key, name in names.items() if key in summary]
+    if "landmarks" in summary:
+        rows.append(("landmarks scored", " ".join(summary["landmarks"])))
+    return rows
+
+
+def _shares(summary: Summary) -> list[tuple[str, str]]:
+    limit = f"{summary['threshold']:g} % {summary['normaliser']}"
+    rows = [(f"mean error, {name}", f"{value:.3f} %") for name, value in summary["error"].items()]
+    if "failure_rate" in summary:
+        rows += [(f"failures over {limit}", f"{summary['failure_rate']:.2f} %")]
+    names = {"auc": f"AUC up to {limit}", "confidence_auc": "confidence, area under ROC"}
+    rows += [(name, f"{summary[key]:.4g}") for key, name in names.items() if key in summary]
+    yaws = summary.get("by_yaw", {})
+    return rows + [(f"box error, yaw {name}", f"{value:.3f} %") for name, value in yaws.items()]
+
+
+def _distances(summary: Summary) -> list[tuple[str, str]]:
+    unit = summary["unit"]
+    names = {"pixels": "pixels", "units": "your units" if unit in (PIXELS, UNNAMED) else unit}
+    rows = [
+        (f"{measure}, {name}", f"{summary[prefix + key]:.4g}")
+        for key, name in names.items()
+        for prefix, measure in _MEASURES.items()
+        if key in summary
+    ]
+    shares = summary.get("within", {}).items()
+    return rows + [(f"points within {limit} {unit}", f"{share:.2f} %") for limit, share in shares]
+
+
+def landmark_rows(summary: Summary) -> list[list[Any]]:
+    """A heading, and a row for each landmark."""
+    unit, limits = summary["unit"], summary.get("within", {})
+    measures = {"mean": f"mean {unit}", "median": "median", "p95": "95th"}
+    rows: list[list[Any]] = [
+        ["landmark", "points", *measures.values(), *(f"% within {x}" for x in limits)]
+    ]
+    for name, own in summary["by_landmark"].items():
+        shares = [own["within"][limit] if own["points"] else None for limit in limits]
+        rows.append([name, own["points"], *map(own.get, measures), *shares])
+    return rows
+
+
+def landmark_table(summary: Summary) -> str:
+    heading, *rows = landmark_rows(summary)
+    formats = ["", "", *[".3g"] * 3, *[".1f"] * (len(heading) - 5)]
+    return tabulate(rows, heading, floatfmt=formats, disable_numparse=[0])
+
+
+def headline(summary: Summary) -> str:
+    """The main figures in one line. It also takes the shorter summary of an older run."""
+    figures, unit = [], summary.get("unit", PIXELS)
+    if not summary.get("whole_photo"):
+        figures += [f"{value:.3f} % {name}" for name, value in summary["error"].items()]
+    if "pixels" in summary:
+        figures.append(f"{summary['pixels']:.2f} px")
+    if "within" in summary:
+        key = "pixels" if unit == PIXELS else "units"
+        figures += [f"{summary[key]:.3g} {unit}"] * (unit != PIXELS)
+        figures += [f"median {summary[f'median_{key}']:.3g} {unit}"]
+        figures += [f"95th percentile {summary[f'p95_{key}']:.3g} {unit}"]
+        shares = summary["within"].items()
+        figures += [f"{share:.1f} % within {limit} {unit}" for limit, share in shares]
+    facts = [f"{summary['samples']} samples"]
+    facts += [f"{summary[key]} {key}" for key in ("missed", "false") if key in summary]
+    facts += [f"from {STARTS[summary['start']]}"] if "start" in summary else []
+    return f"{', '.join(figures) or 'no error to give'} ({', '.join(facts)})"
