@@ -2,7 +2,7 @@
 kind: gnf
 # zoom: canvas pixels to a box size. outputs: shape parameters, or principal components.
 # width multiplies units and trees; effort multiplies steps. With anchors, only that many landmarks
-# get a descriptor.
+# get a descriptor. A stage may also have its own cells and sparsity.
 stages:
   - {zoom: 26, outputs: 16, parametric: true, width: 0.67, effort: 0.7}
   - {zoom: 40, outputs: 32, parametric: true}
@@ -17,6 +17,7 @@ units: 192
 activation: silu
 sparsity: 0.915         # the share of the projection that truncated gradient zeroes
 truncation: blocks      # a landmark's weights to one unit go together; or single weights
+selecting: 0.08         # the share of steps that choose blocks, and at least 80. They are the slowest
 shape_context: 24       # components of the current shape that the units also see
 
 regressor: forest       # or perceptron, for comparison

@@ -13,7 +13,6 @@ from ..networks.regressor import Regressor
 from ..samples.buffer import Batch, Draw
 from ..samples.source import SampleSource
 
-_SELECTING = 0.08  # the share of steps that choose blocks. They are dense, and so the slowest
 _FINE_TUNING_RATE = 1.5  # at the coarsest zoom
 
 
@@ -39,7 +38,7 @@ def fit_regressor(
     buffer = source.buffer(name, draw, steps)
     callbacks: list[Callback] = [Truncation(encoder.sparsity)] if encoder.sparsity else []
     if callbacks and encoder.in_blocks:
-        count = max(1, min(max(round(_SELECTING * steps), 80), steps // 3))
+        count = max(1, min(max(round(settings.selecting * steps), 80), steps // 3))
         module = module_type(regressor, loss, regressor.parameter_groups(), f"{name}-select", False)
         trainer.fit(module, StageDataModule(buffer, validation, refresh=False), count, callbacks)
         encoder.compact()

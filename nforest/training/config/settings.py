@@ -86,11 +86,12 @@ class StageSettings:
     effort: float = 1.0
     cells: int | None = None
     anchors: int | None = None
+    sparsity: float | None = None
 
     def __post_init__(self) -> None:
         check(self, "a stage's ", zoom=(8, 512), width=(0.05, 16), effort=(0.01, 100), cells=(2, 8))
         check(self, "a stage's ", outputs=(5 if self.parametric else 1, 2 * limits.LANDMARKS + 4))
-        check(self, "a stage's ", anchors=(1, limits.LANDMARKS))
+        check(self, "a stage's ", anchors=(1, limits.LANDMARKS), sparsity=(0, 0.999))
 
 
 @dataclass
@@ -106,6 +107,7 @@ class ModelSettings:
     activation: str
     sparsity: float
     truncation: str
+    selecting: float
     shape_context: int
     regressor: str
     trees: int
@@ -132,7 +134,7 @@ class ModelSettings:
             raise ValueError(f"model.stages must list 1 to {limits.STAGES} stages")
         check(self, "model.", descriptor=" ".join(DESCRIPTORS))
         check(self, "model.", activation="tanh relu silu", truncation="blocks weights")
-        check(self, "model.", leaves="learned constant")
+        check(self, "model.", leaves="learned constant", selecting=(0, 0.3))
         check(self, "model.", regressor="forest perceptron", cells=(2, 8), units=(1, 1024))
         check(self, "model.", sparsity=(0, 0.999), shape_context=(0, 256), trees=(1, 4096))
         check(self, "model.", depth=(1, 12), tree_dropout=(0, 0.9), landmark_dropout=(0, 0.9))

@@ -62,6 +62,8 @@ class Regressor(nn.Module):
         units, outputs = earlier.forest.in_features if earlier else units, len(basis)
         features = features_type(settings.descriptor)(stored, sample["described"])
         self.encoder = TrainableEncoder(features, units, settings, sample)
+        if spec.sparsity is not None:
+            self.encoder.sparsity = spec.sparsity
         self.settings, self.thawed = settings, earlier is not None
         self.has_forest = settings.regressor == "forest"
         self.has_linear = settings.linear or not self.has_forest

@@ -21,6 +21,8 @@ _ADDED_SETTINGS: list[dict[str, Any]] = [
         "augment.occluders": "squares",
         "augment.marks_hidden": False,
         "model.judge.anchors": None,
+        "model.judge.sparsity": None,
+        "model.selecting": 0.08,
     }
 ]
 FORMAT = len(_ADDED_SETTINGS) + 1
@@ -85,7 +87,7 @@ class RunFolder:
         for added in _ADDED_SETTINGS[saved["format"] - 1 :]:
             saved["settings"] |= added
         for stage in saved["settings"].get("model.stages", []):
-            stage.setdefault("anchors", None)
+            stage |= {"anchors": None, "sparsity": None} | stage
         return saved
 
     def _lock(self) -> Any:

@@ -22,6 +22,8 @@ from ..labels.shapes import LabelledShapes
 from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
 
+_ENOUGH = 50  # separate photos, to take the validation split from
+
 
 class Inputs:
     """Making one checks everything that can be checked before training."""
@@ -78,9 +80,14 @@ class Inputs:
         return self._method_type(SampleSource(plan, parts, self.hardware, numba, scratch))
 
     def _held_out(self, rows: Array) -> Array:
-        groups = np.unique(self._groups[rows], return_inverse=True)[1]
-        share = self.settings.data.validation or float(np.clip(150 / len(rows), 0.05, 0.1))
-        return splits.hold_out(groups, share, self.settings.seed)
+        """Where people labelled enough samples, only those validate: a teacher's labels would
+        flatter the model, and make its confidence too high."""
+        by_people = rows[[self.dataset[row].teacher is None for row in rows]]
+        among = by_people if len(np.unique(self._groups[by_people])) >= _ENOUGH else rows
+        groups = np.unique(self._groups[among], return_inverse=True)[1]
+        share = self.settings.data.validation or float(np.clip(150 / len(among), 0.05, 0.1))
+        held = among[splits.hold_out(groups, share, self.settings.seed)]
+        return np.isin(self._groups[rows], self._groups[held])
 
     def _check_method(self) -> None:
         if self.initial and not kinds.resolve(self.initial.kind, "method").fine_tunes:
