@@ -294,16 +294,6 @@ def test_a_files_own_numbers_are_shown_and_written(cli):
     assert Path("some.csv").read_text().split() == ["image,X1,Y1,X3,Y3", "a.jpg,1,2,5,6"]
 
 
-@pytest.mark.parametrize("name", ["yolo", "yolo/data.yaml", "yolo/labels/a.txt"])
-def test_yolo_labels_are_named(cli, name):
-    Path("yolo/labels").mkdir(parents=True)
-    Path("yolo/data.yaml").write_text("train: images\nkpt_shape: [2, 3]\n")
-    for stem in "ab":
-        Path(f"yolo/labels/{stem}.txt").write_text("0 0.5 0.5 0.2 0.3 0.4 0.4 2 0.6 0.6 2\n")
-    status, _, err = cli("check", name)
-    assert status == 1 and "no reader for YOLO labels: export the labels as COCO" in err
-
-
 @pytest.mark.parametrize(
     "name, separator, cells",
     [

@@ -1,15 +1,20 @@
 """`nforest convert`."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from ..data.dataset import Dataset
+from ..data.formats import deeplabcut_writer
+from ..data.frame_files import save_frames, with_files
 from ..data.writing import WRITABLE, output_format, write_dataset
+from ..runtime.atomic import prepare_output
 from . import options as shared
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("labels", metavar="LABELS")
     parser.add_argument(
-        "output", metavar="OUTPUT", help=".json, .csv, .tps, .xml, .pts, or a folder"
+        "output", metavar="OUTPUT", help=".json, .csv, .tps, .xml, .slp, .h5, .pts, or a folder"
     )
     parser.add_argument(
         "--to", choices=WRITABLE, help="the output's format; default: from its suffix"
@@ -21,5 +26,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     name = output_format(options.output, options.to)
     dataset = shared.read_labels([options.labels], options)
+    dataset = _with_photos(dataset, Path(options.output), name, options.overwrite)
     shared.tell(write_dataset(dataset, options.output, name, options.overwrite))
     print(f"wrote {len(dataset)} samples of {len(dataset.scheme)} points to {options.output}")
+
+
+def _with_photos(dataset: Dataset, output: Path, format: str, overwrite: bool) -> Dataset:
+    """Other programs cannot open a video's frames from a label file, so save them as photos."""
+    by_frame = format.startswith("deeplabcut") and not deeplabcut_writer.is_labels(output)
+    if format == "sleap" or (by_frame and deeplabcut_writer.is_one_video(dataset)):
+        return dataset
+    if format != "pts":
+        prepare_output(output, overwrite)
+    root = deeplabcut_writer.project_root(output)
+    photos = [*dataset.by_image(), *(r.image_path for r in dataset.regions), *dataset.backgrounds]
+    files = save_frames(photos, root, overwrite)
+    shared.tell([f"saved {len(files)} frames as photos in {root / 'labeled-data'}"] * bool(files))
+    return with_files(dataset, files)

@@ -73,7 +73,7 @@ def add_reading(parser: ArgumentParser) -> None:
     group.add_argument(
         "--y-up", action="store_true", help="CSV: y counts from the bottom of the photo"
     )
-    group.add_argument("--label", help="CVAT, COCO, DeepLabCut: the label, category or individual")
+    group.add_argument("--label", help="the label, category, class, individual or track to read")
     group.add_argument(
         "--skip-missing", action="store_true", help="leave out labels whose photo is not found"
     )
@@ -92,7 +92,7 @@ def add_reading(parser: ArgumentParser) -> None:
         "--no-unlabelled-hidden",
         dest="unlabelled_hidden",
         action="store_false",
-        help="COCO: never take v=0 to mean hidden",
+        help="never take a point with no place to be hidden",
     )
 
 

@@ -35,7 +35,7 @@ def configure(parser: ArgumentParser) -> None:
         "photos", nargs="*", metavar="IMAGES", help="image files, or folders of them"
     )
     parser.add_argument(
-        "--output", metavar="FILE", help=".json, .csv, .tps, .xml, .pts, or a folder"
+        "--output", metavar="FILE", help=".json, .csv, .tps, .xml, .slp, .h5, .pts, or a folder"
     )
     parser.add_argument(
         "--to", choices=WRITABLE, help="the output's format; default: from its suffix"

@@ -26,11 +26,13 @@ def photo_key(batch: Batch, photo: str) -> Entry:
 
 
 def shapes_entry(found: Landmarks, boxes: Any) -> list[Entry]:
+    hidden, trust = found.hidden, found.likelihood
     return [
         {
             "points": base64.b64encode(found.points[row].astype("<f4").tobytes()).decode(),
             "box": None if boxes is None else np.array(boxes[row], float).tolist(),
-            "visible": None if found.visibility is None else found.visibility[row].round().tolist(),
+            "visible": None if found.visibility is None else (1.0 - hidden[row]).tolist(),
+            "likelihood": None if trust is None else trust[row].astype(float).round(4).tolist(),
             "confidence": round(float(found.confidence[row]), 4),
         }
         for row in range(len(found))
@@ -106,6 +108,7 @@ class _Samples(Sequence[Sample]):
                 points=points_of(shape),
                 labelled_box=None if shape["box"] is None else np.array(shape["box"]),
                 visible=None if shape["visible"] is None else np.array(shape["visible"]),
+                likelihood=np.array(shape["likelihood"]) if shape.get("likelihood") else None,
                 confidence=shape["confidence"],
                 scale=self._scale or sample.scale or entry["scale"],
                 size=tuple(entry["size"]),

@@ -61,6 +61,10 @@ class Sample:
     comment: str | None = None
     curves: tuple[int, ...] | None = None
     likelihood: Array | None = None
+    depth: Array | None = field(default=None, repr=False)
+    surface: Array | None = field(default=None, repr=False)
+    teacher: str | None = None
+    terms: str | None = field(default=None, repr=False)
 
     @property
     def video(self) -> Path | None:
@@ -74,15 +78,17 @@ class Sample:
     def frame(self) -> int | None:
         """The photo's number in `video`, from 0."""
         return video_and_frame(self.image_path)[1]
-    depth: Array | None = field(default=None, repr=False)
-    surface: Array | None = field(default=None, repr=False)
-    teacher: str | None = None
-    terms: str | None = field(default=None, repr=False)
 
     @property
     def labelled(self) -> Array:
         """(L,) whether each landmark has a place."""
         return np.asarray(np.isfinite(self.points).all(1))
+
+    @property
+    def hidden(self) -> Array:
+        """(L,) whether each landmark is known to be covered, or is predicted outside the photo."""
+        marks = [values == 0 for values in (self.visible, self.likelihood) if values is not None]
+        return np.asarray(np.any([np.zeros(len(self.points), bool), *marks], axis=0))
 
     @property
     def box(self) -> Array:
@@ -169,6 +175,7 @@ class Dataset:
         regions: A `Region` for each box that has no points.
         backgrounds: The photos that the labels list with no specimen in them.
         unread: What else the files held, such as other columns. `write_dataset` reports it as lost.
+        edges: The pairs of landmarks, by name, that a SLEAP or DeepLabCut skeleton joins.
     """
 
     samples: Sequence[Sample]
@@ -178,6 +185,7 @@ class Dataset:
     regions: Sequence[Region] = ()
     backgrounds: Sequence[Path] = ()
     unread: Sequence[str] = ()
+    edges: Sequence[tuple[str, str]] = ()
 
     @classmethod
     def from_arrays(

@@ -41,6 +41,7 @@ def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> 
         scheme,
         notes,
         regions=regions,
+        edges=next((part.edges for part in datasets if part.edges), ()),
         backgrounds=[path for path in empty if path not in used],
         unread=list(dict.fromkeys(what for part in datasets for what in part.unread)),
     )

@@ -9,7 +9,17 @@ from .images import SUFFIXES, looks_like_photo
 
 
 def photos_in(folder: Path, others: Counter[str], without: str | None = None) -> Iterator[str]:
-    """The photos in and below a folder, in order. `others` counts the rest by their suffix.
+    """The photos among `files_in`. `others` counts the rest by their suffix."""
+    for path in files_in(folder, without):
+        name = os.path.basename(path)
+        if kind := _other_kind(path, name):
+            others[kind] += 1
+        elif not name.startswith("."):
+            yield path
+
+
+def files_in(folder: Path, without: str | None = None) -> Iterator[str]:
+    """The files in and below a folder, in order.
 
     The subfolder `without` is left out, and so is any that a link leads to a second time.
     """
@@ -24,9 +34,7 @@ def photos_in(folder: Path, others: Counter[str], without: str | None = None) ->
                 if real not in seen and not (os.path.islink(path) and _is_in(real, root)):
                     seen.add(real)
                     yield from walk(Path(path))
-            elif kind := _other_kind(path, name):
-                others[kind] += 1
-            elif not name.startswith("."):
+            else:
                 yield path
 
     return walk(folder)

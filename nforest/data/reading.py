@@ -11,10 +11,11 @@ from ..runtime.atomic import StrPath
 from ..runtime.scheme import Scheme
 from . import formats, naming, schemes
 from .dataset import Dataset, Problems, as_region
+from .formats.deeplabcut_project import as_project
 from .formats.photo_search import PhotoSearch
 from .formats.source import Options, Source
 from .joining import joined
-from .label_files import format_of, label_files
+from .label_files import format_of, label_files, project_folder
 
 __all__ = ["joined", "read_dataset", "with_scheme"]
 
@@ -54,6 +55,7 @@ def read_dataset(
         raise ValueError("the list of label files is empty")
     settings = Options(**options)
     groups = _sources([label_files(one, format) for one in paths], format, settings)
+    groups = [as_project(project_folder(p), g) for p, g in zip(paths, groups, strict=True)]
     sources = [source for group in groups for source in group]
     problems = [line for source in sources for line in source.problems]
     if problems := problems + [line for group in groups for line in _miscounted(group)]:
@@ -136,6 +138,7 @@ def _dataset(source: Source) -> Dataset:
         regions=regions,
         backgrounds=source.backgrounds,
         unread=list(source.unread),
+        edges=source.edges,
     )
 
 

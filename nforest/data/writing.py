@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..extras import require_extra
 from ..runtime.atomic import StrPath, refuse_existing
 from . import formats
 from .dataset import Dataset
@@ -16,6 +17,7 @@ _WORDS = {
     "scale": "scale",
     "yaw": "yaw",
     "confidence": "confidence",
+    "likelihood": "likelihood",
     "individual": "individuals",
     "comment": "comments",
     "curves": "curves",
@@ -27,6 +29,7 @@ _EXPLAINED = {
     "curves": "curves (their points become landmarks)",
     "teacher": "the word that they are model-labelled",
     "terms": "their terms of use",
+    "edges": "the skeleton's edges",
     "regions": "boxes without points",
     "backgrounds": "photos with nothing in them",
 }
@@ -38,13 +41,17 @@ def output_format(path: StrPath, format: str | None = None) -> str:
     name = format or by_suffix.get(Path(path).suffix.lower() or ".pts")
     if name not in WRITABLE:
         raise ValueError(f"cannot write {path}: use one of the suffixes {', '.join(by_suffix)}")
+    if name == "deeplabcut" and Path(path).suffix.lower() == ".h5":
+        name = "deeplabcut-h5"
+    require_extra("lab", *formats.FORMATS[name].needs)
     return name
 
 
 def write_dataset(
     dataset: Dataset, path: StrPath, format: str | None = None, overwrite: bool = False
 ) -> list[str]:
-    """Write labels as COCO (.json), CSV, TPS, imglab (.xml), or .pts files in a folder.
+    """Write labels as COCO (.json), CSV, TPS, imglab (.xml), SLEAP (.slp), DeepLabCut (.h5, or CSV
+    with `format="deeplabcut"`), or .pts files in a folder.
 
     `format` is the format's name, if the suffix does not tell it. A file that exists is replaced
     only with `overwrite`, and is never left half written. The photos must be files, not arrays.
@@ -66,7 +73,7 @@ def write_dataset(
 def _losses(dataset: Dataset, format: str, filled: set[str]) -> list[str]:
     present = [word for field, word in _WORDS.items() if field in filled]
     present += ["names"] * (not are_numbers(dataset.scheme.names))
-    present += [name for name in ("regions", "backgrounds") if getattr(dataset, name)]
+    present += [name for name in ("regions", "backgrounds", "edges") if getattr(dataset, name)]
     held = formats.FORMATS[format].holds.split()
     lost = ", ".join(_EXPLAINED.get(word, word) for word in present if word not in held)
     notes = [f"the {format} format cannot hold: {lost}"] * bool(lost)

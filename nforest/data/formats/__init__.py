@@ -14,23 +14,31 @@ class Format:
     writable: bool = False
     holds: str = ""  # what its writer keeps beside the points
     marked: Callable[[Source], bool] | None = None  # tells it from the next with this suffix
+    needs: tuple[str, ...] = ()  # modules of the [lab] extra
 
 
 _RECORD = "names boxes ids scale individuals comments"
+_TRUST = "visibility confidence likelihood"
+_POSES = "names individuals likelihood"
 FORMATS = {
     "pts": Format(".pts", writable=True),
+    "labelstudio": Format(".json", marked=lambda source: module("labelstudio").marked(source)),
     "coco": Format(
         ".json",
         True,
-        f"{_RECORD} visibility yaw confidence curves regions backgrounds depth teacher terms",
+        f"{_RECORD} {_TRUST} yaw curves regions backgrounds depth teacher terms",
     ),
     "cvat": Format(".xml", marked=lambda source: module("cvat").marked(source)),
     "imglab": Format(".xml", True, f"{_RECORD} regions backgrounds"),
     "tps": Format(".tps", True, "ids scale comments curves"),
-    "deeplabcut": Format(".csv", marked=lambda source: module("deeplabcut").marked(source)),
-    "csv": Format(".csv", True, f"{_RECORD} visibility yaw confidence"),
-    "sleap": Format(".slp"),
+    "deeplabcut": Format(".csv", True, _POSES, lambda source: module("deeplabcut").marked(source)),
+    "deeplabcut-h5": Format(".h5", True, _POSES, needs=("pandas", "tables")),
+    "csv": Format(".csv", True, f"{_RECORD} {_TRUST} yaw"),
+    "sleap": Format(
+        ".slp", True, f"{_POSES} {_TRUST} teacher backgrounds edges", needs=("sleap_io",)
+    ),
     "wflw": Format(".txt"),
+    "yolo": Format(".txt"),
     "mat": Format(".mat"),
 }
 
@@ -38,4 +46,4 @@ FORMATS = {
 def module(name: str) -> Any:
     if name not in FORMATS:
         raise ValueError(f"unknown format {name!r}: use one of {', '.join(FORMATS)}")
-    return importlib.import_module(f".{name}", __name__)
+    return importlib.import_module(f".{name.replace('-', '_')}", __name__)

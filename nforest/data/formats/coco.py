@@ -23,7 +23,7 @@ _TEXTS |= {"teacher": "model_labelled_by"}
 _NUMBERS = {"scale": "units_per_pixel", "yaw": "yaw", "confidence": "score"}
 _KNOWN = {"id", "image_id", "category_id", "iscrowd", "bbox", "area", "num_keypoints", "keypoints"}
 _KNOWN |= {*_TEXTS.values(), *_NUMBERS.values(), "bbox_from_points", "curves"}
-_KNOWN |= {"depth", "surface", "license"}
+_KNOWN |= {"depth", "surface", "license", "keypoint_scores"}
 
 
 def read(source: Source) -> None:
@@ -148,6 +148,9 @@ def _fields(annotation: dict[str, Any], count: int) -> dict[str, Any]:
     curves = tuple(int(length) for length in annotation.get("curves") or ())
     if sum(curves) > count or min(curves, default=0) < 0:
         raise ValueError("its curves have more points than it has")
+    scores = annotation.get("keypoint_scores")
+    if isinstance(scores, list) and len(scores) == count:
+        fields["likelihood"] = _numbers(scores).reshape(count)
     return fields | {"curves": curves or None}
 
 
@@ -244,11 +247,14 @@ def _annotation(sample: Sample) -> dict[str, Any]:
     """Where visibility is unknown every v is 1, as mmpose writes it."""
     flags = sample.labelled * (1 if sample.visible is None else 1 + (sample.visible != 0))
     points = np.nan_to_num(sample.points).astype(float).round(4).tolist()
+    trust = sample.likelihood
+    scores = None if trust is None else np.nan_to_num(trust).astype(float).round(4).tolist()
     extras = {
         "bbox_from_points": True if sample.labelled_box is None else None,
         "specimen": sample.id,
         **{key: getattr(sample, field) for field, key in (_NUMBERS | _TEXTS).items()},
         "curves": sample.curves,
+        "keypoint_scores": scores,
         "depth": _flat(sample.depth),
         "surface": _flat(sample.surface),
     }

@@ -12,7 +12,7 @@ from ..spreadsheet import from_text
 from .numbers import check_count
 
 _UNIT = r"(?:\s*[(\[](?:px|pixels?)[)\]]|_px)?"
-_FLAGS = "v|vis|visible|visibility|occluded|hidden"
+_FLAGS = "v|vis|visible|visibility|occluded|hidden|likelihood"
 _NUMBERED = re.compile(rf"(?P<part>[xy]|{_FLAGS})[_. -]?(?P<name>\d{{1,6}}){_UNIT}", re.I | re.A)
 _NAMED = re.compile(rf"(?P<name>.+)[_. -](?P<part>[xy]|{_FLAGS}){_UNIT}", re.I | re.DOTALL)
 _NO_LANDMARK = re.compile(r"(image|img|pixel|photo)?(size|resolution|spacing|dpi)")
@@ -61,7 +61,8 @@ class Columns:
         self.points = [places[name, axis] for name in self.names for axis in "xy"]
         self.flags = [places.get((name, "v"), places.get((name, "hidden"))) for name in self.names]
         self.inverted = [(n, "hidden") in places and (n, "v") not in places for n in self.names]
-        taken |= {*self.points, *(column for column in self.flags if column is not None)}
+        self.likelihoods = [places.get((name, "likelihood")) for name in self.names]
+        taken |= {*self.points, *(c for c in (*self.flags, *self.likelihoods) if c is not None)}
         self.others = [column for column in range(len(header)) if column not in taken]
 
 
@@ -75,13 +76,13 @@ def key_of(cell: str) -> str:
 
 
 def _heading(cell: str) -> tuple[str, str] | None:
-    """The landmark that a heading names, and which of x, y, v and hidden it holds."""
+    """The landmark that a heading names, and which of x, y, v, hidden and likelihood it holds."""
     match = _NUMBERED.fullmatch(cell) or _NAMED.fullmatch(from_text(cell))
     if not match or _NO_LANDMARK.fullmatch(key_of(match["name"])):
         return None
     name = str(int(match["name"])) if match.re is _NUMBERED else match["name"]
     part = match["part"].lower()
-    return name, part if part in "xy" else "v" if part[0] == "v" else "hidden"
+    return name, part if part in ("x", "y", "likelihood") else "v" if part[0] == "v" else "hidden"
 
 
 def _places(header: list[str], taken: set[int]) -> dict[tuple[str, str], int]:

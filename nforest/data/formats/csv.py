@@ -126,7 +126,8 @@ class _Reader:
             box = None if box is None else np.sort(source.flipped(box, image), axis=0)
         corners = None if box is None else box.ravel()
         if self.columns.names:
-            source.add(image, points, corners, written, visible=visible, **self._fields(rest))
+            fields = self._fields(rest) | {"likelihood": self._likelihood(cells)}
+            source.add(image, points, corners, written, visible=visible, **fields)
         elif corners is None:
             source.add_background(image)
         else:
@@ -161,6 +162,16 @@ class _Reader:
         placeholder = (visible == 0) & (points == 0).all(1)
         return np.where(placeholder[:, None], np.nan, points), visible
 
+    def _likelihood(self, cells: list[str]) -> Array | None:
+        columns = [column for column in self.columns.likelihoods if column is not None]
+        with contextlib.suppress(ValueError):  # a lab's own columns may hold words
+            if len(columns) == len(self.columns.names):
+                values = np.array(self._numbers(cells, columns))
+                return values if np.isfinite(values).any() else None
+        if columns:
+            self.source.unread["the columns of likelihoods"] = None
+        return None
+
     def _fields(self, rest: dict[str, str]) -> dict[str, Any]:
         texts = {key: from_text(rest.get(key, "")) or None for key in _FIELDS}
         confidence = None
@@ -185,10 +196,15 @@ def write(dataset: Dataset, path: Path) -> None:
 
 
 def coordinate_headings(scheme: Scheme) -> list[str]:
-    return _headings(scheme, "xy")
+    return _headings(scheme, "x", "y")
 
 
-def _headings(scheme: Scheme, parts: str) -> list[str]:
+def trust_headings(scheme: Scheme) -> list[str]:
+    """Whether each landmark shows, and then each one's likelihood."""
+    return _headings(scheme, "v") + _headings(scheme, "likelihood")
+
+
+def _headings(scheme: Scheme, *parts: str) -> list[str]:
     """Numbered landmarks keep a table's own numbers, and otherwise count from 1."""
     names = scheme.names
     if not are_numbers(names):
@@ -196,7 +212,7 @@ def _headings(scheme: Scheme, parts: str) -> list[str]:
     numbers = [int(name) for name in names]
     own = scheme.from_one or (not scheme.name.endswith("-subset") and 0 not in numbers)
     shown = numbers if own else range(1, len(names) + 1)
-    return [f"{part}{number}" for number in shown for part in parts.upper()]
+    return [f"{part.capitalize()}{number}" for number in shown for part in parts]
 
 
 def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
@@ -205,10 +221,12 @@ def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
     last = [field for field in ("individual", "comment") if field in filled]
     sides = ["box_left", "box_top", "box_right", "box_bottom"] * ("labelled_box" in filled)
     told = "hidden" in filled or {"visible", "confidence"} <= filled
-    flags = _headings(dataset.scheme, "v") * told
+    scored, unknown = "likelihood" in filled, np.full(len(dataset.scheme), np.nan)
+    flags = trust_headings(dataset.scheme) if scored else _headings(dataset.scheme, "v") * told
     yield ["image", *coordinate_headings(dataset.scheme), *first, *sides, *last, *flags]
     for sample in dataset:
-        visible = np.full(len(flags), np.nan) if sample.visible is None else sample.visible
+        likelihood = unknown if sample.likelihood is None else sample.likelihood
+        visible = np.sign(likelihood) if sample.visible is None else sample.visible
         yield [
             relative(sample.image_path),
             *_rounded(sample.points),
@@ -216,6 +234,7 @@ def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
             *(_rounded(sample.box) if sides else ()),
             *(getattr(sample, field) for field in last),
             *(_rounded(visible) if flags else ()),
+            *(_rounded(likelihood) if scored else ()),
         ]
 
 

@@ -1,8 +1,24 @@
-"""DeepLabCut's CollectedData CSV: rows of scorer, perhaps individuals, bodyparts and coords."""
+"""DeepLabCut's tables, of labels or of results: headings of scorer, perhaps individuals, bodyparts
+and coords, and a row for each photo or frame."""
 
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..frame_names import VIDEO_SUFFIXES, FrameName
+from ..spreadsheet import from_text
+from . import deeplabcut_h5, deeplabcut_writer
 from .numbers import check_count
 from .source import Source
 from .table import Table, fitted
+
+Headings = dict[str, list[str]]  # for each level, a cell for each column
+_AFTER_VIDEO = re.compile(r"(DLC|DeepCut)[_a-zA-Z].*")  # in the name of a video's results
 
 
 def _table(source: Source) -> Table:
@@ -14,49 +30,83 @@ def marked(source: Source) -> bool:
 
 
 def read(source: Source) -> None:
-    table, headers = _table(source), {}
+    if source.path.suffix.lower() in deeplabcut_h5.SUFFIXES:
+        deeplabcut_h5.read(source)
+        return
+    table, headings = _table(source), {}
     for _, cells in table.rows or ():
-        headers[cells[0].lower()] = [*cells, *[""] * len(table.header)]
-        if "coords" in headers or len(headers) > 2:
+        headings[cells[0].lower()] = [*map(from_text, cells), *[""] * len(table.header)]
+        if "coords" in headings or len(headings) > 2:
             break
-    if not {"bodyparts", "coords"} <= set(headers):
+    rows = ((f"line {line}", row) for line, row in table.rows or ())
+    add_rows(source, headings, rows, table.number)
+
+
+def add_rows(
+    source: Source,
+    headings: Headings,
+    rows: Iterable[tuple[str, Sequence[Any]]],
+    number: Callable[[Any], float],
+) -> None:
+    """A row is its place in the file, and its cells. The first cells name its photo or frame."""
+    if not {"bodyparts", "coords"} <= set(headings):
         raise ValueError("it needs header rows that start with scorer, bodyparts and coords")
-    axes = [axis.lower() for axis in headers["coords"]]
-    animals = _animals(source, headers, axes)
+    axes = [axis.lower() for axis in headings["coords"]]
+    animals = _animals(source, headings, axes)
     source.names = names = list(dict.fromkeys(part for part, _ in next(iter(animals.values()))))
     check_count(len(names))
-    if "likelihood" in axes:
-        source.unread["likelihoods"] = None
-    first = min(axes.index("x"), axes.index("y"))
-    for line, row in table.rows or ():
+    first, scored = min(axes.index("x"), axes.index("y")), "likelihood" in axes
+    video = _video(source) if scored else None
+    for place, row in rows:
         if len(row) == 1 and not source.find(row[0]):
             source.skipped["lines of text"] += 1
             continue
-        with source.record(f"line {line}"):
-            cells = fitted(row, headers["coords"])
-            image = source.image("/".join(filter(None, cells[:first])))
+        with source.record(place):
+            cells = fitted(list(row), headings["coords"])
+            name = from_text("/".join(filter(None, cells[:first])))
+            if video and name.isdecimal() and name.isascii():
+                name = str(FrameName(video, int(name)))
+            image = source.image(name)
             for animal, columns in animals.items():
-                points = [table.number(cells[columns[n, a]]) for n in names for a in "xy"]
-                source.add(image, points, individual=animal or None)
+                points = [number(cells[columns[n, a]]) for n in names for a in "xy"]
+                trust = [columns.get((n, "likelihood")) for n in names]
+                likelihood = np.array([np.nan if c is None else number(cells[c]) for c in trust])
+                fields = {"likelihood": likelihood} if np.isfinite(likelihood).any() else {}
+                source.add(image, points, individual=animal or None, **fields)
+    if any(((s.likelihood % 1) > 0).any() for s in source.samples if s.likelihood is not None):
+        source.note_predictions()
+
+
+def _video(source: Source) -> str:
+    """The video that a table of results is named after, unless the images option is a video."""
+    if source.options.images and os.path.isfile(source.options.images):
+        return os.path.abspath(source.options.images)
+    stem = _AFTER_VIDEO.sub("", source.path.stem) or source.path.stem
+    names = [stem] * bool(Path(stem).suffix) + [f"{stem}{suffix}" for suffix in VIDEO_SUFFIXES]
+    return next((name for name in names if source.video_home(name)), f"{stem}.mp4")
 
 
 def _animals(
-    source: Source, headers: dict[str, list[str]], axes: list[str]
+    source: Source, headings: Headings, axes: list[str]
 ) -> dict[str, dict[tuple[str, str], int]]:
     """For each individual, the column of each part and axis."""
     animals: dict[str, dict[tuple[str, str], int]] = {}
     for column, axis in enumerate(axes):
-        if axis in ("x", "y"):
-            animal = headers["individuals"][column] if "individuals" in headers else ""
-            part = headers["bodyparts"][column]
+        if axis in ("x", "y", "likelihood"):
+            animal = headings["individuals"][column] if "individuals" in headings else ""
+            part = headings["bodyparts"][column]
             if animals.setdefault(animal, {}).setdefault((part, axis), column) != column:
                 raise ValueError(f"its header has {part} {axis} twice")
     wanted = source.options.label
     chosen = {a: c for a, c in animals.items() if a == wanted or (not wanted and a != "single")}
-    if not chosen:
+    if not chosen or not {"x", "y"} <= set(axes):
         raise ValueError(
             f"it has no x and y columns{f' for the individual {wanted!r}' * bool(wanted)}"
         )
     if len(chosen) < len(animals):
         source.notes.append(f"read only the individuals {', '.join(chosen)}")
     return chosen
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    deeplabcut_writer.write(dataset, path, path.suffix.lower() in deeplabcut_h5.SUFFIXES)

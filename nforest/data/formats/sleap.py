@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...extras import require_extra
+from ..dataset import Dataset
 from ..frame_names import FrameName
+from . import sleap_writer
 from .numbers import check_count
 from .source import Source
 
@@ -19,11 +21,10 @@ def read(source: Source) -> None:
     source.names = [name.strip() for name in skeleton.node_names]
     check_count(len(source.names))
     source.mirror = _mirror(skeleton)
-    if skeleton.edges:
-        source.unread["the skeleton's edges"] = None
+    source.edges = [(source.names[a], source.names[b]) for a, b in skeleton.edge_inds]
     by_people = any(frame.user_instances for frame in labels.labeled_frames)
-    if not by_people and labels.labeled_frames:
-        source.notes.append(f"{source.path} holds only predictions: its points are model-labelled")
+    if not by_people and any(frame.instances for frame in labels.labeled_frames):
+        source.note_predictions()
     order = {id(video): place for place, video in enumerate(labels.videos)}
     for frame in sorted(labels.labeled_frames, key=lambda f: (order[id(f.video)], f.frame_idx)):
         with source.record(f"video {order[id(frame.video)] + 1}, frame {frame.frame_idx}"):
@@ -99,6 +100,7 @@ def _fields(source: Source, instance: Any) -> dict[str, Any]:
         return {"visible": shows * 1.0 if source.options.unlabelled_hidden else None}
     score = float(instance.score)
     return {
+        "visible": None if shows.all() else shows * 1.0,
         "confidence": score if np.isfinite(score) else None,
         "likelihood": np.array(instance.points["score"], float),
     }
@@ -114,3 +116,7 @@ def _image(source: Source, frame: Any) -> Path:
     part = facts.get("dataset") or "" if video.filename.lower().endswith(_HDF5) else ""
     name = FrameName(video.filename, number, part.removesuffix("/video"))
     return source.image(str(name), size=(facts.get("shape") or ())[1:3])
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    sleap_writer.write(dataset, path)

@@ -16,6 +16,7 @@ from ...runtime import limits
 from ...runtime.records import Array
 from .. import frame_names, images
 from ..dataset import Region, Sample, missing_photo
+from ..file_names import printable
 from .numbers import check_count, number
 from .photo_search import PhotoSearch
 from .resizing import Resizing
@@ -55,6 +56,7 @@ class Source:
         self.names: Sequence[str] | None = None
         self.from_one = False  # whether the names are a table's own numbers
         self.mirror: tuple[int, ...] | None = None  # where the file pairs left and right
+        self.edges: Sequence[tuple[str, str]] = ()
         self.scheme: str | None = None  # where the format itself settles it
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()
@@ -69,6 +71,7 @@ class Source:
         self._resizings: dict[Path, Resizing | None] = {}
         self._marked: dict[int, Array] = {}  # for some samples, the points that may be missing
         self._negative = False
+        self._teacher: str | None = None
         self._where = str(path)
         if path.stat().st_size > limits.LABEL_BYTES and path.suffix.lower() != ".slp":  # frames too
             raise ValueError(f"{path} is over {limits.LABEL_BYTES:,} bytes: split it")
@@ -80,9 +83,9 @@ class Source:
         return io.StringIO(text, newline=None).read()
 
     @contextlib.contextmanager
-    def record(self, place: str = "") -> Iterator[None]:
-        """Note what goes wrong in one record, and go on to the next."""
-        self._where = f"{self.path}, {place}" if place else str(self.path)
+    def record(self, place: str = "", file: Path | None = None) -> Iterator[None]:
+        """Note what goes wrong in one record, and go on to the next. It may be in another file."""
+        self._where = f"{file or self.path}, {place}" if place else str(file or self.path)
         where = self._where
         try:
             yield
@@ -105,9 +108,11 @@ class Source:
 
     def image(self, name: str, subset: str = "", size: Sequence[Any] = ()) -> Path:
         """The photo that a record names. `size` is the height and width that the file gives it."""
-        path, found = self._search.claim(self._home, name, subset)
-        if not found and (frame := frame_names.parsed(name)):
+        frame = frame_names.parsed(name)
+        if frame and (frame.file in self._videos or not self.find(name)):
             path, found = self._frame(frame)
+        else:
+            path, found = self._search.claim(self._home, name, subset)
         if not found:
             self._absent.add(path)
         elif size and path not in self._resizings and not self.options.ignore_sizes:
@@ -118,17 +123,32 @@ class Source:
                 self.counted["photos whose labels were rescaled"] += 1
         return path
 
+    def video_home(self, name: str) -> Path | None:
+        """The folder from which a video is found. It may have been moved into `videos`."""
+        homes = (self._home, self._home / "videos", self._home.parent / "videos")
+        return next((home for home in homes if self._search.find(home, name)), None)
+
     def _frame(self, name: frame_names.FrameName) -> tuple[Path, bool]:
-        """A frame of a video, which may have been moved beside the file, or into `videos`."""
         from ..video.stills import expect  # which needs OpenCV
 
         if name.file not in self._videos:
-            homes = (self._home, self._home / "videos", self._home.parent / "videos")
-            home = next((h for h in homes if self._search.find(h, name.file)), self._home)
+            home = self.video_home(name.file) or self._home
             self._videos[name.file] = self._search.claim(home, name.file)
         file, found = self._videos[name.file]
         expect(name := name._replace(file=str(file)))
         return Path(str(name)), found
+
+    def size(self, image: Path) -> tuple[int, int]:
+        """The height and width of a photo, for labels that cannot be placed without them."""
+        if image not in self._absent:
+            return images.image_size(image)
+        if self.options.skip_missing:
+            return 1, 1
+        raise missing_photo(image)
+
+    def note_predictions(self) -> None:
+        self.notes.append(f"{self.path} holds only predictions: its points are model-labelled")
+        self._teacher = "the model that made " + printable(self.path.name)
 
     def flipped(self, points: Array, image: Path) -> Array:
         """Points whose y counts up from the photo's bottom row."""
@@ -209,6 +229,8 @@ class Source:
                 fate = "kept, as others are negative too" if kept else "taken as unlabelled"
                 self.counted[f"points at ({mark:g}, {mark:g}), {fate}"] += 1
             self._unlabel(row, marks < (-1 if self._negative else 0))
+        if self._teacher:
+            self.samples = [dataclasses.replace(s, teacher=self._teacher) for s in self.samples]
 
     def _unlabel(self, row: int, gone: Array) -> None:
         sample = self.samples[row]

@@ -3,6 +3,10 @@
 import contextlib
 import json
 import re
+from pathlib import Path
+from typing import Any
+
+from ...runtime import limits
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
 _NOT_ASCII = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f](?:[A-Za-z]|[^\0-\x7f]){0,20}")
@@ -20,6 +24,28 @@ def decoded(data: bytes) -> tuple[str, str | None]:
             if "\0" not in (text := data.decode(encoding or "cp1252")):
                 return text, None if encoding else _doubt(text)
     raise ValueError(f"it is binary, or in a rare encoding: {_REMEDY}")
+
+
+def read_text(path: Path, most: int | None = None) -> str:
+    """A file's text, or that of its first bytes."""
+    if not most and path.stat().st_size > limits.LABEL_BYTES:
+        raise ValueError(f"{path} is over {limits.LABEL_BYTES:,} bytes: split it")
+    with open(path, "rb") as file:
+        return decoded(file.read(most))[0].replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Every value is left as text, so that a landmark called `no` or `01` keeps its name."""
+    import yaml
+
+    try:
+        fields = yaml.load(read_text(path), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise ValueError(f"{path} is not well-formed YAML ({cause[:300]})") from None
+    if not isinstance(fields, dict):
+        raise ValueError(f"{path} does not hold settings by name")
+    return fields
 
 
 def _doubt(text: str) -> str:

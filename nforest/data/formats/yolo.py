@@ -1,0 +1,215 @@
+"""YOLO pose: a data.yaml, and for each photo a text file of a class, a box and points on each line.
+
+Coordinates are fractions of the photo's width and height.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...runtime.records import Array
+from ..images import READABLE
+from .numbers import check_count, number
+from .source import Source
+from .text import read_text, read_yaml
+from .visibility import flagged
+
+YAML = (".yaml", ".yml")
+Line = tuple[Path, int, Array]  # a file, a line's number and its values
+_SPLITS = ("train", "val", "test")
+_LINE = re.compile(r"\s*\d+(\.0*)?(\s+-?[012]([.,]\d*)?(e[-+]?\d+)?){4,}\s*", re.IGNORECASE)
+_DEEPEST = 4  # folders between a label file and its data.yaml
+
+
+def looks_like(path: Path) -> bool:
+    """Its list of folders, or a file of a class and fractions of the photo on each line."""
+    try:
+        text = read_text(path, 1 << 18)
+    except ValueError:
+        return False
+    if path.suffix.lower() in YAML:
+        return bool(re.search(r"""^["']?(kpt_shape|train)["']? *:""", text, re.MULTILINE))
+    return bool(_LINE.fullmatch(text.strip().partition("\n")[0]))
+
+
+def config_in(folder: Path) -> Path | None:
+    found = [f for f in sorted(folder.glob("*.y*ml")) if f.suffix in YAML and looks_like(f)]
+    if len(found) > 1 and folder / "data.yaml" not in found:
+        raise ValueError(f"{folder} holds {', '.join(file.name for file in found)}: name one")
+    return folder / "data.yaml" if len(found) > 1 else next(iter(found), None)
+
+
+def text_files(folder: Path) -> list[Path]:
+    """The labels of the photos in a folder, or the labels in it."""
+    homes = [home for home in (_swapped(folder, "images", "labels"), folder) if home.is_dir()]
+    files = sorted(homes[0].rglob("*.txt")) if homes else []
+    aside = re.compile(r"\..*|classes\.txt|readme.*|(train|val|valid|test)\.txt", re.IGNORECASE)
+    return [file for file in files if not aside.fullmatch(file.name)]
+
+
+def _swapped(folder: Path, old: str, new: str) -> Path:
+    """With the last folder of one name in the path named otherwise."""
+    parts = list((folder if old in folder.parts else Path(os.path.abspath(folder))).parts)
+    if old not in parts:
+        return folder
+    parts[len(parts) - 1 - parts[::-1].index(old)] = new
+    return Path(*parts)
+
+
+def read(source: Source) -> None:
+    path, whole = source.path, source.path.suffix.lower() in YAML and source.path.is_file()
+    config = read_yaml(path) if whole else _config_above(path)
+    files = _of_splits(source, config) if whole else text_files(path) if path.is_dir() else [path]
+    lines = [line for file in files for line in _lines(source, file)]
+    kind = _class(source, config, lines)
+    count, sides = _layout(source, config, [line for line in lines if line[2][0] == kind])
+    _describe(source, config, kind, count)
+    used = {flag for *_, values in lines for flag in values[7::3].tolist()}
+    images = {file: _image(source, file) for file in files}
+    for file, place, values in lines:
+        with source.record(f"line {place}", file):
+            if values[0] != kind:
+                source.skipped["specimens of other classes"] += 1
+            else:
+                _add(source, images[file], values, count, sides, used)
+    for file in sorted(set(files) - {line[0] for line in lines}):
+        source.add_background(images[file])
+    if files != [path]:
+        _count_unlabelled(source, set(images.values()))
+
+
+def _config_above(path: Path) -> dict[str, Any]:
+    folders = list((Path(os.path.abspath(path)) / "_").parents)[:_DEEPEST]
+    config = next(filter(None, map(config_in, folders)), None)
+    return read_yaml(config) if config else {}
+
+
+def _of_splits(source: Source, config: dict[str, Any]) -> list[Path]:
+    splits: dict[str, list[Path]] = {}
+    for split in _SPLITS:
+        entries = config.get(split) or []
+        for entry in [entries] if isinstance(entries, str) else entries:
+            if place := _place(source.path.parent, config.get("path") or "", entry):
+                splits.setdefault(split, []).extend(_listed(place))
+            elif split == "train" and entry not in ("null", "~"):
+                raise ValueError(f"its train folder {entry} is not beside it: correct its path")
+            elif entry not in ("null", "~"):
+                source.notes.append(f"{source.path} names {entry} for {split}, which is not there")
+    files = list(dict.fromkeys(file for part in splits.values() for file in part))
+    if sum(map(bool, splits.values())) > 1:
+        counts = ", ".join(f"{len(part)} in {split}" for split, part in splits.items())
+        source.notes.append(f"read every split ({counts}): name one's folder to read it alone")
+    return files
+
+
+def _place(home: Path, root: str, entry: str) -> Path | None:
+    """The data set may have been moved, and Roboflow starts its paths with a needless `../`."""
+    root, entry = (text.replace("\\", "/") for text in (root, entry))
+    parts = [part for part in entry.split("/") if part not in ("", "..")]
+    tails = [home.joinpath(*parts[first:]) for first in range(1, len(parts) - 1)]
+    places = [home / root / entry, home / entry, home.joinpath(*parts), *tails]
+    return next((p for p in places if p.exists() or _swapped(p, "images", "labels").is_dir()), None)
+
+
+def _listed(place: Path) -> list[Path]:
+    """A split is a folder of photos, or a file that lists them."""
+    if not place.is_file():
+        return text_files(place)
+    files = []
+    for line in filter(None, map(str.strip, read_text(place).splitlines())):
+        photo = Path(line.replace("\\", "/"))
+        folder = _place(place.parent, "", photo.parent.as_posix()) or photo.parent
+        files.append(_swapped(folder, "images", "labels") / f"{photo.stem}.txt")
+    return [file for file in files if file.is_file()]
+
+
+def _lines(source: Source, file: Path) -> Iterator[Line]:
+    text = ""
+    with source.record("", file):
+        text = read_text(file)
+    for place, line in enumerate(text.splitlines(), 1):
+        with source.record(f"line {place}", file):
+            if values := [number(word, decimal_comma=True) for word in line.split()]:
+                if not values[0].is_integer() or values[0] < 0 or len(values) < 5:
+                    raise ValueError("it does not start with a class's number and a box")
+                yield file, place, np.array(values)
+
+
+def _class(source: Source, config: dict[str, Any], lines: list[Line]) -> int:
+    given = config.get("names") or {}
+    names = {str(k): v for k, v in (given.items() if isinstance(given, dict) else enumerate(given))}
+    used = {n: names.get(str(n), str(n)) for n in sorted({int(line[2][0]) for line in lines})}
+    wanted = [n for n, name in used.items() if source.options.label in (None, name, str(n))]
+    if used and len(wanted) != 1:
+        listed = ", ".join(used.values())
+        raise ValueError(f"it has the classes {listed}: choose one with the label option")
+    return wanted[0] if wanted else 0
+
+
+def _layout(source: Source, config: dict[str, Any], lines: list[Line]) -> tuple[int, int]:
+    """How many points a line has, and how many numbers each."""
+    if shape := config.get("kpt_shape"):
+        if not isinstance(shape, list) or len(shape) != 2 or shape[1] not in ("2", "3"):
+            raise ValueError(f"kpt_shape is {shape}: it needs a count of points, and 2 or 3")
+        return check_count(int(shape[0])), int(shape[1])
+    rest = max((values[5:] for *_, values in lines), key=len, default=np.empty(0))
+    if len(rest) % 3 or not np.isin(rest[2::3], (0, 1, 2)).all():
+        raise ValueError(
+            "its lines may be outlines or points: for points, put a data.yaml with their "
+            "kpt_shape in the data set's folder"
+        )
+    return check_count(len(rest) // 3), 3
+
+
+def _describe(source: Source, config: dict[str, Any], kind: int, count: int) -> None:
+    """Ultralytics has names for each class, and sleap-io one list."""
+    names = config.get("kpt_names") or config.get("node_names")
+    names = names.get(str(kind)) if isinstance(names, dict) else names
+    if names and len(names) != count:
+        raise ValueError(f"its data.yaml names {len(names)} points, and its kpt_shape {count}")
+    source.names = [name.strip() for name in names] if names else None
+    mirror, unpaired = [int(point) for point in config.get("flip_idx") or ()], list(range(count))
+    if mirror and (sorted(mirror) != unpaired or [mirror[p] for p in mirror] != unpaired):
+        raise ValueError(f"its flip_idx does not pair the points 0 to {count - 1}: correct it")
+    source.mirror = tuple(mirror) if mirror and mirror != unpaired else None  # a placeholder
+
+
+def _image(source: Source, file: Path) -> Path:
+    places = (_swapped(file.parent, "labels", "images"), file.parent)
+    names = [os.path.relpath(place / file.stem, source.path.parent) for place in places]
+    return source.image(next((name for name in names if source.find(name)), names[0]))
+
+
+def _add(
+    source: Source, image: Path, values: Array, count: int, sides: int, used: set[float]
+) -> None:
+    if len(values) not in (5, 5 + count * sides):
+        raise ValueError(
+            f"it has {len(values)} numbers, but a class, a box and {count} points "
+            f"need {5 + count * sides}"
+        )
+    table, visible = values[5:].reshape(-1, sides), None
+    if sides == 2:
+        absent = (table < 0).any(1) | (table == 0).all(1)
+        points = np.where(absent[:, None], np.nan, table)
+    elif np.isin(table[:, 2], (0, 1, 2)).all():
+        points, visible = flagged(table[:, :2], table[:, 2], used, source.options.unlabelled_hidden)
+    else:
+        raise ValueError("a point has a flag other than 0, 1 or 2")
+    if (np.abs(np.r_[values[1:5], points.ravel()] - 0.5) > 1.5).any():
+        raise ValueError("its coordinates are not fractions of the photo's width and height")
+    size = source.size(image)[::-1]
+    box = np.r_[(values[1:3] - values[3:5] / 2) * size, (values[1:3] + values[3:5] / 2) * size]
+    source.add(image, points * size, box, visible=visible)
+
+
+def _count_unlabelled(source: Source, labelled: set[Path]) -> None:
+    """YOLO takes these to be empty. They may as well be waiting for their labels."""
+    folders = {photo.parent for photo in labelled if photo.is_file()}
+    photos = {f for folder in folders for f in folder.iterdir() if f.suffix.lower() in READABLE}
+    if left := [photo for photo in photos - labelled if not photo.name.startswith(".")]:
+        source.skipped["photos with no label file (an empty file marks a background)"] += len(left)
