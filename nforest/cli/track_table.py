@@ -1,0 +1,129 @@
+"""What `nforest track` writes: its own table, or DeepLabCut's or SLEAP's files made from that."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from ..data.dataset import Dataset, Sample
+from ..data.formats import deeplabcut_writer, sleap_writer
+from ..data.formats.csv import coordinate_headings, trust_headings
+from ..data.frame_names import FrameName
+from ..data.spreadsheet import cells
+from ..data.video import Frame
+from ..data.writing import output_format
+from ..runtime import atomic
+from ..runtime.records import Array
+from ..runtime.result import Landmarks
+from ..runtime.scheme import Scheme
+from ..tracking import Tracked
+from . import options as shared
+from .resume_file import Entry
+
+FORMATS = ("csv", "deeplabcut", "deeplabcut-h5", "sleap")
+_BY_SUFFIX = {".h5": "deeplabcut-h5", ".slp": "sleap"}
+_COLUMNS = 20_000  # of a DeepLabCut table, which has some for every id
+
+
+def table_format(output: str | Path | None, asked: str | None) -> str:
+    name = asked or _BY_SUFFIX.get(Path(output or "").suffix.lower(), "csv")
+    if name != "csv" and not output:
+        raise ValueError(f"--to {name} needs an --output")
+    return output_format(output, name) if output else name
+
+
+def write_heading(table: TextIO, scheme: Scheme) -> None:
+    first = ["frame", "seconds", "id", "confidence"]
+    csv.writer(table).writerow(cells(first + coordinate_headings(scheme) + trust_headings(scheme)))
+
+
+def table_rows(frame: Frame, found: Tracked) -> list[str]:
+    count = len(found.scheme)
+    line = "%d,%.3f,%d" + ",%.3f" * (1 + 2 * count) + ",%d" * count + ",%.3f" * count + "\r\n"
+    points = found.points.reshape(len(found), 2 * count)
+    table = np.c_[found.ids, found.confidence, points, ~found.hidden, found.likelihood]
+    return [(line % (frame.index, frame.seconds, *v)).replace("nan", "NaN") for v in table.tolist()]
+
+
+def shapes_in(rows: list[str], scheme: Scheme) -> tuple[list[int], Landmarks]:
+    """The ids and the shapes in one frame's rows, without those that are lost."""
+    count = len(scheme)
+    table = np.array([row.split(",") for row in rows], float).reshape(-1, 4 + 4 * count)
+    table = table[np.isfinite(table[:, 4])]
+    points, shows, trust = np.split(table[:, 4:], [2 * count, 3 * count], axis=1)
+    points = points.reshape(len(table), count, 2)
+    found = Landmarks(points, table[:, 3], trust * 0, shows, None, scheme, likelihood=trust)
+    return table[:, 2].astype(int).tolist(), found
+
+
+@dataclass(frozen=True)
+class TrackTable:
+    """`entries` goes through the frames that have been tracked, and can do so again."""
+
+    entries: Callable[[], Iterable[Entry]]
+    scheme: Scheme
+    video: str
+    count: int | None
+
+    def write(self, path: Path, format: str) -> None:
+        if format == "csv":
+            with atomic.replacing_text(path) as table:
+                write_heading(table, self.scheme)
+                table.writelines(row for entry in self.entries() for row in entry["rows"])
+        elif format == "sleap":
+            tracks = [_name(track) for track in self._ids()]
+            dataset = Dataset(list(self._samples()), self.scheme)
+            sleap_writer.write(dataset, path, tracks=tracks, videos=[self._photo(0)])
+        else:
+            self._write_deeplabcut(path, format == "deeplabcut-h5")
+
+    def _ids(self) -> list[int]:
+        if self.count:
+            return list(range(self.count))
+        return sorted({int(row.split(",", 3)[2]) for e in self.entries() for row in e["rows"]})
+
+    def _photo(self, frame: int) -> Path:
+        return Path(str(FrameName(self.video, frame)))
+
+    def _samples(self) -> Iterator[Sample]:
+        for entry in self.entries():
+            (ids, found), photo = shapes_in(entry["rows"], self.scheme), self._photo(entry["frame"])
+            assert found.likelihood is not None
+            for row, track in enumerate(ids):
+                yield Sample(
+                    photo,
+                    found.points[row],
+                    visible=1.0 - found.hidden[row],
+                    confidence=float(found.confidence[row]),
+                    individual=_name(track),
+                    likelihood=found.likelihood[row],
+                )
+
+    def _write_deeplabcut(self, path: Path, hdf: bool) -> None:
+        ids, names = self._ids() or [0], self.scheme.names
+        if not self.count and 3 * len(names) * len(ids) > _COLUMNS:
+            raise ValueError(
+                f"{len(ids)} tracks are too many for a DeepLabCut table: pass --count, or choose "
+                "another format with --to"
+            )
+        if not self.count and len(ids) > 1:
+            shared.tell([f"{path} has columns for {len(ids)} tracks: --count sets how many"])
+        places = {track: place for place, track in enumerate(ids)}
+
+        def row(entry: Entry) -> tuple[int, Array]:
+            seen, found = shapes_in(entry["rows"], self.scheme)
+            assert found.likelihood is not None
+            values = deeplabcut_writer.blank(len(ids), len(names))
+            values[[places[track] for track in seen]] = np.dstack([found.points, found.likelihood])
+            return entry["frame"], values
+
+        individuals = list(map(_name, ids)) if len(ids) > 1 else [""]
+        rows = deeplabcut_writer.every_frame(map(row, self.entries()))
+        deeplabcut_writer.write_table(path, hdf, names, individuals, rows)
+
+
+def _name(track: int) -> str:
+    return f"track_{track}"

@@ -1,0 +1,56 @@
+"""The videos that a command's arguments name, and the folder of results that goes with them."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..data.frame_names import VIDEO_SUFFIXES
+from ..data.images import open_photo
+from ..data.photo_folders import files_in
+from . import options as shared
+
+_STACKS = (".tif", ".tiff", ".dcm")
+
+
+def named_videos(names: Sequence[str], without: str | None = None) -> list[str]:
+    """Each file, and the videos in and below each folder but `without`."""
+    videos = {os.path.realpath(video): video for name in names for video in _videos(name, without)}
+    if not videos:
+        raise ValueError(f"no video in {', '.join(names)}: for photos, use nforest predict")
+    return list(videos.values())
+
+
+def _videos(name: str, without: str | None) -> Iterator[str]:
+    if not os.path.isdir(name):
+        if not os.path.isfile(name):
+            raise FileNotFoundError(f"the video {name} does not exist: check the path")
+        yield name
+        return
+    others = Counter[str]()
+    for path in files_in(Path(name), without):
+        suffix = os.path.splitext(path)[1].lower()
+        if os.path.basename(path).startswith("."):
+            continue
+        if suffix in VIDEO_SUFFIXES or (suffix in _STACKS and _has_pages(path)):
+            yield path
+        else:
+            others[suffix or "no suffix"] += 1
+    kinds = ", ".join(f"{count} {kind}" for kind, count in others.most_common(12))
+    shared.tell([f"passed over what is not a video in {name}: {kinds}"] * bool(others))
+
+
+def _has_pages(path: str) -> bool:
+    with contextlib.suppress(OSError, ValueError, ModuleNotFoundError), open_photo(path) as photo:
+        return photo.pages > 1
+    return False
+
+
+def result_names(videos: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    """Each video's path below the arguments' folder. It keeps its suffix only if it needs it."""
+    homes = [os.path.abspath(a if os.path.isdir(a) else os.path.dirname(a)) for a in arguments]
+    paths = [os.path.relpath(video, os.path.commonpath(homes)) for video in videos]
+    stems = [os.path.splitext(path)[0] for path in paths]
+    shared_by = Counter(stem.casefold() for stem in stems)
+    return [p if shared_by[s.casefold()] > 1 else s for p, s in zip(paths, stems, strict=True)]
