@@ -13,7 +13,8 @@ from .failure import plainly, terminable
 _COMMANDS = {
     "predict": "find landmarks in photos",
     "evaluate": "score a model on labelled photos",
-    "track": "follow faces through a video",
+    "track": "follow faces or animals through videos",
+    "suggest": "pick frames of videos to label, and fill them in with a model",
     "check": "look for mistakes in labels",
     "convert": "write labels in another format",
     "teach": "label photos with another model, to train on",
