@@ -62,7 +62,9 @@ def repeats(meshes):
 
 
 def repeated(dataset, counts):
-    return with_samples(dataset, (x for x, n in zip(dataset, counts, strict=True) for _ in range(n)))
+    return with_samples(
+        dataset, (x for x, n in zip(dataset, counts, strict=True) for _ in range(n))
+    )
 
 
 def paired(labelled, meshes):

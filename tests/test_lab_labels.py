@@ -232,6 +232,14 @@ def test_label_studio_points_find_their_boxes_and_photos():
     assert tasks(waiting, task("a.jpg", point("x", 1, 2), was_cancelled=True))[0].teacher
 
 
+def test_label_studio_points_of_one_label_follow_their_box_in_order():
+    absent = point("fly", 0, 0)
+    absent["value"]["hidden"] = True
+    first = box("a", 0, 60), point("fly", 50, 25), point("fly", 10, 50)
+    read = tasks(task("a.jpg", *first, box("b", 40, 60), absent, point("fly", 45, 75)))
+    assert_allclose(read.points, [[[50, 20], [10, 40]], [[np.nan, np.nan], [45, 60]]])
+
+
 def test_label_studios_short_form():
     points = [SIZE | point(name, x, 50)["value"] for name, x in (("head", 10), ("tail", 30))]
     row = {"img": "/data/upload/1/a.jpg", "id": 1, "kp-1": points, "annotation_id": 4}

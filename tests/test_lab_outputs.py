@@ -168,6 +168,7 @@ def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypat
         (["track", ".", "--output", "out"], "no video in ."),
         (["track", ".", "--draw", "."], "choose another folder"),
         (["track", "0", "--output", "x.slp"], "cannot hold a camera's frames"),
+        (["track", RELEASED / "labels.json", "--output", "x.slp"], "SLEAP does not open"),
         (["suggest", "gone.mp4", "--output", "p"], "does not exist"),
         (["suggest", "a.jpg", "--output", "p", "--count", 0], "from 1 to 1,000"),
         (["suggest", "a.jpg", "--output", "p", "--names", "a", "a"], "one name twice"),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import sleap_io
 from lab_samples import NAMES, SHAPE, number_of, numbered_frame, sleap_labels, write_video
+from PIL import Image
 
 from nforest import read_dataset, read_image
 from nforest.data.dataset import Sample
@@ -107,6 +108,17 @@ def test_sleap_labels_on_image_files(tmp_path):
         write_image(photo, FRAMES[number + 5])
     labels = read_dataset(saved(sleap_labels(photos, (0, 2)), tmp_path / "labels.slp"))
     assert [s.image_path.name for s in labels] == ["a.png", "a.png", "c.png", "c.png"]
+
+
+def test_labels_that_ignore_an_exif_turn_are_refused_or_turned(tmp_path):
+    photo, tags = tmp_path / "a.jpg", Image.Exif()
+    tags[0x112] = 6  # a quarter turn clockwise
+    Image.fromarray(FRAMES[1]).save(photo, exif=tags)
+    path = saved(sleap_labels([str(photo)], (0,)), tmp_path / "labels.slp")
+    with pytest.raises(ValueError, match="its EXIF tag turns it"):
+        read_dataset(path)
+    turned = np.c_[47 - SHAPE[:, 1], SHAPE[:, 0]]
+    np.testing.assert_allclose(read_dataset(path, rescale=True)[0].points, turned)
 
 
 def test_a_damaged_sleap_file_is_named(tmp_path, video):

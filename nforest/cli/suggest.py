@@ -66,6 +66,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     target, is_sleap = _target(options)
     videos = named_videos(options.videos)
+    for video in videos if is_sleap else ():
+        sleap_writer.opened_video(video)
     model = load(options.model, options.backend) if options.model else None
     labels = shared.read_labels([options.labels], options) if options.labels else None
     config = None if is_sleap else _existing(target, videos)

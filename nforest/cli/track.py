@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from ..data.file_names import printable
-from ..data.formats import FORMATS
+from ..data.formats import FORMATS, sleap_writer
 from ..data.video import Frame, Video, VideoWriter, open_video
 from ..data.video.writer import check_suffix
 from ..drawing import GREEN, draw
@@ -184,6 +184,8 @@ def _check_targets(options: Namespace, videos: set[Path]) -> None:
         raise ValueError("--resume needs a video file, and the --output or --draw that it had")
     if options.to == "sleap" and options.video.isdigit():
         raise ValueError("a SLEAP file refers to a video file, so it cannot hold a camera's frames")
+    if options.to == "sleap":
+        sleap_writer.opened_video(options.video)
 
 
 def _tracker(model: Model, options: Namespace) -> Tracker:

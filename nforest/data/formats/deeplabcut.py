@@ -56,7 +56,8 @@ def add_rows(
     source.names = names = list(dict.fromkeys(part for part, _ in next(iter(animals.values()))))
     check_count(len(names))
     first, scored = min(axes.index("x"), axes.index("y")), "likelihood" in axes
-    video = _video(source) if scored else None
+    video = _video(source) if scored else ""
+    is_there = scored and source.video_home(video)  # or else a number may be a photo's name
     for place, row in rows:
         if len(row) == 1 and not source.find(row[0]):
             source.skipped["lines of text"] += 1
@@ -64,7 +65,7 @@ def add_rows(
         with source.record(place):
             cells = fitted(list(row), headings["coords"])
             name = from_text("/".join(filter(None, cells[:first])))
-            if video and name.isdecimal() and name.isascii():
+            if video and name.isdecimal() and (is_there or not source.find(name)):
                 name = str(FrameName(video, int(name)))
             image = source.image(name)
             for animal, columns in animals.items():

@@ -52,7 +52,7 @@ def label_files(folder: Path, files: list[Path]) -> list[Path]:
     found = [file for file in tables if file.name.startswith("CollectedData")]
     found = [file for file in found if "labeled-data" in file.relative_to(folder).parts] or found
     if not found:
-        found = [file for file in tables if file.name.startswith(MACHINE)]
+        found = [file for file in tables if file.name.startswith(f"{MACHINE}-iter")]
     twins = {file.with_suffix("") for file in found if file.suffix.lower() == ".csv"}
     return [f for f in found if f.suffix.lower() == ".csv" or f.with_suffix("") not in twins]
 

@@ -1,5 +1,6 @@
 """Label Studio's JSON and JSON-MIN: a task for each photo, with points in per cent of its size."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ class _Mark:
 
     value: Json = field(default_factory=dict)
     links: set[str] = field(default_factory=set)  # its parent, and what it has a relation with
+    after: str | None = None  # the box that was drawn last before it
 
     @property
     def name(self) -> str:
@@ -118,6 +120,8 @@ def _marks(source: Source, results: list[Json]) -> tuple[dict[str, _Mark], dict[
     if len(placed) < len(marks):
         source.unread["marks other than points and boxes"] = None
     boxes = {key: mark for key, mark in placed.items() if "height" in mark.value}
+    for (before, earlier), (_, mark) in itertools.pairwise(placed.items()):
+        mark.after = before if before in boxes else earlier.after
     return {key: mark for key, mark in placed.items() if key not in boxes}, boxes
 
 
@@ -155,7 +159,7 @@ def _add(source: Source, image: Path, points: list[_Mark], boxes: dict[str, _Mar
         return
     stated = [[*points, *boxes.values()][0].value.get(f"original_{s}") for s in ("width", "height")]
     gain = np.array(stated if all(stated) else source.size(image)[::-1], float) / 100
-    for box, own in _specimens(points, boxes):
+    for box, own in _specimens(points, boxes, in_order=not source.names):
         if box and source.options.label not in (None, box.name):
             source.skipped["specimens with other labels"] += 1
             continue
@@ -166,14 +170,17 @@ def _add(source: Source, image: Path, points: list[_Mark], boxes: dict[str, _Mar
 
 
 def _specimens(
-    points: list[_Mark], boxes: dict[str, _Mark]
+    points: list[_Mark], boxes: dict[str, _Mark], in_order: bool
 ) -> Iterator[tuple[_Mark | None, list[_Mark]]]:
-    """A point belongs to the box that it is joined to, or else to the only one round it."""
+    """A point belongs to the box that it is joined to, or else to the only one round it.
+
+    Points that have no names are `in_order`, each specimen's after its box.
+    """
     groups: dict[str | None, list[_Mark]] = {key: [] for key in boxes}
     for point in points:
-        owners = list(point.links & set(boxes)) or [
-            key for key, box in boxes.items() if len(boxes) == 1 or _holds(box, point)
-        ]
+        owners = list(point.links & set(boxes))
+        owners = owners or ([point.after] if in_order and point.after else [])
+        owners = owners or [k for k, box in boxes.items() if len(boxes) == 1 or _holds(box, point)]
         if boxes and len(owners) != 1:
             raise ValueError(
                 f"its point {point.name} is in {len(owners)} boxes: drag it onto its own box in "

@@ -1,5 +1,7 @@
 """SLEAP's .slp, through sleap-io. Frames lie in videos, in image files, or in the file itself."""
 
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from ...extras import require_extra
 from ..dataset import Dataset
 from ..frame_names import FrameName
+from ..images import READABLE, image_size
 from . import sleap_writer
 from .numbers import check_count
 from .source import Source
@@ -111,11 +114,22 @@ def _image(source: Source, frame: Any) -> Path:
     facts = video.backend_metadata
     if facts.get("crop"):
         raise ValueError("its video is a crop of another: save it as a package with its frames")
+    shape = facts.get("shape") or ()
     if isinstance(video.filename, list):
-        return source.image(video.filename[number])
+        return _photo(source, video.filename[number], shape[1:3])
+    if Path(video.filename).suffix.lower() in READABLE and shape[:1] in ([1], ()) and not number:
+        return _photo(source, video.filename, shape[1:3])
     part = facts.get("dataset") or "" if video.filename.lower().endswith(_HDF5) else ""
     name = FrameName(video.filename, number, part.removesuffix("/video"))
-    return source.image(str(name), size=(facts.get("shape") or ())[1:3])
+    return source.image(str(name), size=shape[1:3])
+
+
+def _photo(source: Source, name: str, first: Sequence[int]) -> Path:
+    """The file gives only the first photo's size, which still shows if an EXIF turn was ignored."""
+    with contextlib.suppress(OSError, ValueError):
+        if image_size(source.image(name)) == tuple(first)[::-1]:
+            return source.image(name, size=first)
+    return source.image(name)
 
 
 def write(dataset: Dataset, path: Path) -> None:

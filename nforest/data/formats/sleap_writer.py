@@ -82,9 +82,21 @@ def _video(photos: list[Path]) -> Iterable[tuple[Any, int]]:
     if not (first := in_video(photos[0])):
         video = sleap_io.Video.from_filename([os.path.abspath(photo) for photo in photos])
         return [(video, number) for number in range(len(photos))]
-    part = {"dataset": first.part} if first.part else {}
-    video = sleap_io.Video.from_filename(os.path.abspath(first.file), **part)
+    video = opened_video(first.file, first.part)
     return [(video, int(photo.name.rpartition("#")[2])) for photo in photos]
+
+
+def opened_video(file: str, part: str = "") -> Any:
+    import sleap_io
+
+    if not os.path.isfile(file):
+        raise FileNotFoundError(f"the video {file} does not exist: check the path")
+    try:
+        return sleap_io.Video.from_filename(os.path.abspath(file), dataset=part or None)
+    except ValueError:
+        raise ValueError(
+            f"SLEAP does not open videos such as {file}: save it as .mp4, or write another format"
+        ) from None
 
 
 def _instance(sample: Sample, skeleton: Any, tracks: dict[str, Any]) -> Any:
