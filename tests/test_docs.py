@@ -9,6 +9,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import BOX, QUICK, QUICK_CCL, ROOT
+from lab_samples import write_video
 
 import nforest
 from nforest.data.dataset import Dataset, Sample
@@ -42,10 +43,23 @@ def files(folder, face, shipped, monkeypatch):
     writer.close()
 
 
+@pytest.fixture
+def lab(folder):
+    """Two DeepLabCut projects of stars, and a video of them."""
+    names = ("snout", "leftear", "rightear", "tailbase")
+    for name, count in (("project", 24), ("test", 4)):
+        home = folder / name / "labeled-data/day0"
+        stars = make_stars(home, count, landmarks=4, side=64)
+        stars = dataclasses.replace(stars, scheme=nforest.Scheme("custom", names))
+        nforest.write_dataset(stars, home / "CollectedData_kim.csv", "deeplabcut")
+        (folder / name / "config.yaml").write_text(f"scorer: kim\nbodyparts: {list(names)}")
+    write_video(folder / "videos/day1.mp4", [sample.read_image() for sample in stars] * 2)
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.stem
 )
-def test_examples_run(page, files, cli, monkeypatch):
+def test_examples_run(page, files, lab, cli, monkeypatch):
     def briefly(overrides, *where):
         return compose_settings([*overrides, *QUICK, "model.steps=4"], *where)
 

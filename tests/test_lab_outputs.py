@@ -49,6 +49,8 @@ def test_a_videos_labels_get_a_row_for_every_frame(cli, project, name):
     back = read_dataset(name)
     assert [number_of(s.read_image()) for s in back] == [2, 2, 5, 5] and not back[0].teacher
     assert_allclose(back.points, read_dataset(project).points)
+    Path("clip.mp4").rename("other.mp4")
+    assert number_of(read_dataset(name, images="other.mp4")[2].read_image()) == 5
 
 
 @pytest.mark.parametrize("name", ["p/labeled-data/clip/CollectedData_kim.h5", "p/labels.json"])
@@ -71,6 +73,13 @@ def test_sleap_labels_come_back_whole(cli, project, embed):
     assert [track.name for track in again.tracks] == ["ann", "bob"] and again[1].user_instances
     assert [number_of(frame.image) for frame in again] == [2, 5]
     assert_allclose(again[1].numpy(), first[1].numpy())
+
+
+def test_predict_takes_its_frames_and_tracks_from_sleap_labels(cli, project):
+    assert cli("predict", "--labels", project, *STARS, "--output", "o.slp", "--draw", "d")[0] == 0
+    written = sleap_io.load_slp("o.slp")
+    assert [frame.frame_idx for frame in written] == [2, 5] and len(list(Path("d").iterdir())) == 2
+    assert [shape.track.name for shape in written[0].predicted_instances] == ["ann", "bob"]
 
 
 def test_every_output_of_predict_has_likelihoods_and_marks_what_is_outside(cli):

@@ -126,10 +126,10 @@ def _image(source: Source, frame: Any) -> Path:
 
 def _photo(source: Source, name: str, first: Sequence[int]) -> Path:
     """The file gives only the first photo's size, which still shows if an EXIF turn was ignored."""
+    turned = False
     with contextlib.suppress(OSError, ValueError):
-        if image_size(source.image(name)) == tuple(first)[::-1]:
-            return source.image(name, size=first)
-    return source.image(name)
+        turned = image_size(source.image(name)) == tuple(first)[::-1]
+    return source.image(name, size=first if turned else ())
 
 
 def write(dataset: Dataset, path: Path) -> None:
