@@ -81,7 +81,7 @@ def test_fine_stripes_do_not_alias(step):
         assert abs(crop(image, Window(0, 0, step, 32)) - 127.0).max() <= 16
 
 
-@pytest.mark.parametrize("cells, zoom", [(2, 20.0), (3, 60.0), (4, 118.0), (5, 400.0)])
+@pytest.mark.parametrize("cells, zoom", [(2, 20.0), (3, 60.0), (4, 118.0), (5, 400.0), (8, 90.0)])
 @pytest.mark.parametrize("box", [BOX, [-40, -30, 50, 60], [-900, -900, 1500, 1500]])
 def test_numba_descriptors_are_numpys(shipped, face, cells, zoom, box):
     cascade, descriptor = shipped.blueprint.cascade, Orientations(zoom, cells)
@@ -125,3 +125,12 @@ def test_both_renderers_draw_the_same_scenes(face, device):
         tiles.to(device), appearance.RenderSpec(*(x.to(device) for x in made))
     )
     assert (render.render_numba(tiles, made).float() - theirs.cpu()).abs().mean() < 0.3
+
+
+@pytest.mark.parametrize("width", [20, 31, 32, 33, 95])
+def test_colour_rows_of_any_length_read_as_their_grey(shipped, width):
+    image = np.random.default_rng(0).integers(256, size=(90, width, 3), dtype=np.uint8)
+    grey = ((image.astype(int) @ [1, 2, 1] + 2) // 4).astype(np.uint8)
+    expected = shipped.predict(grey, [0, 10, 70, 80]).points
+    for colour in (image, image[..., ::-1]):
+        np.testing.assert_array_equal(shipped.predict(colour, [0, 10, 70, 80]).points, expected)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from nforest.kernels.engine import Engine, pyramid_for, row
-from nforest.kernels.forest import dot
 from nforest.kernels.jit import helper, kernel
 from nforest.kernels.pointers import Table, at, padded, pointer, record_type
+from nforest.kernels.products import dot
 from nforest.kernels.stage import carve, encode, expand, judge, move, regress
 from nforest.runtime.cascade import Fit
 from nforest.runtime.records import Array

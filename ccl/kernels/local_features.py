@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from nforest.kernels.canvas import clipped, fixed, sample
 from nforest.kernels.engine import pyramid_for, row
 from nforest.kernels.jit import helper, kernel
-from nforest.kernels.orientations import clipped, fixed, sample
 from nforest.kernels.patch import view
 from nforest.kernels.pointers import at, pointer
 from nforest.kernels.stage import carve, localise

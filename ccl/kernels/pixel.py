@@ -8,8 +8,9 @@ import numpy as np
 from nforest.kernels.engine import Engine, pyramid_for, row
 from nforest.kernels.forest import add_rows
 from nforest.kernels.jit import helper, kernel
-from nforest.kernels.patch import fit_frame, image_table
+from nforest.kernels.patch import fit_frame
 from nforest.kernels.pointers import Table, at, padded, pointer, record_type
+from nforest.kernels.shortcuts import image_table
 from nforest.kernels.stage import carve, judge, localise
 from nforest.runtime.cascade import Fit
 from nforest.runtime.descriptor import Descriptor

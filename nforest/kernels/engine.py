@@ -12,9 +12,10 @@ from ..runtime.records import Array
 from ..runtime.stage import Stage
 from .jit import helper, kernel
 from .orientations import canvas_bytes, describe
-from .patch import build, fit_frame, image_table, patch_bytes
+from .patch import build, fit_frame, patch_bytes
 from .pointers import Table, at, pointer, record_type, rounded_up
 from .reporter import CompiledReporter
+from .shortcuts import all_easy, image_table, place
 from .stage import (
     STAGE,
     VECTORS,
@@ -38,16 +39,19 @@ class Engine:
     """What the engines of all kinds share. Has the `run` and `describe` of `Cascade`."""
 
     reporter = CompiledReporter
+    place, all_easy = staticmethod(place), staticmethod(all_easy)
 
     def __init__(self, cascade: Cascade, stages: Sequence[Stage], longest: int = 0) -> None:
         """`longest` is the longest scratch vector that a kind needs beyond its `stages`."""
         self.cascade = cascade
         every = [*stages, *([cascade.judge] if cascade.judge else [])]
         self.stages = Table([stage_fields(stage) for stage in every], STAGE)
-        sizes = self.stages.records[["features", "trees", "outputs", "results", "rank"]].tolist()
+        lengths = ["features", "slots", "trees", "outputs", "results", "rank"]
+        sizes = self.stages.records[lengths].tolist()
         longest = max([longest, 2 * len(cascade.mean), *map(max, sizes)])
         self.plan = self._plan(int(self.stages.records["cells"].max(initial=2)), longest)
         self._verdict = 1 + 2 * len(cascade.mean) if cascade.judge else 0
+        self._domains = cascade.domains
 
     def _plan(self, cells: int, longest: int) -> Table:
         cascade, count = self.cascade, len(self.cascade.mean)
@@ -66,7 +70,7 @@ class Engine:
         fit = Fit(
             np.array(starts, np.complex128, order="C"),
             np.empty((count, self._verdict), np.float32),
-            np.empty((count, self.cascade.domains), np.float32),
+            np.empty((count, self._domains), np.float32),
         )
         self._align(image_table(images), fit)
         return fit

@@ -1,13 +1,14 @@
-"""The twin of `runtime.forest`, and the integer products that it rests on."""
+"""The twin of `runtime.forest`."""
 
 from typing import Any
 
 import numpy as np
 
 from ..runtime.forest import GreedyForest
-from .jit import helper
-from .pointers import at, padded, pointer, rounded_up
-from .vectors import convert, load, pair_sums, splat, store, total
+from .jit import rolled
+from .pointers import at, padded, pointer, prefetch, rounded_up
+from .products import dot
+from .vectors import convert, load, splat, store
 
 FOREST_FIELDS = "trees depth features outputs single splits thresholds leaves leaf_scale leaf_bias"
 
@@ -28,17 +29,14 @@ def forest_fields(forest: GreedyForest) -> dict[str, Any]:
     }
 
 
-@helper
-def dot(weights: Any, values: Any, count: int) -> Any:
-    """int8 weights times int16 values. `count` is a multiple of 16."""
-    sums = splat(np.int32(0), 8)
-    for i in range(0, count, 16):
-        wide = convert(load(weights, i, 16), np.int32)
-        sums = sums + pair_sums(wide * convert(load(values, i, 16), np.int32))
-    return total(sums)
+@rolled
+def _fetch(row: Any, length: int) -> None:
+    """Rows that a face picks are seldom in the cache, and the processor cannot foresee them."""
+    for line in range(0, length, 64):
+        prefetch(at(row, line))
 
 
-@helper
+@rolled
 def descend(forest: Any, units: Any, reached: Any) -> None:
     """Write each tree's leaf, as a row of all the leaves. Trees step together, level by level,
     so that the processor overlaps their products and never has to guess a branch."""
@@ -46,18 +44,23 @@ def descend(forest: Any, units: Any, reached: Any) -> None:
     trees, features, nodes = forest.trees, forest.features, (1 << forest.depth) - 1
     for tree in range(trees):
         reached[tree] = 0
-    for _ in range(forest.depth):
+        _fetch(at(splits, tree * nodes * features), features)
+    for level in range(1, forest.depth + 1):
         for tree in range(trees):
             index = tree * nodes + reached[tree]
             score = np.float32(dot(at(splits, index * features), units, features))
             reached[tree] = 2 * reached[tree] + 1 + (score > thresholds[index])
+            if level < forest.depth:
+                _fetch(at(splits, (tree * nodes + reached[tree]) * features), features)
     for tree in range(trees):
         reached[tree] += tree * (nodes + 1) - nodes
 
 
-@helper
+@rolled
 def add_rows(table: Any, pitch: int, rows: Any, count: int, out: Any) -> None:
     """Sum `count` rows of an int8 table into floats. `pitch` is a multiple of 16."""
+    for i in range(count):
+        _fetch(at(table, rows[i] * pitch), pitch)
     for column in range(0, pitch, 16):
         sums = splat(np.int32(0), 16)
         for i in range(count):
@@ -65,7 +68,7 @@ def add_rows(table: Any, pitch: int, rows: Any, count: int, out: Any) -> None:
         store(out, column, convert(sums, np.float32))
 
 
-@helper
+@rolled
 def predict(forest: Any, units: Any, reached: Any, out: Any) -> None:
     """The outputs of a forest with int8 leaves."""
     descend(forest, units, reached)

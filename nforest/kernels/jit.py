@@ -13,7 +13,7 @@ import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
-from .linking import HelperCompiler
+from .linking import HelperCompiler, KernelCompiler, RolledCompiler
 
 # No fastmath: reordered or fused arithmetic would differ from one processor to the next.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -26,9 +26,17 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, pipeline_class=HelperCompiler, **_OPTIONS)(function)
 
 
+def rolled(function: Callable[..., Any]) -> Any:
+    """A helper whose loops stay as they are written, and which takes no arrays.
+
+    Where a loop is short, or in vectors already, LLVM's unrolling slows both it and the compiler.
+    """
+    return numba.njit(no_cpython_wrapper=True, pipeline_class=RolledCompiler, **_OPTIONS)(function)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It releases the GIL, and is cached on disk if possible."""
-    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher: Any = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
         dispatcher._cache = _ReadOnlyCache(function)
     with contextlib.suppress(RuntimeError):

@@ -1,4 +1,4 @@
-"""The twins of `runtime.canvas` and `runtime.orientations`."""
+"""The twin of `runtime.orientations`."""
 
 import math
 from typing import Any
@@ -7,168 +7,169 @@ import numpy as np
 
 from ..runtime.descriptor import FARTHEST
 from ..runtime.orientations import CHANNELS, CONTRAST, FLOOR
-from .jit import helper
+from .canvas import clipped, warp
+from .jit import helper, rolled
 from .patch import view
-from .pointers import at, pointer
+from .pointers import at, pointer, rounded_up
 from .vectors import (
     convert,
-    gather_pairs,
     greater,
     interleave,
     lesser,
     load,
-    pair_sums,
-    ramp,
+    reinterpret,
     root,
+    settled,
     splat,
     store,
     total,
 )
 
-_CELL_BYTES = 8192  # the float sums of one landmark's rows and cells
+_SUMS = 8 * 18 * CHANNELS  # floats in the largest descriptor, while its columns are still apart
+_SPARE = 32  # blocks that whole vectors may reach past the last
 
 
 def canvas_bytes(landmarks: int, cells: int) -> int:
-    """Room for the largest canvas that `describe` shares, with its blocks."""
-    span = 2 * cells + 1
-    return (_CELL_BYTES + 32 * landmarks * span * _padded(span) + 4096) // 64 * 64
+    """Room for the sums, and for the largest shared canvas: blocks, pixels and a row of places."""
+    span = 2 * cells + 2
+    blocks, widest = landmarks * span * span + _SPARE, landmarks * span + _SPARE
+    return rounded_up(3 * 4 * _SUMS + (4 * CHANNELS + 8) * blocks + 24 * widest, 64)
 
 
-def _padded(blocks: int) -> int:
-    return (blocks + 7) // 8 * 8
-
-
-_whole_vectors = helper(_padded)
-
-
-@helper
-def sample(level: Any, side: int, x: Any, y: Any) -> Any:
-    """Bilinear samples at eight 16.16 positions, as grey levels times 65536."""
-    x = lesser(greater(x >> 8, 0), (side - 1) * 256 - 1)
-    y = lesser(greater(y >> 8, 0), (side - 1) * 256 - 1)
-    index = (y >> 8) * side + (x >> 8)
-    upper = convert(gather_pairs(level, index), np.int32)
-    lower = convert(gather_pairs(at(level, side), index), np.int32)
-    top = (upper & 255) * 256 + ((upper >> 8) - (upper & 255)) * (x & 255)
-    bottom = (lower & 255) * 256 + ((lower >> 8) - (lower & 255)) * (x & 255)
-    return top * 256 + (bottom - top) * (y & 255)
-
-
-@helper
-def fixed(value: float) -> int:
-    return math.floor(clipped(value, 16384.0) * 65536 + 0.5)
-
-
-@helper
-def clipped(value: float, bound: float) -> float:
-    """Within the bound, even for NaN."""
-    return min(value, bound) if value > -bound else -bound
-
-
-@helper
-def _warp(source: Any, u: int, v: int, width: int, height: int, stride: int, out: Any) -> None:
-    level, side, centre, pixel = source
-    a, b = fixed(pixel.real), fixed(pixel.imag)
-    x0, y0 = fixed(centre.real) + u * a, fixed(centre.imag) + u * b
-    for row in range(height):
-        x, y = ramp(8) * a + (x0 - (v + row) * b), ramp(8) * b + (y0 + (v + row) * a)
-        for column in range(0, width, 8):
-            store(out, row * stride + column, convert(sample(level, side, x, y) >> 13, np.int16))
-            x, y = x + 8 * a, y + 8 * b
-
-
-@helper
-def _channels(row: Any, stride: int) -> Any:
-    """The eight channels of 16 pixels."""
-    x = load(row, 2, 16) - load(row, 0, 16)
-    y = load(row, stride + 1, 16) - load(row, 1 - stride, 16)
-    left, up = x * -1, y * -1
-    wide, tall = greater(x, left), greater(y, up)
+@rolled
+def _parts(x: Any, y: Any) -> Any:
+    """A gradient's parts to the right, down, left and up, with the diagonals between them."""
+    right, down = greater(x, 0), greater(y, 0)
+    left, up = right - x, down - y
     return (
-        greater(x - tall, 0),
-        greater(lesser(x, y), 0),
-        greater(y - wide, 0),
-        greater(lesser(left, y), 0),
-        greater(left - tall, 0),
-        greater(lesser(left, up), 0),
-        greater(up - wide, 0),
-        greater(lesser(x, up), 0),
+        right,
+        lesser(right, down),
+        down,
+        lesser(down, left),
+        left,
+        lesser(left, up),
+        up,
+        lesser(up, right),
     )
 
 
-@helper
-def _blocks(source: Any, left: int, top: int, width: int, height: int, out: Any) -> None:
-    """Fill `out` with (height, width padded, 8) block sums. The canvas lies behind them."""
-    pitch = _whole_vectors(width)
-    canvas, stride = at(out, height * pitch * CHANNELS), 2 * pitch + 8
-    _warp(source, 2 * left - 1, 2 * top - 1, 2 * width + 2, 2 * height + 2, stride, canvas)
-    for row in range(height):
-        for column in range(0, pitch, 8):
-            first = at(canvas, (2 * row + 1) * stride + 2 * column)
-            a, b = _channels(first, stride), _channels(at(first, stride), stride)
-            c01 = interleave(pair_sums(a[0] + b[0]), pair_sums(a[1] + b[1]), 1)
-            c23 = interleave(pair_sums(a[2] + b[2]), pair_sums(a[3] + b[3]), 1)
-            c45 = interleave(pair_sums(a[4] + b[4]), pair_sums(a[5] + b[5]), 1)
-            c67 = interleave(pair_sums(a[6] + b[6]), pair_sums(a[7] + b[7]), 1)
-            block = interleave(interleave(c01, c23, 2), interleave(c45, c67, 2), 4)
-            store(out, (row * pitch + column) * CHANNELS, block)
+@rolled
+def _plus(sums: Any, x: Any, y: Any) -> Any:
+    a, b, c, d, e, f, g, h = sums
+    i, j, k, m, n, o, p, q = _parts(x, y)
+    return a + i, b + j, c + k, d + m, e + n, f + o, g + p, h + q
 
 
-@helper
-def _floats(blocks: Any, index: int) -> Any:
-    return convert(convert(load(blocks, index, 8), np.int32), np.float32)
+@rolled
+def _blocks(
+    source: Any, pairs: Any, left: int, top: int, width: int, height: int, out: Any
+) -> None:
+    """Fill `out` with (height, width, 8) block sums, as floats. The canvas lies behind them.
+
+    Its rows are treated as one long row, so the last row and column of blocks mean nothing.
+    """
+    plane = width * height + _SPARE
+    canvas = pointer(at(out, plane * CHANNELS), np.int16)
+    warp(source, pairs, 2 * left - 1, 2 * top - 1, width, 2 * height, plane, canvas)
+    for block in range(0, width * (height - 1), 16):
+        # Rows 0 to 3 of the canvas, from the pixel above and before each block's first.
+        row0, row1 = at(canvas, block), at(canvas, block + 2 * plane)
+        row2, row3 = at(row0, width), at(row1, width)
+        a, b = load(row1, plane, 16), load(row1, 1, 16)
+        c, d = load(row2, plane, 16), load(row2, 1, 16)
+        sums = _parts(b - load(row1, 0, 16), c - load(row0, plane, 16))
+        sums = _plus(sums, load(row1, plane + 1, 16) - a, d - load(row0, 1, 16))
+        sums = _plus(sums, d - load(row2, 0, 16), load(row3, plane, 16) - a)
+        sums = _plus(sums, load(row2, plane + 1, 16) - c, load(row3, 1, 16) - b)
+        # An axis gives up what its diagonals took.
+        c01 = _woven(sums[0] - sums[7] - sums[1], sums[1])
+        c23 = _woven(sums[2] - sums[1] - sums[3], sums[3])
+        c45 = _woven(sums[4] - sums[3] - sums[5], sums[5])
+        c67 = _woven(sums[6] - sums[5] - sums[7], sums[7])
+        c03, c47 = settled(interleave(c01, c23, 1)), settled(interleave(c45, c67, 1))
+        whole = settled(reinterpret(interleave(c03, c47, 2), np.int16))
+        store(out, block * CHANNELS, convert(convert(whole, np.int32), np.float32))
 
 
-@helper
-def _pool(blocks: Any, pitch: int, x: float, y: float, cells: int, work: Any, out: Any) -> None:
-    """One descriptor, from the blocks at its corner and its fractional offset into them."""
-    span, length = 2 * cells + 1, cells * cells * CHANNELS
-    sums, strength = at(work, span * CHANNELS), splat(np.float32(0), 8)
+@rolled
+def _woven(first: Any, second: Any) -> Any:
+    """Two channels, as one 32-bit lane for each block."""
+    return settled(reinterpret(interleave(first, second, 1), np.int32))
+
+
+def _pool(blocks: Any, pitch: int, x: float, y: float, cells: int, work: Any, sums: Any) -> Any:
+    """One descriptor's sums, from the blocks at its corner and its fractional offset into them.
+
+    Returns the gain that normalises them.
+    """
+    span, strength = (2 * cells + 2) * CHANNELS, splat(np.float32(0), 8)
+    for i in range(0, span, 2 * CHANNELS):
+        place = at(blocks, i)
+        above = load(place, 0, 16)
+        for row in range(cells):
+            whole, place = load(place, pitch, 16), at(place, 2 * pitch)
+            below = load(place, 0, 16)
+            store(work, row * span + i, above * (1 - y) + below * y + whole)
+            above = below
     for row in range(cells):
-        upper = at(blocks, 2 * row * pitch)
-        for i in range(0, span * CHANNELS, CHANNELS):
-            edges = _floats(upper, i) * (1 - y) + _floats(upper, i + 2 * pitch) * y
-            store(work, i, edges + _floats(upper, i + pitch))
         for column in range(cells):
-            i = 2 * column * CHANNELS
+            i = row * span + 2 * column * CHANNELS
             cell = load(work, i, 8) * (1 - x) + load(work, i + 16, 8) * x + load(work, i + 8, 8)
             store(sums, (row * cells + column) * CHANNELS, cell)
             strength = strength + cell
-    gain = CONTRAST / (total(strength) / length + FLOOR)
-    for i in range(0, length, CHANNELS):
-        value = lesser(root(load(sums, i, 8) * gain) + 0.5, 255.0)
+    return CONTRAST / (total(strength) / (cells * cells * CHANNELS) + FLOOR)
+
+
+_pool_any, _pool_usual = rolled(_pool), helper(_pool)
+
+
+@rolled
+def _normalise(sums: Any, gain: float, length: int, out: Any) -> None:
+    for i in range(0, length, 16):
+        value = lesser(root(load(sums, i, 16) * gain) + 0.5, 255.0)
         store(out, i, convert(convert(value, np.int32), np.int16))
 
 
-@helper
+@rolled
 def _corner(local: complex, zoom: float, cells: int) -> tuple[float, float]:
     x, y = clipped(local.real * zoom, FARTHEST), clipped(local.imag * zoom, FARTHEST)
     return x / 2 + (0.25 - cells), y / 2 + (0.25 - cells)
 
 
-@helper
+@rolled
 def describe(pyramid: Any, frame: Any, local: Any, stage: Any, work: Any, out: Any) -> None:
     """Write each anchor's descriptor as int16, `stage.pitch` values apart."""
     count, anchors = stage.watched, pointer(stage.anchors, np.int32)
-    zoom, cells, span = stage.zoom, stage.cells, 2 * stage.cells + 1
-    source = view(pyramid, frame[0], frame[1] * (1 / zoom))
-    sums, blocks = pointer(work, np.float32), pointer(at(work, _CELL_BYTES), np.int16)
+    zoom, cells, span = stage.zoom, stage.cells, 2 * stage.cells + 2
+    source, length = view(pyramid, frame[0], frame[1] * (1 / zoom)), cells * cells * CHANNELS
+    columns, blocks = pointer(work, np.float32), pointer(at(work, 3 * 4 * _SUMS), np.float32)
+    sums, earlier, gain = at(columns, _SUMS), at(columns, 2 * _SUMS), 0.0
+    store(sums, length, splat(np.float32(0), 8))  # the last vector may reach past a descriptor
+    store(earlier, length, splat(np.float32(0), 8))
     left, top, right, bottom = 1 << 20, 1 << 20, -(1 << 20), -(1 << 20)
     for point in range(count):
         x, y = _corner(local[anchors[point]], zoom, cells)
-        left, right = min(left, math.floor(x)), max(right, math.floor(x) + span)
-        top, bottom = min(top, math.floor(y)), max(bottom, math.floor(y) + span)
-    pitch = _whole_vectors(right - left)
-    shared = pitch * (bottom - top) <= count * span * (span + 2)
-    if shared:
-        _blocks(source, left, top, right - left, bottom - top, blocks)
-    for point in range(count):
-        x, y = _corner(local[anchors[point]], zoom, cells)
-        column, row = math.floor(x), math.floor(y)
-        if not shared:
-            left, top, pitch = column, row, _whole_vectors(span)
-            _blocks(source, left, top, span, span, blocks)
-        first = at(blocks, ((row - top) * pitch + column - left) * CHANNELS)
-        _pool(
-            first, pitch * CHANNELS, x - column, y - row, cells, sums, at(out, point * stage.pitch)
-        )
+        left, right = min(left, math.floor(x)), max(right, math.floor(x))
+        top, bottom = min(top, math.floor(y)), max(bottom, math.floor(y))
+    width, height = right - left + span, bottom - top + span
+    shared = width * height <= count * span * span
+    if not shared:
+        width = height = span
+    for point in range(count + 1):  # each gain has a whole turn to arrive in
+        known = gain
+        if point < count:
+            x, y = _corner(local[anchors[point]], zoom, cells)
+            column, row = math.floor(x), math.floor(y)
+            if not shared:
+                left, top = column, row
+            if point == 0 or not shared:
+                _blocks(source, pyramid.pairs, left, top, width, height, blocks)
+            first = at(blocks, ((row - top) * width + column - left) * CHANNELS)
+            x, y, pitch = x - column, y - row, width * CHANNELS
+            if cells == 4:  # a constant lets LLVM lay the loops out flat
+                gain = _pool_usual(first, pitch, x, y, 4, columns, sums)
+            else:
+                gain = _pool_any(first, pitch, x, y, cells, columns, sums)
+        if point:
+            _normalise(earlier, known, length, at(out, (point - 1) * stage.pitch))
+        sums, earlier = earlier, sums

@@ -1,33 +1,28 @@
 """The twin of `runtime.patch`: crop, grey and halve."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.patch import COARSER_AT, DENSE_STEP, LEVELS, TAP_PLACES, TAP_UNITS, TAPS
-from ..runtime.records import Array
 from .jit import helper
-from .pointers import at, pointer
+from .pointers import at, pointer, prefetch
+from .vectors import load, pick, store
 
 
 class Pyramid(NamedTuple):
     pixels: Any  # the levels, one after another
+    pairs: Any  # int16 scratch, in which `canvas.warp` may pair up any level
     side: int
     step: int
     origin: complex
 
 
-def image_table(images: Sequence[Array]) -> Array:
-    """A row for each (H, W, C) uint8 image: its address, shape and strides."""
-    return np.array([(i.ctypes.data, *i.shape, *i.strides) for i in images], np.int64)
-
-
 def patch_bytes(reach: float, zoom: float) -> int:
-    """Room for the largest pyramid, and for the two rows that `build` works in."""
+    """Room for the largest pyramid, its pairs, and the two rows that `build` works in."""
     side = int(4 * reach * zoom) + 48
-    return (2 * side * side + 4 * DENSE_STEP * side) // 64 * 64 + 64
+    return (4 * side * side + 4 * DENSE_STEP * side) // 64 * 64 + 64
 
 
 @helper
@@ -71,7 +66,8 @@ def build(image: Any, centre: complex, axis: complex, reach: float, zoom: float,
     for _ in range(LEVELS - 1):
         _halve(level, width, at(level, width * width))
         level, width = at(level, width * width), width // 2
-    return Pyramid(out, side, step, complex(left + (step - 1) / 2, top + (step - 1) / 2))
+    pairs = pointer(at(out, 2 * side * side), np.int16)
+    return Pyramid(out, pairs, side, step, complex(left + (step - 1) / 2, top + (step - 1) / 2))
 
 
 @helper
@@ -91,6 +87,14 @@ def _grey(pixel: Any, stride: int) -> Any:
 
 
 @helper
+def _greys(pixels: Any) -> Any:
+    """`_grey` of 32 pixels, in steps that each fit a byte."""
+    red, green, blue = pick(pixels, 0, 3, 32), pick(pixels, 1, 3, 32), pick(pixels, 2, 3, 32)
+    half = (red & blue) + ((red ^ blue) >> 1)
+    return (half | green) - ((half ^ green) >> 1)
+
+
+@helper
 def _grey_row(image: Any, y: int, left: int, count: int, out: Any) -> None:
     width, across = image[2], image[5]
     colour = image[6] if image[3] >= 3 else 0
@@ -100,10 +104,13 @@ def _grey_row(image: Any, y: int, left: int, count: int, out: Any) -> None:
     if across == 1 and colour == 0:  # constant strides let LLVM vectorise the usual layouts
         for x in range(last - first):
             target[x] = source[x]
-    elif across == 3 and abs(colour) == 1:
+    elif across == 3 and abs(colour) == 1 and last - first >= 32:
         source = at(source, colour - 1)
-        for x in range(last - first):
-            target[x] = _grey(at(source, 3 * x), 1)
+        for x in range(0, last - first, 32):  # the last vector steps back to stay inside
+            start = min(x, last - first - 32)
+            prefetch(at(source, 3 * x + 4 * image[4]))
+            prefetch(at(source, 3 * x + 4 * image[4] + 64))
+            store(target, start, _greys(load(source, 3 * start, 96)))
     else:
         for x in range(last - first):
             target[x] = _grey(at(source, x * across), colour)

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..runtime.records import Array
@@ -29,6 +31,22 @@ def at(typing: Any, base: Any, index: Any) -> Any:
         return builder.gep(values[0], [values[1]])
 
     return base(base, types.int64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, place: Any) -> Any:
+    """Start to bring a cache line in, for reading. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = [
+            builder.bitcast(values[0], cgutils.voidptr_t),
+            *map(cgutils.int32_t, (0, 3, 1)),
+        ]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
+    return types.void(place), emit
 
 
 class Table:
@@ -63,8 +81,9 @@ def rounded_up(count: int, multiple: int = 16) -> int:
     return -(-count // multiple) * multiple
 
 
-def padded(array: Array, dtype: Any = None) -> Array:
-    """Zeros bring the last axis to a multiple of 16, so that vector loops have no tail."""
-    result = np.zeros((*array.shape[:-1], rounded_up(array.shape[-1])), dtype or array.dtype)
+def padded(array: Array, dtype: Any = None, multiple: int = 16) -> Array:
+    """Zeros bring the last axis to a multiple, so that vector loops have no tail."""
+    length = rounded_up(array.shape[-1], multiple)
+    result = np.zeros((*array.shape[:-1], length), dtype or array.dtype)
     result[..., : array.shape[-1]] = array
     return result

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..runtime.records import Array
+from .canvas import sample
 from .engine import row
 from .jit import helper, kernel
-from .orientations import sample
 from .pointers import at
 from .vectors import convert, greater, lesser, load, ramp, store
 

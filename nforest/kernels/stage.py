@@ -6,12 +6,12 @@ import numpy as np
 
 from ..runtime.orientations import Orientations
 from ..runtime.stage import POSE, TABLE_REACH, TABLE_STEPS, Stage
-from .forest import FOREST_FIELDS, dot, forest_fields, predict
-from .jit import helper
+from .forest import FOREST_FIELDS, forest_fields, predict
+from .jit import helper, rolled
 from .orientations import describe
 from .patch import fit_frame, inverse
 from .pointers import at, padded, pointer, record_type, rounded_up
-from .vectors import load, splat, store
+from .products import ROWS, by_columns, by_rows, combine, multiply
 
 STAGE = record_type(
     "cells pitch watched anchors groups slots block counts weights targets units scale bias rank "
@@ -69,42 +69,32 @@ def stage_fields(stage: Stage) -> dict[str, Any]:
     descriptor = encoder.descriptor
     assert isinstance(descriptor, Orientations)
     groups, slots, block = projection.weights.shape
-    weights = projection.weights if block == 1 else padded(projection.weights)
+    pitch, stored = (1, slots) if block == 1 else (rounded_up(block), rounded_up(slots, ROWS))
     used = projection.weights.any(2) * np.arange(1, slots + 1)
     shared = forest_fields(stage.forest) | descriptor_fields(descriptor, encoder.landmarks)
     return shared | {
-        "pitch": descriptor.length if block == 1 else weights.shape[2],
+        "pitch": descriptor.length if block == 1 else pitch,
         "groups": groups,
-        "slots": slots,
-        "block": weights.shape[2],
+        "slots": stored,
+        "block": pitch,
         "counts": used.max(1).astype(np.int32),
-        "weights": weights,
-        "targets": projection.units.astype(np.int32),
+        "weights": projection.weights if block == 1 else by_rows(projection.weights),
+        "targets": padded(projection.units, np.int32, stored),
         "units": projection.out_features,
         "scale": projection.scale,
         "bias": projection.bias,
         "rank": len(encoder.context),
-        "modes": padded(encoder.modes, np.float32),
-        "context": padded(encoder.context, np.float32),
+        "modes": by_columns(encoder.modes),
+        "context": by_columns(encoder.context),
         "activation": encoder.activation,
-        "linear": padded(stage.linear),
+        "linear": by_rows(stage.linear),
         "linear_scale": stage.linear_scale,
         "results": rounded_up(stage.basis.shape[1]),
-        "basis": padded(stage.basis, np.float32),
+        "basis": by_columns(stage.basis),
     }
 
 
-@helper
-def combine(vector: Any, count: int, matrix: Any, pitch: int, out: Any) -> None:
-    """A float32 vector times a (count, pitch) matrix. `pitch` is a multiple of 16."""
-    for column in range(0, pitch, 16):
-        sums = splat(np.float32(0), 16)
-        for row in range(count):
-            sums = sums + load(matrix, row * pitch + column, 16) * vector[row]
-        store(out, column, sums)
-
-
-@helper
+@rolled
 def localise(mean: Any, shape: Any, count: int, local: Any) -> Any:
     """Write the shape in its own frame, and return that frame."""
     centre, axis = fit_frame(mean, shape, count)
@@ -114,8 +104,8 @@ def localise(mean: Any, shape: Any, count: int, local: Any) -> Any:
     return centre, axis
 
 
-@helper
-def _project(stage: Any, described: Any, sums: Any) -> None:
+@rolled
+def _project(stage: Any, described: Any, products: Any, sums: Any) -> None:
     counts, block, slots = pointer(stage.counts, np.int32), stage.block, stage.slots
     for unit in range(stage.units):
         sums[unit] = 0
@@ -127,22 +117,22 @@ def _project(stage: Any, described: Any, sums: Any) -> None:
             for slot in range(counts[group]):
                 sums[targets[slot]] += weights[slot] * values[0]
         else:
+            multiply(weights, np.int64(counts[group]), values, block, products)
             for slot in range(counts[group]):
-                sums[targets[slot]] += dot(at(weights, slot * block), values, block)
+                sums[targets[slot]] += products[slot]
 
 
-@helper
+@rolled
 def encode(stage: Any, pyramid: Any, mean: Any, shape: Any, count: int, work: Any) -> Any:
     """Fill `work.local` and `work.units`. Returns the shape's frame."""
     frame = localise(mean, shape, count, work.local)
     describe(pyramid, frame, work.local, stage, work.canvas, work.described)
-    _project(stage, work.described, work.reached)
+    _project(stage, work.described, pointer(work.sums, np.int32), work.reached)
     for point in range(count):
         departure = work.local[point] - mean[point]
         work.sums[2 * point], work.sums[2 * point + 1] = departure.real, departure.imag
-    modes, context = pointer(stage.modes, np.float32), pointer(stage.context, np.float32)
-    combine(work.sums, 2 * count, modes, (stage.rank + 15) // 16 * 16, work.reduced)
-    combine(work.reduced, stage.rank, context, stage.features, work.sums)
+    combine(work.sums, 2 * count, stage.modes, stage.rank, work.reduced)
+    combine(work.reduced, stage.rank, stage.context, stage.units, work.sums)
     scale, bias = pointer(stage.scale, np.float32), pointer(stage.bias, np.float32)
     table = pointer(stage.activation, np.int16)
     for unit in range(stage.units):
@@ -152,24 +142,23 @@ def encode(stage: Any, pyramid: Any, mean: Any, shape: Any, count: int, work: An
     return frame
 
 
-@helper
+@rolled
 def regress(stage: Any, work: Any) -> None:
     """From `work.units` to `work.outputs`."""
     predict(stage, work.units, work.reached, work.outputs)
-    linear, scale = pointer(stage.linear, np.int8), pointer(stage.linear_scale, np.float32)
+    products, scale = pointer(work.reached, np.int32), pointer(stage.linear_scale, np.float32)
+    multiply(pointer(stage.linear, np.int8), stage.outputs, work.units, stage.features, products)
     for output in range(stage.outputs):
-        product = dot(at(linear, output * stage.features), work.units, stage.features)
-        work.outputs[output] += np.float32(product) * scale[output]
+        work.outputs[output] += np.float32(products[output]) * scale[output]
 
 
-@helper
+@rolled
 def expand(stage: Any, work: Any) -> None:
     """From `work.outputs` to `work.results`."""
-    basis = pointer(stage.basis, np.float32)
-    combine(work.outputs, stage.outputs, basis, stage.results, work.results)
+    combine(work.outputs, stage.outputs, stage.basis, stage.results, work.results)
 
 
-@helper
+@rolled
 def move(frame: Any, count: int, work: Any, shape: Any) -> None:
     """Apply the move in `work.results` to `work.local`, and write the shape in the image."""
     step = work.results
@@ -179,7 +168,7 @@ def move(frame: Any, count: int, work: Any, shape: Any) -> None:
         shape[point] = frame[0] + frame[1] * (turn * (work.local[point] + offset) + shift)
 
 
-@helper
+@rolled
 def judge(stage: Any, pyramid: Any, mean: Any, shape: Any, count: int, work: Any, out: Any) -> None:
     encode(stage, pyramid, mean, shape, count, work)
     regress(stage, work)

@@ -1,7 +1,8 @@
 """Short vectors for kernels, as LLVM's generic vector types.
 
 No instruction set is named, so LLVM emits AVX2, NEON or SSE, and each computes the same values.
-Vectors take +, -, *, & and >>, with another vector of their type or with a scalar on the right.
+Vectors take +, -, *, &, |, ^, << and >>, with another vector of their type or with a scalar on the
+right. A vector wider than the processor's becomes several, which then work side by side.
 """
 
 import operator
@@ -10,9 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
-
-from .linking import HelperCompiler
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INDEX = ir.IntType(32)
 
@@ -79,19 +78,49 @@ def store(typing: Any, base: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def gather_pairs(typing: Any, base: Any, offsets: Any) -> Any:
-    """The two bytes at each offset as one uint16, the first in its low half."""
-    result = Vector(types.uint16, offsets.lanes)
+def gather(typing: Any, base: Any, indices: Any, dtype: Any) -> Any:
+    """The value of `dtype` that starts at each `base[index]`, which need not be aligned.
+
+    Indices that have just been loaded are read one by one, which is quicker than from lanes.
+    """
+    result = Vector(dtype.instance_type, indices.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = context.get_value_type(result)(ir.Undefined)
+        found = context.get_value_type(result)(ir.Undefined)
         for lane in map(_INDEX, range(result.lanes)):
-            offset = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
-            place = builder.bitcast(builder.gep(values[0], [offset]), ir.IntType(16).as_pointer())
-            pairs = builder.insert_element(pairs, builder.load(place, align=1), lane)
-        return pairs
+            index = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
+            place = builder.bitcast(
+                builder.gep(values[0], [index]), found.type.element.as_pointer()
+            )
+            found = builder.insert_element(found, builder.load(place, align=1), lane)
+        return found
 
-    return result(base, offsets), emit
+    return result(base, indices, dtype), emit
+
+
+@intrinsic
+def settled(typing: Any, vector: Any) -> Any:
+    """The same vector, at no cost. LLVM cannot merge the shuffles before it with those after."""
+    words = vector.lanes * vector.dtype.bitwidth // 32
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats = builder.bitcast(values[0], ir.VectorType(ir.FloatType(), words))
+        kind, name = (
+            ir.FunctionType(floats.type, [floats.type]),
+            f"llvm.arithmetic.fence.v{words}f32",
+        )
+        fence = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.bitcast(builder.call(fence, [floats]), values[0].type)
+
+    return vector(vector), emit
+
+
+@intrinsic(prefer_literal=True)
+def pick(typing: Any, vector: Any, first: Any, step: Any, lanes: Any) -> Any:
+    """`lanes` lanes, `step` apart."""
+    order = [first.literal_value + step.literal_value * n for n in range(lanes.literal_value)]
+    signature = Vector(vector.dtype, len(order))(vector, first, step, lanes)
+    return signature, lambda _, builder, __, values: _shuffle(builder, values[0], values[0], order)
 
 
 @intrinsic
@@ -109,6 +138,28 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
         return getattr(builder, name)(values[0], context.get_value_type(result))
 
     return result(vector, dtype), emit
+
+
+@intrinsic
+def from_halves(typing: Any, bits: Any) -> Any:
+    """Finite float16 values, held as int16, as float32.
+
+    On an x86 without F16C, LLVM would call a library that numba lacks. There the bits are moved
+    into place, and a product mends the exponent. Both ways are exact.
+    """
+    result = Vector(types.float32, bits.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, words = context.get_value_type(result), ir.VectorType(_INDEX, bits.lanes)
+        triple, _, features = context.codegen().magic_tuple()
+        if "+f16c" in features or triple.startswith(("aarch64", "arm64")):
+            halves = builder.bitcast(values[0], ir.VectorType(ir.HalfType(), bits.lanes))
+            return builder.fpext(halves, floats)
+        moved = builder.shl(builder.sext(values[0], words), words(13))
+        kept = builder.and_(moved, words(~0x70000000))
+        return builder.fmul(builder.bitcast(kept, floats), floats(2.0**112))
+
+    return result(bits), emit
 
 
 @intrinsic
@@ -167,32 +218,33 @@ def root(typing: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-def _lanewise(operation: Any) -> Any:
+def _choose(comparison: str) -> Any:
     @intrinsic
-    def apply(typing: Any, first: Any, second: Any) -> Any:
+    def choose(typing: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            other = _spread(context, builder, values[1], second, first)
-            return operation(builder, first, values[0], other)
+            pair = values[0], _spread(context, builder, values[1], second, first)
+            compare = builder.fcmp_ordered if first.real else builder.icmp_signed
+            return builder.select(compare(comparison, *pair), *pair)
 
         return first(first, second), emit
 
-    return apply
+    return choose
 
 
-def _choose(comparison: str) -> Any:
-    def operation(builder: Any, vector: Vector, first: Any, second: Any) -> Any:
-        compare = builder.fcmp_ordered if vector.real else builder.icmp_signed
-        return builder.select(compare(comparison, first, second), first, second)
+def _define(symbol: Any, signed: str, real: str = "", unsigned: str = "") -> None:
+    """With `overload`, numba would compile a function for each pair of types."""
 
-    return _lanewise(operation)
+    @type_callable(symbol)
+    def _(context: Any) -> Any:
+        return lambda first, second: first if isinstance(first, Vector) else None
 
-
-def _define(symbol: Any, integer: str, real: str = "") -> None:
-    apply = _lanewise(lambda b, vector, x, y: getattr(b, real if vector.real else integer)(x, y))
-
-    @overload(symbol, jit_options={"pipeline_class": HelperCompiler})
-    def _(first, second):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-        return (lambda first, second: apply(first, second)) if isinstance(first, Vector) else None
+    @lower_builtin(symbol, Vector, types.Any)
+    def _(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, other = signature.args
+        name = real if vector.real else signed if vector.dtype.signed else unsigned or signed
+        return getattr(builder, name)(
+            values[0], _spread(context, builder, values[1], other, vector)
+        )
 
 
 lesser, greater = _choose("<"), _choose(">")  # a NaN in the first argument gives the second
@@ -200,4 +252,7 @@ _define(operator.add, "add", "fadd")
 _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.and_, "and_")
-_define(operator.rshift, "ashr")
+_define(operator.or_, "or_")
+_define(operator.xor, "xor")
+_define(operator.lshift, "shl")
+_define(operator.rshift, "ashr", unsigned="lshr")

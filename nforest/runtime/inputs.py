@@ -9,6 +9,7 @@ from .frames import as_complex, fit_frame
 from .records import Array
 
 BOX_FORMATS = ("xyxy", "xywh")
+_PLAIN = {int, float}
 
 
 def as_image(image: Any) -> Array:
@@ -46,6 +47,10 @@ def as_boxes(boxes: Any, box_format: str, image: Array) -> list[list[float]]:
     """Rows of x0, y0, x1, y1 that overlap the image."""
     if box_format not in BOX_FORMATS:
         raise ValueError(f"box_format is {box_format!r}: use 'xyxy' or 'xywh'")
+    # One box of plain numbers is the usual case, and needs no array.
+    numbers = boxes.tolist() if isinstance(boxes, np.ndarray) and boxes.shape == (4,) else boxes
+    if type(numbers) in (list, tuple) and len(numbers) == 4 and set(map(type, numbers)) <= _PLAIN:
+        return [_checked(0, list(map(float, numbers)), box_format, image)]
     if not isinstance(boxes, np.ndarray):
         boxes, box_format = _from_rectangles(boxes, box_format)
     elif boxes.ndim:

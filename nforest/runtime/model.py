@@ -47,6 +47,7 @@ class Model:
         self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
         self._finds = self.finder is not None and not self.whole_photo
         self._offset = complex(*blueprint.offset)
+        self._place = getattr(self.engine, "place", place)
         self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -169,7 +170,7 @@ class Model:
             return self.find(image)
         pixels = as_image(image)
         if start is None:
-            starts = place(
+            starts = self._place(
                 self.blueprint.cascade.mean, self._offset, self._boxes(pixels, boxes, box_format)
             )
         elif boxes is None:

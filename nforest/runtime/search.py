@@ -15,6 +15,7 @@ from .records import Array
 FAR = 0.35  # a start this far from its fit, in relative size or in radians, was a hard one
 TURNS = (0.6, -0.6)  # radians, for further starts
 MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
+_BYTES = np.dtype(np.uint8)
 
 
 class Engine(Protocol):
@@ -31,11 +32,13 @@ def search(
     """Starts that a finder has `posed` have their roll already, so no other is tried."""
     fit = _run(blueprint, engine, images, starts)
     if blueprint.retry_below:
-        _settle(blueprint, engine, images, starts, fit)
         lowest = -math.inf if posed else retry_logit(blueprint)
-        for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
-            if logit < lowest:
-                _retry(blueprint, engine, images[face], starts[face], fit, face)
+        all_easy = getattr(engine, "all_easy", None)  # a compiled engine's quick look
+        if not (all_easy and all_easy(blueprint.cascade.mean, starts, fit, lowest)):
+            _settle(blueprint, engine, images, starts, fit)
+            for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
+                if logit < lowest:
+                    _retry(blueprint, engine, images[face], starts[face], fit, face)
     if blueprint.mirrored:
         _average_with_mirror(blueprint, engine, images, fit)
     return fit
@@ -49,7 +52,7 @@ def retry_logit(blueprint: Blueprint) -> float:
 
 def _run(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
     """Engines read bytes. Of a deeper image, they get the patch, converted."""
-    if all(image.dtype == np.uint8 for image in images):
+    if all(image.dtype == _BYTES for image in images):
         return engine.run(images, starts)
     patches, origins, steps = list(images), np.zeros_like(starts), np.ones(starts.shape)
     for face, image in enumerate(images):
