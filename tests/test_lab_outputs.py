@@ -75,6 +75,18 @@ def test_sleap_labels_come_back_whole(cli, project, embed):
     assert_allclose(again[1].numpy(), first[1].numpy())
 
 
+def test_specimens_with_no_name_get_columns_of_their_own():
+    marks = [("a.jpg", None), ("a.jpg", "individual1"), ("a.jpg", None), ("b.jpg", None)]
+    samples = [
+        nforest.Sample(Path(photo), SHAPE + n, individual=name)
+        for n, (photo, name) in enumerate(marks)
+    ]
+    nforest.write_dataset(nforest.Dataset(samples, nforest.Scheme("custom", tuple(NAMES))), "o.h5")
+    across = table("o.h5", 4)["nforest"].xs(("snout", "x"), axis=1, level=(1, 2)) - SHAPE[0, 0]
+    assert across.columns.tolist() == ["individual1", "individual2", "individual3"]
+    assert_allclose(across, [[1, 0, 2], [np.nan, 3, np.nan]])
+
+
 def test_predict_takes_its_frames_and_tracks_from_sleap_labels(cli, project):
     assert cli("predict", "--labels", project, *STARS, "--output", "o.slp", "--draw", "d")[0] == 0
     written = sleap_io.load_slp("o.slp")

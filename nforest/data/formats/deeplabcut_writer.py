@@ -42,8 +42,10 @@ def is_one_video(dataset: Dataset) -> bool:
 def write(dataset: Dataset, path: Path, hdf: bool, individuals: Sequence[str] = ()) -> None:
     """The frames of one video get a row each from frame 0, as programs take rows to be time."""
     individuals, names = individuals or _individuals(dataset), dataset.scheme.names
+    named = {sample.individual for sample in dataset}
+    spare = [place for place, name in enumerate(individuals) if name not in named]
     rows: Iterable[Row] = (
-        (photo, _values([dataset[row] for row in places], individuals, len(names)))
+        (photo, _values([dataset[row] for row in places], individuals, spare))
         for photo, places in dataset.photos()
     )
     if is_one_video(dataset) and not is_labels(path):
@@ -68,17 +70,16 @@ def _individuals(dataset: Dataset) -> list[str]:
     return [*named, *itertools.islice(spare, nameless)]
 
 
-def _values(samples: list[Sample], individuals: Sequence[str], count: int) -> Array:
-    """The nameless take the last places, which no name has claimed."""
+def _values(samples: list[Sample], individuals: Sequence[str], spare: list[int]) -> Array:
+    """The nameless take the `spare` places, in order."""
     places: dict[int, Sample] = {}
     nameless = []
     for sample in samples:
         known = sample.individual in individuals
         if not known or places.setdefault(individuals.index(sample.individual), sample) != sample:
             nameless.append(sample)
-    free = [place for place in range(len(individuals)) if place not in places]
-    places |= dict(zip(free[len(free) - len(nameless) :], nameless, strict=True))
-    values = blank(len(individuals), count)
+    places |= dict(zip(spare[: len(nameless)], nameless, strict=True))
+    values = blank(len(individuals), len(samples[0].points))
     for place, sample in places.items():
         values[place] = np.c_[sample.points, _likelihood(sample)]
     return values
