@@ -11,6 +11,7 @@ starts: 2         # starts in each drawn scene
 stretch: 0.07     # deviation of aspect and shear
 bend: 0.012       # deviation of a smooth random field, in box sizes
 turned: 0.4       # faces with 68 points or with depth: the share turned out of the plane
+limbs: 1.0        # roaming specimens: points swing on their own, by this times their spread in the labels
 yaw: 25           # by up to this many degrees
 pitch: 12
 hidden_points: outline  # points that turn out of sight stay on the outline, or are projected

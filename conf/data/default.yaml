@@ -10,10 +10,10 @@ rescale: false    # move labels that were made at another size onto their photos
 ignore_sizes: false  # or take such labels as they are
 page: null        # of photos that have several pages, from 0
 scheme: null      # by default recognised: ibug68, wflw98, cofw29, aflw21, aflw19 or custom
-mirror: auto      # auto: the scheme's. none. names: pair left and right. Or a list, from 0
+mirror: auto      # auto: the scheme's, or by names if not a face. none. names: pair left and right. Or a list, from 0
 groups: null      # such as {tip:[0,1,2]}
 points: null      # train on some groups, names or numbers, such as eyes
-boxes: auto       # labels, points (tight round them) or photo (all of it)
+boxes: auto       # labels, points (tight round them), photo (all of it) or pose (from a finder)
 specimen: null    # a regular expression: photos whose names give one match are one specimen
 validation: null  # the share held out; by default 5 to 10 %
 folds: 0          # also cross-validate, with this many folds

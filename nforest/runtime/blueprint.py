@@ -9,7 +9,7 @@ from . import descriptors  # noqa: F401  (a descriptor can be loaded once it is 
 from .cascade import Cascade
 from .finder import FrozenFinder
 from .framing import Framing
-from .records import Array, expect, require
+from .records import OPTIONAL, Array, expect, require
 from .scheme import Scheme
 
 
@@ -39,6 +39,8 @@ class Blueprint:
     info: dict[str, Any] = field(default_factory=dict)  # training settings and measured errors
     finder: FrozenFinder | None = None
     framing: Framing | None = None  # where the stages start on what the finder gives
+    # Specimens lie anywhere and any way round: the stages need their heading, which a box lacks.
+    roams: bool = field(default=False, metadata=OPTIONAL)
 
     def __post_init__(self) -> None:
         count = len(self.cascade.mean)

@@ -169,6 +169,8 @@ class Model:
         if boxes is None and start is None and self._finds:
             return self.find(image)
         pixels = as_image(image)
+        if start is None and self._looks_for_one(pixels, boxes, box_format):
+            return self._best(pixels)
         if start is None:
             starts = self._place(
                 self.blueprint.cascade.mean, self._offset, self._boxes(pixels, boxes, box_format)
@@ -178,6 +180,20 @@ class Model:
         else:
             raise ValueError("give boxes or start, not both")
         return self.fit([pixels] * len(starts), starts)
+
+    def _looks_for_one(self, pixels: Array, boxes: Any, box_format: str) -> bool:
+        """Whether a whole-photo model is to find its specimen, as no box says where that is."""
+        if not (self.whole_photo and self.blueprint.roams):
+            return False
+        return self._boxes(pixels, boxes, box_format) == [whole_photo_box(*pixels.shape[:2])]
+
+    def _best(self, pixels: Array) -> Landmarks:
+        """Exactly one shape, however unlikely it is."""
+        for min_score in (None, 0):
+            if len(found := self.find(pixels, most=1, min_score=min_score)):
+                return found
+        found = self._fit_boxes([pixels], [whole_photo_box(*pixels.shape[:2])], 1)
+        return dataclasses.replace(found, score=np.zeros(1, np.float32))
 
     def predict_batch(
         self, images: Sequence[Any], boxes: Any = None, threads: int = 1, box_format: str = "xyxy"
@@ -192,7 +208,9 @@ class Model:
         for index, (image, given) in enumerate(zip(images, boxes, strict=True)):
             try:
                 pixels = as_image(image)
-                if given is None and self._finds:
+                if (given is None and self._finds) or self._looks_for_one(
+                    pixels, given, box_format
+                ):
                     unboxed[index] = pixels
                 else:
                     rows += self._boxes(pixels, given, box_format)
@@ -204,7 +222,7 @@ class Model:
         if unboxed:
             with ThreadPoolExecutor(threads) as pool:
                 for index, found in zip(
-                    unboxed, pool.map(self.find, unboxed.values()), strict=True
+                    unboxed, pool.map(self.predict, unboxed.values()), strict=True
                 ):
                     results[index] = found
         return results

@@ -14,6 +14,7 @@ from .records import Array
 
 FAR = 0.35  # a start this far from its fit, in relative size or in radians, was a hard one
 TURNS = (0.6, -0.6)  # radians, for further starts
+HEADINGS = tuple(eighth * math.pi / 4 for eighth in range(1, 8))  # the same, for what roams
 MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
 _BYTES = np.dtype(np.uint8)
 
@@ -29,10 +30,11 @@ def search(
     starts: Array,
     posed: bool = False,
 ) -> Fit:
-    """Starts that a finder has `posed` have their roll already, so no other is tried."""
+    """Starts that a finder has `posed` have their roll already, so no other is tried, unless
+    specimens roam: then the finder may have taken a tail for a head."""
     fit = _run(blueprint, engine, images, starts)
     if blueprint.retry_below:
-        lowest = -math.inf if posed else retry_logit(blueprint)
+        lowest = -math.inf if posed and not blueprint.roams else retry_logit(blueprint)
         all_easy = getattr(engine, "all_easy", None)  # a compiled engine's quick look
         if not (all_easy and all_easy(blueprint.cascade.mean, starts, fit, lowest)):
             _settle(blueprint, engine, images, starts, fit)
@@ -48,6 +50,11 @@ def retry_logit(blueprint: Blueprint) -> float:
     """The judge's verdict under which a fit gets further starts."""
     calibration, bar = blueprint.calibration, blueprint.retry_below
     return (math.log(bar / (1 - bar)) - calibration.intercept) / calibration.slope
+
+
+def further_turns(blueprint: Blueprint) -> tuple[tuple[float, ...], complex]:
+    """The turns of further starts, and the point of the mean shape's frame that they go round."""
+    return (HEADINGS, -complex(*blueprint.offset)) if blueprint.roams else (TURNS, 0j)
 
 
 def _run(blueprint: Blueprint, engine: Engine, images: Sequence[Array], starts: Array) -> Fit:
@@ -87,10 +94,13 @@ def _retry(
     blueprint: Blueprint, engine: Engine, image: Array, start: Array, fit: Fit, face: int
 ) -> None:
     """Start again from where the fit ended, and from the start turned each way. Keep the best."""
-    mean, middle = blueprint.cascade.mean, start.mean()
-    turned = [middle + (start - middle) * np.exp(1j * turn) for turn in TURNS]
+    mean, (turns, pivot) = blueprint.cascade.mean, further_turns(blueprint)
+    centre, axis = fit_frame(mean, start)
+    middle = centre + axis * pivot
+    turned = [middle + (start - middle) * np.exp(1j * turn) for turn in turns]
     centre, axis = fit_frame(mean, _bounded(fit.shapes[face], start))
-    others = _run(blueprint, engine, [image] * 3, np.array([centre + axis * mean, *turned]))
+    starts = np.array([centre + axis * mean, *turned])
+    others = _run(blueprint, engine, [image] * len(starts), starts)
     others.verdicts[:, 0] -= MARGIN / blueprint.calibration.slope
     best = int(others.verdicts[:, 0].argmax())
     if others.verdicts[best, 0] > fit.verdicts[face, 0]:

@@ -16,7 +16,7 @@ from ...runtime.stage import Stage
 from ..config.settings import ModelSettings
 from ..labels.plan import Plan
 from ..networks.regressor import Regressor, stored_descriptor
-from ..samples.augment.decoys import with_decoys
+from ..samples.augment.decoys import with_decoys, with_turned_starts
 from ..samples.buffer import Batch
 from ..samples.frozen import Estimates
 from ..samples.random import Key, KeyedRandom
@@ -33,6 +33,12 @@ class JudgeSampler(StageSampler):
     """Adds boxes with nothing in them, and fits that are worse than on training photos."""
 
     tolerance: float  # the largest mean error of a good fit, in box sizes
+
+    def scenes(self, key: Key, count: int) -> Scenes:
+        scenes, plan = super().scenes(key, count), self.source.plan
+        return (
+            with_turned_starts(scenes, self.mean, plan.offset, (*key, 5)) if plan.roams else scenes
+        )
 
     def draw(self, key: Key, count: int) -> Batch:
         scenes, empty = with_decoys(self.scenes(key, count), self.mean, (*key, 3))

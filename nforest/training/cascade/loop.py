@@ -86,4 +86,5 @@ def _with_judge(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
         mirrored=plan.model.mirrored and scheme.mirror is not None,
         retry_below=plan.model.retry_below,
         info=info,
+        roams=plan.roams,
     )

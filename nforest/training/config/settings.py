@@ -39,7 +39,7 @@ class DataSettings:
             raise ValueError("data.folds is 1: use 2 or more, or 0 for no cross-validation")
         if self.yaw is not None and len(self.yaw) != 2:
             raise ValueError("data.yaw needs the lowest and the highest yaw, as in [-30,30]")
-        check(self, "data.", boxes="auto labels points photo", validation=(0.001, 0.9))
+        check(self, "data.", boxes="auto labels points photo pose", validation=(0.001, 0.9))
         check(self, "data.", folds=(0, 1000), memory_gb=(0.01, 4096))
 
 
@@ -65,6 +65,7 @@ class AugmentSettings:
     balance: float
     occluders: str
     marks_hidden: bool
+    limbs: float = 1.0
 
     def __post_init__(self) -> None:
         shares = ("loose", "rolled", "turned", "occluded", "blurred", "borrowed")
@@ -73,6 +74,7 @@ class AugmentSettings:
         check(self, "augment.", stretch=(0, 0.2), bend=(0, 0.04), yaw=(0, 85), pitch=(0, 30))
         check(self, "augment.", starts=(1, 64), contrast=(0.05, 1), balance=(0, 3))
         check(self, "augment.", occluders="squares varied")
+        check(self, "augment.", limbs=(0, 3))
 
 
 @dataclass

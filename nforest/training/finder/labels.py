@@ -17,6 +17,7 @@ from ...runtime.inputs import as_boxes, as_image
 from ...runtime.records import Array
 from ...runtime.specimens import NONE, Specimens
 from ..labels.shapes import LabelledShapes
+from ..labels.survey import faces_every_way
 from .photos import Photo
 
 _FINEST, _COARSEST = 160, 32  # pixels to the size of a photo's smallest specimen, as it is held
@@ -35,6 +36,7 @@ class FinderLabels:
     photos: dict[Path, LabelledPhoto] = field(default_factory=dict)
     symmetric: bool = True  # the mirror image of an upright specimen is one too
     from_boxes: bool = False
+    any_heading: bool = False  # specimens may face ways that these labels do not show
     held: list[Photo] = field(default_factory=list)
     largest: int = 0  # the most pixels that a photo had
 
@@ -80,14 +82,16 @@ def from_boxes(datasets: list[Dataset]) -> FinderLabels:
     return _with_backgrounds(labels, *datasets)
 
 
-def from_shapes(dataset: Dataset, mean: Array) -> tuple[FinderLabels, Framing]:
+def from_shapes(
+    dataset: Dataset, mean: Array, any_heading: bool = False
+) -> tuple[FinderLabels, Framing]:
     """A specimen's frame is the box round the mean shape, where that fits its points best.
 
     Boxes that have no points are ignored, as they would be framed otherwise.
     """
     boxed = LabelledShapes.of(dataset)
     centres, axes = (p[:, 0] for p in fit_frame(mean, boxed.centres + boxed.sizes * boxed.shapes))
-    roll = _upright(mean, axes, dataset.scheme.mirror is not None)
+    roll = _upright(mean, axes, dataset.scheme.mirror is not None, any_heading)
     upright = mean * np.exp(1j * roll)
     low, high = (complex(end(upright.real), end(upright.imag)) for end in (np.min, np.max))
     size = max((high - low).real, (high - low).imag)
@@ -95,7 +99,8 @@ def from_shapes(dataset: Dataset, mean: Array) -> tuple[FinderLabels, Framing]:
     offset, axes = -(low + high) / 2 / size, axes * size / np.exp(1j * roll)
     aspects = np.full(len(axes), width / height)
     specimens = Specimens(centres - axes * offset, axes, aspects, np.zeros(len(axes)))
-    labels = FinderLabels(symmetric=dataset.scheme.mirror is not None and roll == 0)
+    symmetric = dataset.scheme.mirror is not None and roll == 0
+    labels = FinderLabels(symmetric=symmetric, any_heading=any_heading)
     regions = _by_photo(dataset.regions)
     for path, rows in dataset.by_image().items():
         ignored = _boxed(regions.get(path, []))
@@ -105,14 +110,10 @@ def from_shapes(dataset: Dataset, mean: Array) -> tuple[FinderLabels, Framing]:
     return _with_backgrounds(labels, dataset), Framing(offset.real, offset.imag, 1 / size, roll)
 
 
-def faces_every_way(axes: Array) -> bool:
-    return bool(np.mean(abs(np.angle(axes)) > np.pi / 4) > 0.05)
-
-
-def _upright(mean: Array, axes: Array, symmetric: bool) -> float:
+def _upright(mean: Array, axes: Array, symmetric: bool, any_heading: bool) -> float:
     """The turn that makes the mean shape upright: as most specimens lie, or else on end."""
     usual = float(np.angle((axes / abs(axes)).sum()))
-    if faces_every_way(axes / np.exp(1j * usual)):
+    if any_heading or faces_every_way(axes / np.exp(1j * usual)):
         return 0.0 if symmetric else float(np.pi / 2 - np.angle((mean**2).sum()) / 2)
     return 0.0 if symmetric and abs(usual) < 0.2 else usual
 

@@ -11,6 +11,7 @@ from ...kernels.finder import CompiledFinder
 from ...runtime.convnet import ConvNet
 from ...runtime.finder import CROP, PIXELS, Evidence, FrozenFinder
 from ..config.settings import Settings
+from ..labels.survey import faces_every_way
 from ..lightning.trainer import StageTrainer
 from ..samples.random import named_key, seed_from
 from . import mistakes, networks
@@ -18,7 +19,7 @@ from .calibration import calibrated
 from .clutter import clutter
 from .crops import Crops
 from .fitting import FinderModule, Samples, fit
-from .labels import FinderLabels, faces_every_way
+from .labels import FinderLabels
 from .photos import Photo, Photos
 from .scenes import Scenes
 
@@ -105,12 +106,14 @@ class FinderTraining:
         """The finder, with all that the labels say of it, and a verifier that has yet to learn."""
         specimens, settings = self.labels.specimens, self.settings
         any_heading = settings.any_heading
+        if any_heading is None:
+            any_heading = self.labels.any_heading or faces_every_way(specimens.axes)
         frozen = FrozenFinder(
             scanner,
             verifier.freeze(torch.zeros(1, CROP, CROP)),
             aspect=float(np.median(specimens.aspects).clip(0.01, 100)),
             smallest=settings.smallest or 0.7 * float(np.quantile(specimens.sides.real, 0.02)),
-            any_heading=faces_every_way(specimens.axes) if any_heading is None else any_heading,
+            any_heading=any_heading,
             symmetric=self.symmetric,
             propose_above=-3.0,
             evidence=Evidence(scanner=_SCANNER_WEIGHT),

@@ -17,6 +17,7 @@ _VIEWS_PER_PHOTO = 1500  # a stage gains little from seeing one photo more often
 _FEWEST_STEPS = 400
 _FINEST = 640.0  # pixels to a box size
 _PIXELS_OF_ERROR = (2.0, 5.0)  # a stage works best on errors that span this much of its canvas
+_ROAMING_TOLERANCE = 0.12  # a fit is good if it is on its animal, the right way round
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,24 @@ class Plan:
     initial: Blueprint | None  # the model being fine-tuned
     teacher: Blueprint | None
     tolerance: float = 0.05  # the largest mean error of a good fit
+    roams: bool = False  # the stages start at the specimen's own heading
+    mobility: Array | None = None  # (L,) for `Limbs`, if points are to swing on their own
 
     def stage(self, index: int, error: float) -> StageSettings:
         """A stage's settings, given the validation error before it, in box sizes."""
         spec = self.model.stages[index]
         if not self.adapt_zoom:
             return spec
+        if self.roams:  # the held-out frames of a video are too like the others to judge by
+            return dataclasses.replace(spec, zoom=float(round(min(spec.zoom, self.zoom))))
         low, high = (pixels / max(error, 1e-6) for pixels in _PIXELS_OF_ERROR)
         zoom = max(8.0, min(float(np.clip(spec.zoom, low, high)), self.zoom, 512.0))
         return dataclasses.replace(spec, zoom=float(round(zoom)))
 
     def for_judge(self, error: float) -> "Plan":
         """With the judge's zoom and tolerance fitted to the validation error of the last stage."""
+        if self.roams:
+            return dataclasses.replace(self, tolerance=_ROAMING_TOLERANCE)
         if not self.adapt_zoom:
             return self
         zoom = float(np.clip(round(1 / error), self.model.judge.zoom, max(self.zoom, 48)))
@@ -70,11 +77,14 @@ def make_plan(
     whole_photo: bool,
     initial: Blueprint | None,
     teacher: Blueprint | None,
+    roams: bool = False,
 ) -> Plan:
     model, augment, face = settings.model, settings.augment, examples.dataset.scheme.face
-    mean, offset = examples.mean_shape()
+    (mean, offset), alone = examples.mean_shape(), whole_photo
     native = float(np.median(examples.sizes))
     farthest = abs((examples.shapes - offset).view(float)).max(1)
+    if roams:
+        farthest, whole_photo = abs(examples.shapes).max(1) + 0.1, False
     reach = float(np.clip(np.quantile(farthest, 0.99) + 0.2, 0.9, 6))
     zoom = max(spec.zoom for spec in model.stages)
     adapt_zoom = model.adapt and not initial and (whole_photo or not face)
@@ -90,9 +100,27 @@ def make_plan(
     if model.adapt:
         model = _adapt_model(model, examples)
         augment = _adapt_augment(augment, examples, mean, whole_photo)
+        augment = _from_any_frame(augment) if roams else augment
+    mobility = None
+    if roams:
+        offset = -complex(mean.real.min() + mean.real.max(), mean.imag.min() + mean.imag.max()) / 2
+        mobility = augment.limbs * examples.mobility(mean) if augment.limbs else None
     tile_zoom = min(max(native, 48.0), 1.15 * zoom)
     groups, sizes = (model, augment, settings.data, settings.seed), (reach, float(zoom), tile_zoom)
-    return Plan(*groups, mean, offset, *sizes, whole_photo, adapt_zoom, initial, teacher)
+    plan = Plan(*groups, mean, offset, *sizes, alone, adapt_zoom, initial, teacher)
+    return dataclasses.replace(plan, roams=roams, mobility=mobility)
+
+
+def _from_any_frame(augment: AugmentSettings) -> AugmentSettings:
+    """Starts as wrong as a finder's, a tracker's, or the nearest of eight headings in a box."""
+    return dataclasses.replace(
+        augment,
+        rotation=1.5 * augment.rotation,
+        scale=2 * augment.scale,
+        shift=2 * augment.shift,
+        loose=augment.loose / 3,
+        bend=2 * augment.bend,
+    )
 
 
 def _adapt_model(model: ModelSettings, examples: LabelledShapes) -> ModelSettings:

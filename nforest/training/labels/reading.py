@@ -20,6 +20,7 @@ from ...runtime.blueprint import whole_photo_box
 from ...runtime.inputs import as_boxes, as_image
 from ...runtime.scheme import Scheme
 from ..config.settings import DataSettings
+from .survey import Survey, paired_sides, posed_boxes, unboxed
 
 LabelSource = Dataset | StrPath | Sequence[Dataset | StrPath]
 _READING = "format images y_up label unlabelled_hidden skip_missing rescale ignore_sizes page"
@@ -28,8 +29,10 @@ _READING = "format images y_up label unlabelled_hidden skip_missing rescale igno
 @dataclasses.dataclass(frozen=True)
 class Labels:
     dataset: Dataset  # every sample has the box that training will start from
-    whole_photo: bool
+    whole_photo: bool  # one specimen to a photo, which needs no box
     digest: str  # of the points, the boxes and the photos' bytes
+    roams: bool = False  # the stages start from a finder's frame, at the specimen's own heading
+    survey: Survey | None = None  # None for faces
 
 
 def listed(value: Any) -> list[Any]:
@@ -93,16 +96,27 @@ def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
         scheme = dataclasses.replace(scheme, mirror=None)
     elif isinstance(mirror, list) and all(type(point) is int for point in mirror):
         scheme = dataclasses.replace(scheme, mirror=tuple(mirror))
-    elif mirror != "auto":
-        raise ValueError(f"data.mirror is {mirror!r}: use auto, none, names, or a list of numbers")
+    elif mirror not in ("auto", "scheme"):
+        raise ValueError(f"data.mirror is {mirror!r}: use auto, scheme, none, names or a list")
     groups = {name: selected(scheme, points) for name, points in (settings.groups or {}).items()}
     return dataclasses.replace(scheme, groups=scheme.groups | groups)
+
+
+def with_paired_sides(dataset: Dataset) -> Dataset:
+    """With a mirror map, if it has none and the landmarks' names give one."""
+    scheme = dataset.scheme
+    if scheme.face or scheme.mirror or not (mirror := paired_sides(dataset)):
+        return dataset
+    pairs = [f"{scheme.names[a]} and {scheme.names[b]}" for a, b in enumerate(mirror) if a < b]
+    note = f"mirror images swap {', '.join(pairs)} (data.mirror=none if that is wrong)"
+    scheme = dataclasses.replace(scheme, mirror=mirror)
+    return dataclasses.replace(dataset, scheme=scheme, notes=[*dataset.notes, note])
 
 
 def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
     """Decode every photo and settle every box. Raises with all the problems at once."""
     by_image = dataset.by_image()
-    if boxes == "auto":
+    if boxes in ("auto", "pose"):
         boxed = any(sample.labelled_box is not None for sample in dataset)
         alone = len(by_image) == len(dataset) and not dataset.scheme.face
         boxes = "labels" if boxed or not alone else "photo"
@@ -125,6 +139,27 @@ def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
     for array in (dataset.points, dataset.boxes, dataset.visible):
         digest.update(array.tobytes())
     return Labels(dataset, boxes == "photo", digest.hexdigest())
+
+
+def surveyed(labels: Labels, as_given: Dataset, roams: bool | None) -> Labels:
+    """With a survey, and the boxes of roaming specimens. By default, the survey says if they roam.
+
+    `as_given` are the labels before `prepare` gave them boxes.
+    """
+    dataset = labels.dataset
+    if dataset.scheme.face and not roams:
+        return labels
+    boxed = any(sample.labelled_box is not None for sample in as_given)
+    survey = Survey.of(dataset, boxed)
+    if not (survey.roams if roams is None else roams):
+        return dataclasses.replace(labels, survey=survey)
+    dataset = dataset if boxed else unboxed(dataset)
+    samples = [
+        dataclasses.replace(sample, labelled_box=box)
+        for sample, box in zip(dataset, posed_boxes(dataset, boxed), strict=True)
+    ]
+    dataset = dataclasses.replace(dataset, samples=samples)
+    return dataclasses.replace(labels, dataset=dataset, roams=True, survey=survey)
 
 
 def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:

@@ -7,7 +7,7 @@ import torch
 
 from ...data.dataset import Dataset
 from ...nn import procrustes
-from ...runtime.frames import as_complex, as_points
+from ...runtime.frames import as_complex, as_points, fit_frame
 from ...runtime.records import Array
 from .imputation import impute
 
@@ -47,6 +47,13 @@ class LabelledShapes:
         return (
             np.concatenate([self.shapes, -self.shapes[:, mirror].conj()]) if mirror else self.shapes
         )
+
+    def mobility(self, mean: Array) -> Array:
+        """(L,) how far each point strays from the mean shape, as a share of that shape's radius."""
+        shapes = self.with_mirror_images()
+        centres, axes = fit_frame(mean, shapes)
+        strays = abs((shapes - centres) / axes - mean)
+        return np.asarray(np.sqrt((strays**2).mean(0)) / abs(mean).max())
 
     def mean_shape(self) -> tuple[Array, complex]:
         """The centred mean shape, and where it lies in a box. Both are symmetric if mirrored."""

@@ -20,19 +20,24 @@ from ..lightning.trainer import Attachments, StageTrainer
 from .folder import RunFolder
 from .inputs import Inputs
 
+_FIT_WEIGHT = 0.5  # of a fit's confidence in an animal's score: it tells one from its reflection
+
 
 def with_finder(
-    blueprint: Blueprint, inputs: Inputs, trainer: StageTrainer, steps: int
+    blueprint: Blueprint, inputs: Inputs, dataset: Dataset, trainer: StageTrainer, steps: int
 ) -> Blueprint:
     """Train a finder if the settings call for one. A fine-tuned model otherwise keeps its own."""
     if not inputs.trains_finder:
-        if not inputs.initial or blueprint.whole_photo:
+        if not inputs.initial or (blueprint.whole_photo and not blueprint.roams):
             return blueprint
         initial = inputs.initial.blueprint
         return dataclasses.replace(blueprint, finder=initial.finder, framing=initial.framing)
-    labels, framing = from_shapes(inputs.dataset, blueprint.cascade.mean)
+    labels, framing = from_shapes(dataset, blueprint.cascade.mean, inputs.any_heading)
     labels.load(inputs.settings.data.memory_gb * 1e9)
     finder = FinderTraining(labels, inputs.settings, trainer, steps).run()
+    if blueprint.roams:
+        evidence = dataclasses.replace(finder.evidence, landmarks=_FIT_WEIGHT)
+        finder = dataclasses.replace(finder, evidence=evidence)
     return dataclasses.replace(blueprint, finder=finder, framing=framing)
 
 

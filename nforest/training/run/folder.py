@@ -84,6 +84,8 @@ class RunFolder:
         saved: dict[str, Any] = json.loads(self._record.read_text())
         if saved["format"] > FORMAT:
             raise ValueError(f"{self.path} has format version {saved['format']}: upgrade nforest")
+        if saved["format"] == 1 and saved["settings"].get("data.mirror") == "auto":
+            saved["settings"]["data.mirror"] = "scheme"  # which is all that auto then meant
         for added in _ADDED_SETTINGS[saved["format"] - 1 :]:
             saved["settings"] |= added
         for stage in saved["settings"].get("model.stages", []):

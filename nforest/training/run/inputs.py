@@ -1,5 +1,6 @@
 """What a run starts from: labels, splits and other models, checked against each other."""
 
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -17,7 +18,16 @@ from ..cascade.method import Method
 from ..config.hardware import Hardware
 from ..config.settings import DataSettings, Settings
 from ..labels.plan import make_plan
-from ..labels.reading import LabelSource, configured, prepare, read, read_test
+from ..labels.reading import (
+    Labels,
+    LabelSource,
+    configured,
+    prepare,
+    read,
+    read_test,
+    surveyed,
+    with_paired_sides,
+)
 from ..labels.shapes import LabelledShapes
 from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
@@ -37,7 +47,7 @@ class Inputs:
             _other_model(settings.model.teacher),
         )
         dataset = _in_their_order(configured(as_read, data), self.initial, self.teacher)
-        self.labels = prepare(dataset, data.boxes, hardware.threads)
+        self.labels = self._prepared(dataset)
         self.dataset, self.test = self.labels.dataset, None
         if data.test:
             boxes = "photo" if self.labels.whole_photo else data.boxes
@@ -49,11 +59,40 @@ class Inputs:
         self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
         self._check_method()
 
+    def _prepared(self, dataset: Dataset) -> Labels:
+        data = self.settings.data
+        if data.boxes == "pose" and self.settings.finder.train is False and not self.initial:
+            raise ValueError("data.boxes=pose needs a finder: drop it, or drop finder.train=false")
+        labels, roams = prepare(dataset, data.boxes, self.hardware.threads), None
+        if data.mirror == "auto" and (not self.initial or self.initial.scheme.mirror):
+            labels = dataclasses.replace(labels, dataset=with_paired_sides(labels.dataset))
+        if self.initial:
+            roams = self.initial.blueprint.roams
+        elif data.boxes != "auto" or self.settings.finder.train is False:
+            roams = data.boxes == "pose"
+        return surveyed(labels, dataset, roams)
+
+    @property
+    def any_heading(self) -> bool:
+        """What roams may turn, whichever way it faces in the labels."""
+        asked = self.settings.finder.any_heading
+        return self.labels.roams if asked is None else asked
+
+    def choices(self) -> list[str]:
+        """What the labels show and what follows from it, for the log."""
+        if not self.labels.survey:
+            return []
+        choice = "no finder is trained (finder.train)"
+        if self.trains_finder:
+            heading = ", at any heading (finder.any_heading)" * self.any_heading
+            choice = f"a finder will look for them (finder.train, data.boxes){heading}"
+        return [f"{self.labels.survey}: {choice}"]
+
     @property
     def trains_finder(self) -> bool:
         """Unless it is asked for, faces share the shipped finder, and whole photos need none."""
         asked = self.settings.finder.train
-        needed = not (self.dataset.scheme.face or self.labels.whole_photo)
+        needed = self.labels.roams or not (self.dataset.scheme.face or self.labels.whole_photo)
         return needed if asked == "auto" else bool(asked)
 
     def digest(self) -> str:
@@ -74,7 +113,9 @@ class Inputs:
         held, shapes = self._held_out(rows), LabelledShapes.of(self.dataset.take(rows))
         parts = shapes.take(np.flatnonzero(~held)), shapes.take(np.flatnonzero(held))
         others = (model.blueprint if model else None for model in (self.initial, self.teacher))
-        plan = make_plan(self.settings, parts[0], self.labels.whole_photo, *others)
+        plan = make_plan(
+            self.settings, parts[0], self.labels.whole_photo, *others, self.labels.roams
+        )
         asked, on_cpu = self.settings.trainer.scenes, self.hardware.device.type == "cpu"
         numba = self._method_type.needs_numba or asked == "numba" or (asked == "auto" and on_cpu)
         return self._method_type(SampleSource(plan, parts, self.hardware, numba, scratch))

@@ -40,8 +40,8 @@ def run(
     with quiet_lightning(), contextlib.ExitStack() as stack:
         hardware = Hardware(settings.trainer)
         hardware.on_first(lambda: folder.refuse_reuse(*reuse))
-        if settings.resume and settings.finder.train == "auto" and folder.predates_finders():
-            settings.finder.train = False
+        if settings.resume and folder.predates_finders():
+            _as_released(settings)
         kind = BoxInputs if settings.finder.train == "only" else Inputs
         inputs, config = kind(settings, labels, hardware), dataclasses.asdict(settings)
         hardware.on_first(
@@ -67,6 +67,14 @@ def run(
                 print(_FINDER_HEADLINE.format(**metrics["finder"]))
             print(f"wrote {folder.model}")
         return metrics
+
+
+def _as_released(settings: Settings) -> None:
+    """What a run of format 1 did not have, it goes on without."""
+    if settings.finder.train == "auto":
+        settings.finder.train = False
+    if settings.data.mirror == "auto":
+        settings.data.mirror = "scheme"
 
 
 def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
@@ -110,11 +118,13 @@ def _model(
     log.checkpoints.mkdir(parents=True, exist_ok=True)
     method = inputs.method(rows, folder.path)
     with contextlib.closing(method.source) as source, contextlib.closing(log):
-        log.say("\n".join([title + _introduction(source), *inputs.dataset.notes, *hardware.notes]))
+        notes = [*inputs.choices(), *inputs.dataset.notes, *hardware.notes]
+        log.say("\n".join([title + _introduction(source), *notes]))
         trainer = StageTrainer(hardware, log, attachments, inputs.settings.seed)
         blueprint = train_cascade(method, trainer)
-        if rows is None:  # folds are scored from their boxes
-            blueprint = with_finder(blueprint, inputs, trainer, method.settings.steps)
+        if rows is None or blueprint.roams:  # other folds are scored from their boxes
+            dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
+            blueprint = with_finder(blueprint, inputs, dataset, trainer, method.settings.steps)
     scores = scoring.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
     info = blueprint.info | {"validation": scores.summary()}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}
@@ -125,11 +135,12 @@ def _model(
 
 
 def _introduction(source: SampleSource) -> str:
-    scheme = source.shapes.dataset.scheme
+    scheme, plan = source.shapes.dataset.scheme, source.plan
+    starts = "from whole photos" if plan.whole_photo else "from boxes"
     facts = [
         f"{len(source.shapes)} training and {len(source.validation.tiles)} validation samples",
         f"{len(scheme)} landmarks (scheme: {scheme.name})",
         "mirrored" if scheme.mirror else "not mirrored",
-        "from whole photos" if source.plan.whole_photo else "from boxes",
+        "from a finder's frames" if plan.roams else starts,
     ]
     return ", ".join(facts)

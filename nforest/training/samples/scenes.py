@@ -12,6 +12,7 @@ from ..labels.plan import Plan
 from .augment.appearance import SPACING, with_appearance
 from .augment.depth import DepthMaps
 from .augment.geometry import Warp, plain_warp, turning_warp
+from .augment.limbs import Limbs
 from .augment.occluders import covered
 from .augment.render import render_numba, render_torch
 from .augment.starts import follow, jittered
@@ -56,6 +57,7 @@ class SceneGenerator:
         self._depth = DepthMaps.of(tiles.shapes, mean, reliefs, device) if self.turns else None
         outline = scheme.groups.get("jaw", []) if settings.hidden_points == "outline" else []
         self._can_hide = self._tensor(~np.isin(np.arange(len(scheme)), outline)).bool()
+        self._mobility = None if plan.mobility is None else self._tensor(plan.mobility)
 
     def _tensor(self, array: Array) -> Tensor:
         dtype = torch.complex64 if np.iscomplexobj(array) else torch.float32
@@ -109,6 +111,11 @@ class SceneGenerator:
     def _warp(self, nodes: Tensor, rows: Tensor, random: KeyedRandom) -> tuple[Warp, Tensor]:
         """The warp, and which of its scenes are mirror images already."""
         shapes = self._shapes[rows]
+        if self._mobility is not None:
+            limbs = Limbs(shapes, self._mobility, True, random)
+            warp = plain_warp(nodes, limbs.moved(shapes), self.settings, random)
+            mesh = limbs.source(torch.complex(warp.x, warp.y).flatten(1)).view(warp.x.shape)
+            return warp._replace(x=mesh.real, y=mesh.imag), random.chance(0, 1)
         if self._depth is None:
             return plain_warp(nodes, shapes, self.settings, random), random.chance(0, 1)
         warp = turning_warp(nodes, shapes, self._depth, rows, self.settings, random)

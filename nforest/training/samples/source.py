@@ -50,7 +50,7 @@ class SampleSource:
         self.training, self.validation = (
             SceneGenerator(store, plan, self.device, use_numba) for store in stores
         )
-        self.unaltered = ValidationScenes(held_out, plan.mean + plan.offset, self.device)
+        self.unaltered = ValidationScenes(held_out, plan, self.device)
         self._memory = plan.data.memory_gb * 1e9 / hardware.size
         scenes = _CHUNK_PIXELS / self.training.tiles.side**2
         if self.device.type == "cuda":

@@ -35,6 +35,8 @@ class TileStore:
         self._turns = axes / abs(axes)
         self.shapes = (labelled.shapes - self._centres) / self._turns
         self.box_centres, self.box_axes = -self._centres / self._turns, 1 / self._turns
+        if plan.roams:  # a finder's frame turns with the specimen
+            self.box_centres, self.box_axes = 0 * axes - plan.offset, np.ones_like(axes)
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  (lives as long as the store)
         self.close = weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()

@@ -4,9 +4,11 @@ import numpy as np
 import torch
 
 from ...runtime.cascade import Cascade
+from ...runtime.frames import fit_frame
 from ...runtime.inputs import as_image
 from ...runtime.patch import crop
 from ...runtime.records import Array
+from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
 from .scenes import Scenes
 
@@ -14,8 +16,12 @@ _MOST = 1000  # more would add time and memory, and little precision
 
 
 class ValidationScenes:
-    def __init__(self, examples: LabelledShapes, placed: Array, device: torch.device) -> None:
+    def __init__(self, examples: LabelledShapes, plan: Plan, device: torch.device) -> None:
         self.examples = examples.take(np.arange(0, len(examples), -(-len(examples) // _MOST)))
+        placed = plan.mean + plan.offset
+        if plan.roams:
+            centres, axes = fit_frame(plan.mean, self.examples.shapes)
+            placed = centres + axes * plan.mean
         self._starts = self.examples.centres + self.examples.sizes * placed
         self._scenes: list[Scenes] = []
         self._device = device

@@ -29,6 +29,15 @@ def with_decoys(
     return scenes._replace(images=images, starts=starts), shrunk[:, 0] | (scenes.owners < count)
 
 
+def with_turned_starts(scenes: Scenes, mean: Tensor, offset: complex, key: Key) -> Scenes:
+    """Turn some starts far from their specimens' headings, most often right round."""
+    random = KeyedRandom(key, len(scenes.starts), scenes.starts.device)
+    angles = torch.where(random.chance(0.5, 1), 3.14, random.uniform(0.8, 5.5, 1))
+    centres, axes = fit_frame(mean, scenes.starts)
+    turned = centres + axes * (torch.exp(1j * angles) * (mean + offset) - offset)
+    return scenes._replace(starts=torch.where(random.chance(0.25, 1), turned, scenes.starts))
+
+
 def _clutter(side: int, random: KeyedRandom) -> Tensor:
     """Noise at several scales, from flat to harsh, and some of it cut into regions with edges."""
     field = torch.zeros(random.count, 1, side, side, device=random.device)
