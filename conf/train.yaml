@@ -3,6 +3,7 @@ defaults:
   - data: default
   - augment: default
   - finder: default
+  - refiner: default
   - model: gnf
   - trainer: default
   - experiment: null

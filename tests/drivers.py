@@ -21,7 +21,7 @@ COMPILERS = {
     "plain": ["cc", "-std=c99", "-O1", "-DNF_PLAIN"],
     "arm": [sys.executable, "-mziglang", "cc", "--target=aarch64-linux-musl", "-std=c99", "-O2"],
 }
-FIELDS = ("points", "confidence", "error", "visibility", "composition", "score", "id")
+FIELDS = ("points", "confidence", "error", "visibility", "likelihood", "composition", "score", "id")
 
 
 def need(*programs):
@@ -127,7 +127,7 @@ def assert_same(found, expected, tolerance=0.002):
     assert (gaps.mean(1) <= tolerance * sizes).all(), gaps.mean(1) / sizes
     np.testing.assert_allclose(found.error, expected.error, rtol=25 * tolerance)
     np.testing.assert_array_equal(found.id, getattr(expected, "ids", None))
-    for name in ("confidence", "visibility", "composition", "score"):
+    for name in ("confidence", "visibility", "likelihood", "composition", "score"):
         given, wanted = getattr(found, name), getattr(expected, name)
         assert (given is None) == (wanted is None), name
         if wanted is not None:

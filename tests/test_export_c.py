@@ -175,7 +175,9 @@ TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
     "nforest.runtime.orientations": "CHANNELS FLOOR CONTRAST FARTHEST",
     "nforest.runtime.stage": "POSE TABLE_STEPS",
     "nforest.runtime.search": "FAR=FAR_START MARGIN=RETRY_MARGIN",
-    "nforest.runtime.reporter": "WORST",
+    "nforest.runtime.reporter": "WORST NEAR=NEAR_ENOUGH LEAST=LEAST_LIKELIHOOD",
+    "nforest.runtime.refiner": "SIDE=PATCH_SIDE CELL=VOTE_CELL MOST_PASSES JUDGED PER_PASS",
+    "nforest.runtime.refining": "AGREEMENT LONGEST SUREST FAINT SANE",
     "nforest.runtime.limits": "IMAGE_PIXELS=MOST_PIXELS LANDMARKS=MOST_LANDMARKS BOXES=MOST_SHAPES "
     "COORDINATE=MOST_COORDINATE SMALL_BOX BOX_OVER_IMAGE STAGES=MOST_STAGES UNITS=MOST_UNITS "
     "TREE_DEPTH=MOST_DEPTH DOMAINS=MOST_DOMAINS PATCH_RADIUS=MOST_RADIUS",

@@ -69,7 +69,9 @@ def test_a_missing_extra_is_one_line():
     )
 
 
-TRAINING = "config labels samples networks lightning cascade finder run api released __init__"
+TRAINING = (
+    "config labels samples networks lightning cascade finder refiner run api released __init__"
+)
 
 
 def test_trainings_folders_import_only_those_before_them():

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.blueprint import Blueprint
-from ..runtime.convnet import ConvNet
+from ..runtime.convnet import ConvNet, Convolution
 from ..runtime.finder import FrozenFinder
 from ..runtime.finding import MIN_SCORE, SECOND_CHANCE, SLACK
 from ..runtime.forest import GreedyForest
@@ -18,6 +18,7 @@ from ..runtime.model import SAME, SWAY
 from ..runtime.orientations import Orientations
 from ..runtime.projection import Projection
 from ..runtime.records import Array
+from ..runtime.refiner import FrozenRefiner
 from ..runtime.scheme import Scheme
 from ..runtime.specimens import ALIKE, INSIDE, NEAR
 from ..runtime.stage import Stage
@@ -75,6 +76,9 @@ def _model(blueprint: Blueprint) -> Parts:
     yield _ints(calibration.visibility, blueprint.finder is not None)
     if blueprint.finder and blueprint.framing:
         yield from _finder(blueprint.finder, blueprint.framing)
+    yield _ints(blueprint.roams, len(blueprint.refiner.passes) if blueprint.refiner else 0)
+    if blueprint.refiner:
+        yield from _refiner(blueprint.refiner)
     yield from _scheme(blueprint.scheme)
     yield _text(blueprint.terms)
 
@@ -128,9 +132,21 @@ def _finder(finder: FrozenFinder, framing: Framing) -> Parts:
 
 def _convnet(network: ConvNet) -> Parts:
     yield _ints(len(network.layers))
-    for layer in network.layers:
-        yield _ints(len(layer.weights), layer.size, layer.stride, layer.padding)
-        yield _arrays(layer.weights, layer.bias, layer.scale)
+    yield from map(_layer, network.layers)
+
+
+def _layer(layer: Convolution) -> bytes:
+    sizes = _ints(len(layer.weights), layer.size, layer.stride, layer.padding)
+    return sizes + _arrays(layer.weights, layer.bias, layer.scale)
+
+
+def _refiner(refiner: FrozenRefiner) -> Parts:
+    yield from _convnet(ConvNet(refiner.trunk))
+    for one in refiner.passes:
+        for step, head in zip(one.steps, one.heads, strict=True):
+            yield _reals(step) + _layer(head)
+    yield _reals(*(one.trust for one in refiner.passes), refiner.near)
+    yield _arrays(refiner.mix, refiner.offsets, refiner.overall)
 
 
 def _scheme(scheme: Scheme) -> Parts:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.convnet import BRIGHTEST, MID_GREY, ConvNet
+from ..runtime.convnet import BRIGHTEST, MID_GREY, ConvNet, Convolution
 from ..runtime.finder import (
     ASPECT,
     CELL,
@@ -140,7 +140,7 @@ class Finder:
                 [(offsets.real, -offsets.imag), (offsets.imag, offsets.real)]
             )
         )
-        crops = _standardised(_tap_means(self.grey, x, y)).reshape(-1, 1, CROP, CROP)
+        crops = standardised(_tap_means(self.grey, x, y)).reshape(-1, 1, CROP, CROP)
         outputs = _network(self.frozen.verifier, crops).reshape(-1, VERIFIER_OUTPUTS)
         return outputs * MIRRORED if mirrored else outputs
 
@@ -167,7 +167,7 @@ def _tap_means(grey: Value, x: Value, y: Value) -> Value:
     return (taps.sum(0) / len(TAPS)).rounded()
 
 
-def _standardised(greys: Value) -> Value:
+def standardised(greys: Value) -> Value:
     graph = greys.graph
     centred = greys - graph.Round(graph.ReduceMean(greys, axes=[1]))
     gain = graph.Div(36, graph.ReduceMean(abs(centred), axes=[1]) + 3)
@@ -176,13 +176,15 @@ def _standardised(greys: Value) -> Value:
 
 def _network(network: ConvNet, greys: Value) -> Value:
     """(N, 1, H, W) to (N, outputs, h, w)."""
-    graph, values = greys.graph, greys - MID_GREY
+    values = greys - MID_GREY
     for layer in network.layers:
-        weights = (
-            graph.floats(layer.weights.transpose(0, 3, 1, 2)) * layer.scale[:, None, None, None]
-        )
-        shape = {"strides": [layer.stride] * 2, "pads": [layer.padding] * 4}
-        values = graph.Conv(values, weights, layer.bias * layer.scale.astype(float), **shape)
-        if layer is not network.layers[-1]:
-            values = values.clip(0, BRIGHTEST).floor()
+        values = convolved(layer, values, rectified=layer is not network.layers[-1])
     return values
+
+
+def convolved(layer: Convolution, values: Value, rectified: bool = True) -> Value:
+    graph = values.graph
+    weights = graph.floats(layer.weights.transpose(0, 3, 1, 2)) * layer.scale[:, None, None, None]
+    shape = {"strides": [layer.stride] * 2, "pads": [layer.padding] * 4}
+    values = graph.Conv(values, weights, layer.bias * layer.scale.astype(float), **shape)
+    return values.clip(0, BRIGHTEST).floor() if rectified else values

@@ -40,11 +40,13 @@ def find_or_predict(
         return [placed(blueprint, boxes).reshape(-1, size), boxes.part(0, 1, 1) * np.nan]
 
     def fit(start: Value) -> Value:
-        return graph.vector(*Search(blueprint, image)(start.reshape(-1, 2), ~searching))
+        retries = ~searching | np.bool_(blueprint.roams)
+        return graph.vector(*Search(blueprint, image)(start.reshape(-1, 2), retries))
 
     starts, logits = graph.choose(searching, found, given)
-    fits = graph.Concat(logits, graph.for_rows(starts, fit, 2 * size + 1), axis=1)
-    nothing = np.zeros((0, 2 * size + 2), np.float32)
+    length = 2 * size + 1 + (size // 2 if blueprint.refiner else 0)
+    fits = graph.Concat(logits, graph.for_rows(starts, fit, length), axis=1)
+    nothing = np.zeros((0, 1 + length), np.float32)
     (fits,) = graph.choose(
         searching,
         lambda: [if_any(fits, lambda: _thinned(blueprint, fits, bar), nothing)],
@@ -52,6 +54,22 @@ def find_or_predict(
     )
     logits, shapes, verdicts = _columns(fits, size)
     return shapes, verdicts, graph.Where(searching, graph.Sigmoid(logits), np.nan).reshape(-1)
+
+
+def start_in_box(blueprint: Blueprint, image: Value, box: Value) -> Value:
+    """(L, 2). If the box is the photo, a whole-photo model that has to find its specimen does."""
+    graph, finder, start = image.graph, blueprint.finder, placed(blueprint, box).take(0)
+    if not (finder and blueprint.whole_photo and blueprint.roams):
+        return start
+
+    def best() -> list[Value]:
+        nothing, lowest = graph.Identity(0), graph.Identity(-np.inf)
+        table = Finder(finder, image).search(nothing, lowest, graph.Identity(np.False_))
+        starts = graph.vector(_starts(blueprint, Specimens.of(table)), start)
+        return [starts.reshape(-1, len(blueprint.cascade.mean), 2).take(0)]
+
+    whole = graph.vector(0, 0, image.sides().take([1, 0])) - 0.5
+    return graph.choose(abs(box - whole).sum(0) < 0.01, best, lambda: [start])[0]
 
 
 def _columns(fits: Value, size: int) -> tuple[Value, Value, Value]:

@@ -11,11 +11,11 @@ from onnx import ValueInfoProto, helper
 from ..runtime.blueprint import Blueprint
 from ..runtime.finding import MIN_SCORE
 from ..runtime.orientations import Orientations
-from ..runtime.reporter import WORST
-from .graph import BOOL, BYTE, END, FLOAT, Graph, Value
-from .onnx_finding import find_or_predict
+from ..runtime.reporter import LEAST, NEAR, WORST
+from .graph import BOOL, BYTE, FLOAT, Graph, Value
+from .onnx_finding import find_or_predict, start_in_box
 from .onnx_frames import axes_of, length
-from .onnx_search import Search, placed
+from .onnx_search import Search
 
 _Outputs = dict[str, tuple[Value, list[Any]]]  # each with its shape
 _OPSET = 17
@@ -39,8 +39,9 @@ def write_onnx(blueprint: Blueprint, path: Path, find: bool = False) -> None:
 
 
 def _one_box(blueprint: Blueprint, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
-    start = placed(blueprint, Value(graph, "box")).take(0)
-    shape, verdict = Search(blueprint, Value(graph, "image"))(start, graph.Identity(np.True_))
+    image = Value(graph, "image")
+    start = start_in_box(blueprint, image, Value(graph, "box"))
+    shape, verdict = Search(blueprint, image)(start, graph.Identity(np.True_))
     outputs = _reported(blueprint, shape.reshape(1, -1, 2), verdict.reshape(1, -1))
     inputs = [_IMAGE, helper.make_tensor_value_info("box", FLOAT, [4])]
     return inputs, {name: (value.take(0), sides[1:]) for name, (value, sides) in outputs.items()}
@@ -81,9 +82,20 @@ def _reported(blueprint: Blueprint, shapes: Value, verdicts: Value) -> _Outputs:
         "confidence": (graph.Sigmoid(logits), [_COUNT]),
         "error": (error * sizes, [_COUNT, count]),
     }
+    visibility = graph.Sigmoid(verdicts.part(1 + count, 1 + 2 * count, 1))
     if calibration.visibility:
-        outputs["visibility"] = (graph.Sigmoid(verdicts.part(1 + count, END, 1)), [_COUNT, count])
-    return outputs
+        outputs["visibility"] = (visibility, [_COUNT, count])
+    if blueprint.refiner:
+        likelihood = graph.Sigmoid(verdicts.part(1 + 2 * count, 1 + 3 * count, 1))
+    else:
+        ratio = graph.Div(2 * NEAR, error + 1e-9)
+        near = -(ratio + 1) * graph.Exp(-ratio) + 1
+        likelihood = near * (near + (-near + 1) * outputs["confidence"][0].reshape(-1, 1))
+        likelihood = likelihood * visibility if calibration.visibility else likelihood
+    half = Value(graph, "image").sides().take([1, 0]) / 2
+    inside = graph.floats(abs(shapes + 0.5 - half) <= half).sum(2) > 1
+    likelihood = graph.Where(inside, graph.Max(likelihood, LEAST), 0)
+    return outputs | {"likelihood": (likelihood, [_COUNT, count])}
 
 
 def _save(

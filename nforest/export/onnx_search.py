@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from ..runtime.blueprint import Blueprint
-from ..runtime.search import FAR, MARGIN, TURNS, retry_logit
+from ..runtime.search import FAR, MARGIN, further_turns, retry_logit
 from .graph import Value, f32
 from .onnx_frames import Frame, length, matrix_of
 from .onnx_patch import pyramid
+from .onnx_refiner import refined
 from .onnx_stage import judged, moved
 
 # The passes, in order. The retries start from the fit, and then from the start turned each way.
+# The mirror image comes last.
 _FIRST, _SETTLE, _RETRY = 0, 1, 2
-_MIRROR = _RETRY + 1 + len(TURNS)
 _FLIP = f32([-1, 1])
 
 
@@ -29,19 +30,25 @@ class Search:
     def __init__(self, blueprint: Blueprint, image: Value) -> None:
         self.graph, self.blueprint, self.image = image.graph, blueprint, image
         self.mean = blueprint.cascade.mean_points
+        self._turns, self._pivot = further_turns(blueprint)
+        self._mirror = _RETRY + 1 + len(self._turns)
 
     def __call__(self, start: Value, retries: Value) -> list[Value]:
         """The shape and its verdict. An unsure fit gets further starts only if `retries`."""
-        graph, last = self.graph, _MIRROR if self.blueprint.mirrored else _MIRROR - 1
+        graph, last = self.graph, self._mirror if self.blueprint.mirrored else self._mirror - 1
 
         def one_pass(number: Value, shape: Value, verdict: Value) -> list[Value]:
-            other = self._run(self._start(number, start, shape), number >= _MIRROR)
+            other = self._run(self._start(number, start, shape), number >= self._mirror)
             shape, verdict = self._kept(number, [shape, verdict], other)
             number = self._next(number, start, shape, verdict, retries)
             return [number <= last, number, shape, verdict]
 
         nothing = f32(np.zeros(1 + self.mean.size))
-        return graph.repeat(one_pass, np.True_, _FIRST, start, nothing)[1:]
+        fit, refiner = (
+            graph.repeat(one_pass, np.True_, _FIRST, start, nothing)[1:],
+            self.blueprint.refiner,
+        )
+        return refined(refiner, self.mean, self.image, *fit) if refiner else fit
 
     def _run(self, start: Value, flipped: Value) -> list[Value]:
         cascade, mean = self.blueprint.cascade, self.mean
@@ -55,8 +62,11 @@ class Search:
 
     def _start(self, number: Value, start: Value, shape: Value) -> Value:
         def later() -> list[Value]:
-            middle, posed = Frame.of(self.mean, start).centre, self._posed_like(shape)
-            turns = (self.graph.vector(math.cos(turn), math.sin(turn)) for turn in TURNS)
+            middle = Frame.of(self.mean, start).to_image(
+                f32([[self._pivot.real, self._pivot.imag]])
+            )
+            posed = self._posed_like(shape)
+            turns = (self.graph.vector(math.cos(turn), math.sin(turn)) for turn in self._turns)
             starts = [
                 start,
                 posed,
@@ -88,7 +98,7 @@ class Search:
         def later() -> list[Value]:
             if not self.blueprint.mirrored:
                 return best()
-            return graph.choose(number < _MIRROR, best, lambda: self._averaged(fit, other))
+            return graph.choose(number < self._mirror, best, lambda: self._averaged(fit, other))
 
         return graph.choose(number < _RETRY, lambda: other, later)
 
@@ -103,9 +113,9 @@ class Search:
     ) -> Value:
         graph = self.graph
         if not self.blueprint.retry_below:
-            return graph.Max(number + 1, _MIRROR)
+            return graph.Max(number + 1, self._mirror)
         began, ended = (Frame.of(self.mean, one).axis for one in (start, shape))
         far = (number < _SETTLE) & (length(ended - began) > length(ended) * FAR)
         unsure = retries & (verdict.take(0) < retry_logit(self.blueprint))
-        early = graph.Where(far, _SETTLE, graph.Where(unsure, _RETRY, _MIRROR))
+        early = graph.Where(far, _SETTLE, graph.Where(unsure, _RETRY, self._mirror))
         return graph.Where(number < _RETRY, early, number + 1)

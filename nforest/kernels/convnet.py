@@ -4,6 +4,7 @@ A layer's values lie row by row, with a pixel's channels together and the next l
 round them. So each row of a kernel meets one run of memory, and nothing is copied to be multiplied.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _LAYER = record_type("weights bias scale size stride padding inputs outputs")
 class CompiledConvNet:
     def __init__(self, network: ConvNet) -> None:
         self.network = network
-        self._table = Table([_fields(layer) for layer in network.layers], _LAYER)
+        self._table = layer_table(network.layers)
         self.layers = self._table.records
 
     def __call__(self, greys: Array) -> Array:
@@ -43,6 +44,10 @@ class CompiledConvNet:
         places = [4 * (h * w + _PIXELS) for h, w in zip(rows[1:], columns[1:], strict=True)]
         results = 2 * rows[-1] * columns[-1] * rounded_up(self.network.outputs)
         return rounded_up(2 * (max(*values, *places, results) + _LANES), 64)
+
+
+def layer_table(layers: Sequence[Convolution]) -> Table:
+    return Table([_fields(layer) for layer in layers], _LAYER)
 
 
 def _fields(layer: Convolution) -> dict[str, Any]:

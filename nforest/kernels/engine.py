@@ -14,6 +14,7 @@ from .jit import helper, kernel
 from .orientations import canvas_bytes, describe
 from .patch import build, fit_frame, patch_bytes
 from .pointers import Table, at, pointer, record_type, rounded_up
+from .refining import CompiledRefiner
 from .reporter import CompiledReporter
 from .shortcuts import all_easy, image_table, place
 from .stage import (
@@ -38,7 +39,7 @@ _PLAN = record_type(
 class Engine:
     """What the engines of all kinds share. Has the `run` and `describe` of `Cascade`."""
 
-    reporter = CompiledReporter
+    reporter, refiner = CompiledReporter, CompiledRefiner
     place, all_easy = staticmethod(place), staticmethod(all_easy)
 
     def __init__(self, cascade: Cascade, stages: Sequence[Stage], longest: int = 0) -> None:

@@ -10,6 +10,7 @@ from .cascade import Cascade
 from .finder import FrozenFinder
 from .framing import Framing
 from .records import OPTIONAL, Array, expect, require
+from .refiner import FrozenRefiner
 from .scheme import Scheme
 
 
@@ -41,6 +42,7 @@ class Blueprint:
     framing: Framing | None = None  # where the stages start on what the finder gives
     # Specimens lie anywhere and any way round: the stages need their heading, which a box lacks.
     roams: bool = field(default=False, metadata=OPTIONAL)
+    refiner: FrozenRefiner | None = field(default=None, metadata=OPTIONAL)
 
     def __post_init__(self) -> None:
         count = len(self.cascade.mean)
@@ -52,6 +54,8 @@ class Blueprint:
         require(self.scheme.mirror or not self.mirrored, "mirroring needs a mirror map")
         require(0 <= self.retry_below < 1, "retry_below is not a probability")
         require(bool(self.finder) == bool(self.framing), "a finder and its framing go together")
+        refined = count if self.refiner is None else len(self.refiner.offsets)
+        require(refined == count, f"the refiner does not fit {count} landmarks")
 
     @property
     def kind(self) -> str:

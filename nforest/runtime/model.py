@@ -18,6 +18,7 @@ from .finding import MIN_SCORE, Finder, check_search, logit
 from .frames import as_complex
 from .inputs import as_boxes, as_image, as_starts
 from .records import Array
+from .refining import Refiner
 from .reporter import Reporter
 from .result import Landmarks
 from .search import Engine, search
@@ -49,6 +50,10 @@ class Model:
         self._offset = complex(*blueprint.offset)
         self._place = getattr(self.engine, "place", place)
         self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
+        self._refiner = None
+        if blueprint.refiner:
+            kind = getattr(self.engine, "refiner", Refiner)
+            self._refiner = kind(blueprint.refiner, blueprint.cascade)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.blueprint, self.path, self._make_engine, self._finder_type)
@@ -142,7 +147,7 @@ class Model:
         if not len(likely):
             return dataclasses.replace(self._nothing)
         starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
-        fit = search(blueprint, self.engine, [pixels] * len(starts), starts, posed=True)
+        fit = self._fitted([pixels] * len(starts), starts, posed=True)
         found, confidence = (
             self._result(fit, [pixels] * len(starts)),
             fit.verdicts[:, 0] * calibration.slope,
@@ -253,7 +258,11 @@ class Model:
             verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
             composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
             return self._result(Fit(starts, verdicts, composition), [])
-        return self._result(search(self.blueprint, self.engine, images, starts), images)
+        return self._result(self._fitted(images, starts), images)
+
+    def _fitted(self, images: list[Array], starts: Array, posed: bool = False) -> Fit:
+        fit = search(self.blueprint, self.engine, images, starts, posed)
+        return self._refiner(images, fit) if self._refiner else fit
 
     def _result(self, fit: Fit, images: Sequence[Array]) -> Landmarks:
         found: Landmarks | None = self._reporter(fit, images)

@@ -33,6 +33,9 @@ class Reporter:
         points, confidence, error, visibility, likelihood, finite = measures
         if not finite:
             return None
+        if fit.verdicts.shape[1] > 1 + 2 * len(self.to_axis):  # a refiner's own figure
+            own = _sigmoid(fit.verdicts[:, -len(self.to_axis) :])
+            likelihood = np.maximum(own, LEAST) * (likelihood > 0)
         seen = visibility if self.calibration.visibility else None
         composition = fit.composition if fit.composition.shape[1] else None
         return Landmarks(
@@ -47,7 +50,7 @@ class Reporter:
         points = as_points(shapes).astype(np.float32)
         confidence = _sigmoid(verdicts[:, 0] * calibration.slope + calibration.intercept)
         error = np.exp(np.minimum(verdicts[:, 1 : 1 + count], WORST)) * calibration.error_gain
-        visibility = _sigmoid(verdicts[:, 1 + count :])
+        visibility = _sigmoid(verdicts[:, 1 + count : 1 + 2 * count])
         near = chance_within(NEAR, error)
         likelihood = near * (near + (1 - near) * confidence[:, None])
         likelihood *= visibility if calibration.visibility else 1

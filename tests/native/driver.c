@@ -62,6 +62,7 @@ static void print_shapes(nf_result result) {
         print_floats("points", shape->points, 2 * info->landmarks);
         print_floats("error", shape->error, info->landmarks);
         print_floats("visibility", shape->visibility, info->landmarks);
+        print_floats("likelihood", shape->likelihood, info->landmarks);
         print_floats("composition", shape->composition, info->domains);
         print_floats("score", shape->score < 0 ? NULL : &shape->score, 1);
         if (shape->id >= 0) printf("\"id\": %d, ", shape->id);

@@ -1,6 +1,6 @@
 // Carries pixels and numbers into an instance of nforest.wasm, and results out of it.
 
-const SHAPE_WORDS = 7; // of nf_shape
+const SHAPE_WORDS = 8; // of nf_shape
 const GROUP_WORDS = 3; // of nf_group
 
 export class Binding {
@@ -71,13 +71,15 @@ export class Binding {
   }
 
   #shape(address) {
-    const [points, error, visibility, composition, , , id] = this.#words(address, SHAPE_WORDS);
-    const [confidence, score] = this.#floats(address + 16, 2);
+    const words = this.#words(address, SHAPE_WORDS);
+    const [points, error, visibility, composition, likelihood, , , id] = words;
+    const [confidence, score] = this.#floats(address + 20, 2);
     return {
       points: this.#floats(points, 2 * this.info.landmarks),
       error: this.#floats(error, this.info.landmarks),
       visibility: this.#floats(visibility, this.info.landmarks),
       composition: this.#floats(composition, this.info.domains),
+      likelihood: this.#floats(likelihood, this.info.landmarks),
       confidence,
       score: score < 0 ? null : score,
       id: id < 0 ? null : id,

@@ -37,6 +37,9 @@
 #include "src/specimens.h"
 #include "src/finder.h"
 
+/* The refiner */
+#include "src/refiner.h"
+
 /* The interface */
 #include "src/model.h"
 #include "src/inputs.h"

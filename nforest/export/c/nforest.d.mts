@@ -23,6 +23,8 @@ export interface Shape {
   visibility: Float32Array | null;
   /** Each domain's weight, if the model has domains. */
   composition: Float32Array | null;
+  /** Each landmark's probability of being visible and in place. It is 0 outside the image. */
+  likelihood: Float32Array;
   /** The probability that the fit is good. */
   confidence: number;
   /** The probability that the specimen is there, if it came from `find`. */

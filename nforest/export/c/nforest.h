@@ -75,6 +75,7 @@ typedef struct nf_shape {
     const float *error;       /* each landmark's expected distance from the truth, in pixels */
     const float *visibility;  /* each landmark's probability; NULL if the labels had none */
     const float *composition; /* each domain's weight; NULL for a kind that has none */
+    const float *likelihood;  /* that each landmark is visible and in place; 0 outside the image */
     float confidence;         /* the probability that the fit is good */
     float score;              /* the probability that the specimen is there; -1 unless found */
     int id;                   /* the same in every frame; -1 unless tracked */

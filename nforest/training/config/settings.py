@@ -176,6 +176,24 @@ class FinderSettings:
 
 
 @dataclass
+class RefinerSettings:
+    train: Any = "auto"
+    reach: float = 1.0
+    steps: int | None = None
+    batch: int = 64
+    width: int = 64
+    learning_rate: float = 0.03
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.train, bool) and self.train != "auto":
+            raise ValueError(f"refiner.train is {self.train!r}: use auto, true or false")
+        if self.width % 8:
+            raise ValueError("refiner.width must be a multiple of 8")
+        check(self, "refiner.", reach=(0.1, 10), steps=(2, 10**8), batch=(2, 4096))
+        check(self, "refiner.", width=(8, 224), learning_rate=(1e-9, 1))
+
+
+@dataclass
 class TrainerSettings:
     accelerator: str
     devices: int
@@ -214,6 +232,7 @@ class Settings:
     resume: bool
     overwrite: bool
     model: Any = field(default=None)
+    refiner: RefinerSettings = field(default_factory=RefinerSettings)
 
     def __post_init__(self) -> None:
         check(self, "", seed=(0, 2**31))

@@ -1,4 +1,4 @@
-"""Fit either of a finder's networks with Lightning, and freeze it."""
+"""Fit one of a finder's networks, or a refiner's, with Lightning."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -6,7 +6,6 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from ...runtime.convnet import ConvNet
 from ...runtime.records import Array
 from ..lightning.data import StageDataModule
 from ..lightning.module import StageModule, WarmUpAndDecay, total_steps
@@ -63,12 +62,12 @@ def fit(
     batch: int,
     trainer: StageTrainer,
     seed: int,
-) -> ConvNet:
-    """`samples` are from the training photos and from the validation ones."""
+) -> torch.Tensor:
+    """`samples` are from the training photos and from the validation ones. Returns typical inputs,
+    to freeze the network with."""
     key, hardware = named_key(seed, module.name), trainer.hardware
     random = np.random.default_rng(key)
     typical, validation = (_tensors(s.vary(s.draw(random, 6 * batch), random)) for s in samples)
     buffer = _VariedBuffer(samples[0], (*key, hardware.rank), steps, batch)
     trainer.fit(module, StageDataModule(buffer, validation), steps)
-    frozen: ConvNet = hardware.broadcast(module.network.freeze(typical["greys"]))  # type: ignore[operator]
-    return frozen
+    return typical["greys"]

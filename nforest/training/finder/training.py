@@ -82,7 +82,9 @@ class FinderTraining:
         groups = [{"lr": rate * self.settings.learning_rate}]
         module = FinderModule(network, loss, groups, f"finder-{name}")
         batch = max(2, self.batch // 6) if scans else self.batch
-        return fit(module, (samples[0], samples[1]), steps, batch, self.trainer, self.seed)
+        typical = fit(module, (samples[0], samples[1]), steps, batch, self.trainer, self.seed)
+        frozen: ConvNet = self.trainer.hardware.broadcast(network.freeze(typical))
+        return frozen
 
     def _fit_scanner(self, network: networks.Network, steps: int) -> ConvNet:
         roll, both = math.radians(self.settings.roll), (self.photos, self.validation)

@@ -17,6 +17,8 @@ def impute(shapes: Array, rounds: int = 12) -> Array:
             f"landmarks {never.tolist()} (counting from 0) are labelled in no training photo: "
             "label some, or leave them out with data.points"
         )
+    turns = _headings(shapes, known)
+    shapes = shapes / turns
     filled = np.where(known, shapes, np.nanmean(shapes, axis=0))
     patterns, members = np.unique(known.repeat(2, axis=1), axis=0, return_inverse=True)
     rows = np.split(members.ravel().argsort(), np.bincount(members.ravel()).cumsum()[:-1])
@@ -27,7 +29,17 @@ def impute(shapes: Array, rounds: int = 12) -> Array:
         doubt = _refill(values, patterns, rows, doubt)
         guesses = centres + axes * as_complex(values.reshape(len(shapes), -1, 2))
         filled = np.where(known, shapes, guesses)
-    return filled
+    return np.asarray(filled * turns)
+
+
+def _headings(shapes: Array, known: Array) -> Array | float:
+    """(N, 1) turns that bring shapes into line, or 1 if they are in line enough to be averaged."""
+    fullest = np.nan_to_num(shapes[known.sum(1).argmax()])
+    both = known & known[known.sum(1).argmax()]
+    centres = (both * fullest).sum(1, keepdims=True) / np.maximum(both.sum(1, keepdims=True), 1)
+    axes = (both * (fullest - centres).conj() * np.nan_to_num(shapes)).sum(1, keepdims=True)
+    turns = np.exp(1j * np.angle(axes))
+    return turns if abs(turns.mean()) < 0.8 else 1.0
 
 
 def _frames(filled: Array, known: Array) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from ...runtime.atomic import write_text
 _ADDED_SETTINGS: list[dict[str, Any]] = [
     {
         "finder.train": False,
+        "refiner.train": False,
         "trainer.precision": "32-true",
         "augment.occluders": "squares",
         "augment.marks_hidden": False,

@@ -33,6 +33,7 @@ from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
 
 _ENOUGH = 50  # separate photos, to take the validation split from
+_FEWEST_REFINER_STEPS = 500  # in fewer, it learns too little to improve on the stages
 
 
 class Inputs:
@@ -94,6 +95,16 @@ class Inputs:
         asked = self.settings.finder.train
         needed = self.labels.roams or not (self.dataset.scheme.face or self.labels.whole_photo)
         return needed if asked == "auto" else bool(asked)
+
+    @property
+    def refiner_steps(self) -> int:
+        """0 for no refiner. Unless asked, faces have none, and fine-tuning keeps to its model."""
+        settings = self.settings.refiner
+        steps = settings.steps or 2 * self.settings.model.steps
+        if settings.train != "auto":
+            return steps * bool(settings.train)
+        wanted = self.initial.blueprint.refiner if self.initial else not self.dataset.scheme.face
+        return steps if wanted and (settings.steps or steps >= _FEWEST_REFINER_STEPS) else 0
 
     def digest(self) -> str:
         """Of the labels, the photos and the other models."""

@@ -20,6 +20,7 @@ from ..config.settings import Settings
 from ..labels.reading import LabelSource
 from ..lightning.log import TrainingLog
 from ..lightning.trainer import Attachments, StageTrainer
+from ..refiner.training import with_refiner
 from ..samples.source import SampleSource
 from .finder import BoxInputs, finder_alone, with_finder
 from .folder import RunFolder
@@ -71,8 +72,9 @@ def run(
 
 def _as_released(settings: Settings) -> None:
     """What a run of format 1 did not have, it goes on without."""
-    if settings.finder.train == "auto":
-        settings.finder.train = False
+    for part in (settings.finder, settings.refiner):
+        if part.train == "auto":
+            part.train = False
     if settings.data.mirror == "auto":
         settings.data.mirror = "scheme"
 
@@ -122,6 +124,8 @@ def _model(
         log.say("\n".join([title + _introduction(source), *notes]))
         trainer = StageTrainer(hardware, log, attachments, inputs.settings.seed)
         blueprint = train_cascade(method, trainer)
+        if steps := inputs.refiner_steps:
+            blueprint = with_refiner(blueprint, source, trainer, inputs.settings.refiner, steps)
         if rows is None or blueprint.roams:  # other folds are scored from their boxes
             dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
             blueprint = with_finder(blueprint, inputs, dataset, trainer, method.settings.steps)

@@ -64,7 +64,7 @@ static nf_status end_call(const nf_context *context, nf_status status, nf_result
 static nf_status add_fit(nf_context *context, const Pixels *image, Frame start) {
     Report *report = &context->reports[context->count];
     fit_shape(&context->fitter, image, start, 0);
-    nf_status status = report_fit(&context->fitter, report);
+    nf_status status = report_fit(&context->fitter, image, report);
     context->shapes[context->count++] = report->shape;
     return status;
 }

@@ -19,7 +19,7 @@ static nf_status fit_likely(nf_context *context, const Pixels *image, int row, R
     const Frame frame = context->finder.likely.rows[row].frame;
     Frame start = frame_of(placed(frame, framing.centre), times(frame.axis, framing.axis));
     fit_shape(&context->fitter, image, start, 1);
-    return report_fit(&context->fitter, report);
+    return report_fit(&context->fitter, image, report);
 }
 
 /* Fit the first `count` likely specimens, and rank the distinct ones in `ended`. Only the first

@@ -12,6 +12,8 @@ struct nf_model {
     const float *error_gain;
     int has_visibility, has_finder;
     Finder finder;
+    int roams;       /* specimens lie any way round, so further starts try every heading */
+    Refiner refiner; /* there is none if it has no passes */
 };
 
 static void read_scheme(Reader *reader, int landmarks, nf_info *info) {
@@ -41,6 +43,9 @@ static void read_model(Reader *reader, nf_model *model) {
     model->has_visibility = read_int(reader, 0, 1);
     model->has_finder = read_int(reader, 0, 1);
     if (model->has_finder) read_finder(reader, &model->finder);
+    model->roams = read_int(reader, 0, 1);
+    model->refiner.passes = read_int(reader, 0, MOST_PASSES);
+    if (model->refiner.passes) read_refiner(reader, count, &model->refiner);
     read_scheme(reader, count, &model->info);
     model->info.terms = read_text(reader);
     model->info.domains = model->cascade.domains;

@@ -3,11 +3,13 @@
 
 static const double FAR_START = 0.35; /* from its fit, in relative size or in radians */
 static const double RETRY_TURN = 0.6; /* radians to each side, for further starts */
+static const double EIGHTH_TURN = 0.7853981633974483; /* between them, if specimens roam */
 static const double RETRY_MARGIN = 1; /* in logits: the best of several flatters an empty box */
 
 typedef struct Fitter {
     const nf_model *model;
     CascadeMemory memory;
+    RefinerMemory refining;
     Fit best, other;
     Point *spare; /* a shape */
 } Fitter;
@@ -17,6 +19,8 @@ static void reserve_fitter(Heap *heap, const nf_model *model, Fitter *fitter) {
     reserve_cascade(heap, &model->cascade, &fitter->memory);
     reserve_fit(heap, &model->cascade, &fitter->best);
     reserve_fit(heap, &model->cascade, &fitter->other);
+    if (model->refiner.passes)
+        reserve_refiner(heap, &model->refiner, model->cascade.landmarks, &fitter->refining);
     fitter->spare = RESERVE(heap, Point, model->cascade.landmarks);
 }
 
@@ -41,14 +45,20 @@ static void settle(Fitter *fitter, const Pixels *image, Frame start) {
         run_from(fitter, image, ended, &fitter->best);
 }
 
+/* The start, turned for the further start of this number, from 1. */
+static Frame turned_start(const nf_model *model, Frame start, int number) {
+    const double angle = model->roams ? number * EIGHTH_TURN : (3 - 2 * number) * RETRY_TURN;
+    const Point axis = times(start.axis, polar(1, angle));
+    const Point shift = times(minus(axis, start.axis), model->offset);
+    return frame_of(model->roams ? plus(start.centre, shift) : start.centre, axis);
+}
+
 /* Start again from where the fit ended, and from the start turned each way. Keep the best. */
 static void retry(Fitter *fitter, const Pixels *image, Frame start) {
-    const Frame starts[3] = {reached_from(fitter, start),
-                             {start.centre, times(start.axis, polar(1, RETRY_TURN))},
-                             {start.centre, times(start.axis, polar(1, -RETRY_TURN))}};
-    for (int i = 0; i < 3; i++) {
+    const Frame reached = reached_from(fitter, start);
+    for (int i = 0; i < (fitter->model->roams ? 8 : 3); i++) {
         Fit tried = fitter->other;
-        run_from(fitter, image, starts[i], &tried);
+        run_from(fitter, image, i ? turned_start(fitter->model, start, i) : reached, &tried);
         tried.verdict[0] -= (float)(RETRY_MARGIN / fitter->model->slope);
         if (tried.verdict[0] > fitter->best.verdict[0])
             fitter->other = fitter->best, fitter->best = tried;
@@ -78,13 +88,18 @@ static double confidence_logit(const Fitter *fitter) {
     return fitter->best.verdict[0] * fitter->model->slope + fitter->model->intercept;
 }
 
-/* Fills `best`. A start that a finder has `posed` has its roll already, so no other is tried. */
+/* Fills `best`. A start that a finder has `posed` has its roll already, so no other is tried,
+ * unless specimens roam. */
 static void fit_shape(Fitter *fitter, const Pixels *image, Frame start, int posed) {
-    const double retry_below = fitter->model->retry_below;
+    const nf_model *model = fitter->model;
+    const double retry_below = model->retry_below;
     run_from(fitter, image, start, &fitter->best);
     if (retry_below > 0) {
         settle(fitter, image, start);
-        if (!posed && confidence_logit(fitter) < logit_of(retry_below)) retry(fitter, image, start);
+        if ((!posed || model->roams) && confidence_logit(fitter) < logit_of(retry_below))
+            retry(fitter, image, start);
     }
-    if (fitter->model->mirror) average_with_mirror(fitter, image);
+    if (model->mirror) average_with_mirror(fitter, image);
+    if (model->refiner.passes)
+        refine(&model->refiner, &model->cascade, image, &fitter->refining, &fitter->best);
 }

@@ -1,0 +1,8 @@
+# auto: for specimens that are not faces, unless it does harm or training is cut very short.
+# Or true, or false
+train: auto
+reach: 1.0            # multiplies how far each point is looked for, which its error sets
+steps: null           # by default twice model.steps, as it is given
+batch: 64             # patches at each step
+width: 64             # channels, a multiple of 8
+learning_rate: 0.03

@@ -1,0 +1,119 @@
+"""Run a refiner: cut a patch round each point, count its cells' votes, and move the point."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .cascade import Cascade, Fit
+from .frames import as_complex, fit_frame
+from .patch import Window, crop
+from .records import Array
+from .refiner import (
+    CELL,
+    CELLS,
+    JUDGED,
+    LIKELY,
+    PER_PASS,
+    SHIFT,
+    SIDE,
+    SPREAD,
+    WEIGHT,
+    FrozenRefiner,
+)
+from .resampling import resample, standardised
+
+_LINE = np.arange(CELLS) - (CELLS - 1) / 2
+MIDDLES = (_LINE + 1j * _LINE[:, None]).ravel()  # of the cells, in cells from the patch's middle
+AGREEMENT = 0.6  # cells: the deviation within which a vote backs the best one
+LONGEST = 2.0  # cells: the most that a vote's shift counts for, each way
+SUREST = 8.0  # the most that a logit or a logarithm counts for
+FAINT = 1e-3  # is added to a support, so that its logarithm is finite
+SANE = 1e8  # pixels: a shape beyond this is left alone
+
+
+class Refiner:
+    """An engine may name a faster subclass as its `refiner`."""
+
+    def __init__(self, frozen: FrozenRefiner, cascade: Cascade) -> None:
+        self.frozen, self.cascade = frozen, cascade
+
+    def __call__(self, images: Sequence[Array], fit: Fit) -> Fit:
+        """The verdicts are of the new points, and end with each one's logit of likelihood."""
+        shapes, clues = self.run(images, fit)
+        return Fit(shapes, verdicts_from(self.frozen, clues), fit.composition)
+
+    def run(self, images: Sequence[Array], fit: Fit) -> tuple[Array, Array]:
+        """The refined shapes, and each point's clues (N, L, clues)."""
+        shapes, count = fit.shapes.copy(), fit.shapes.shape[1]
+        clues = np.zeros((*shapes.shape, len(self.frozen.mix)), np.float32)
+        judged = np.minimum(np.maximum(fit.verdicts, -SUREST), SUREST)
+        clues[..., 0], clues[..., 1] = judged[:, 1 : 1 + count], judged[:, 1 + count :]
+        clues[..., 2] = judged[:, :1]
+        for image, shape, found in zip(images, shapes, clues, strict=True):
+            if not abs(shape).max() < SANE:
+                continue
+            if image.dtype == np.uint8:
+                self.improve(image, shape, found)
+            else:
+                window = self._window(shape)
+                inside = (shape - window.origin) / window.step
+                self.improve(crop(image, window)[..., None], inside, found)
+                shape[:] = inside * window.step + window.origin
+        return shapes, clues
+
+    def _window(self, shape: Array) -> Window:
+        """All that the passes read of a deep image, which is converted once."""
+        centre, axis = fit_frame(self.cascade.mean, shape)
+        steps = np.array([one.steps for one in self.frozen.passes])
+        reach = self.cascade.reach + steps.max() * SIDE / 2
+        return Window.around(centre[0], abs(axis[0]), reach, min(1 / steps.min(), 2000 / reach))
+
+    def improve(self, image: Array, shape: Array, clues: Array) -> None:
+        """Move the points of one shape, and fill in the passes' clues. Both change in place."""
+        frozen, axis = self.frozen, fit_frame(self.cascade.mean, shape)[1]
+        for index, (one, networks) in enumerate(zip(frozen.passes, frozen.networks, strict=True)):
+            steps = axis * one.steps
+            origins = shape - steps * ((SIDE - 1) / 2 * (1 + 1j))
+            patches = standardised(resample(image, origins, steps, SIDE, SIDE))
+            cells = [network(patch[None]) for network, patch in zip(networks, patches, strict=True)]
+            place, present, support, spread = tally(np.reshape(cells, (len(shape), CELLS**2, -1)))
+            shape += (
+                steps
+                * CELL
+                * place
+                * present
+                * share(place * CELL * one.steps, frozen.near, one.trust)
+            )
+            first = JUDGED + PER_PASS * index
+            clues[:, first], clues[:, first + 1] = (
+                np.log(support + FAINT),
+                spread + np.log(one.steps),
+            )
+
+
+def tally(cells: Array) -> tuple[Array, Array, Array, Array]:
+    """From (N, cells, outputs): the place that wins, in cells from the middle; the probability that
+    the point is in the patch, and that it is at that place; and the log of that place's error."""
+    logits = cells[..., WEIGHT].astype(float)
+    votes = MIDDLES + as_complex(cells[..., SHIFT : SHIFT + 2].clip(-LONGEST, LONGEST))
+    top = logits.max(1, keepdims=True)
+    weights = np.exp(logits - top)
+    best = np.take_along_axis(votes, logits.argmax(1)[:, None], 1)
+    backing = weights * np.exp(-0.5 * abs(votes - best) ** 2 / AGREEMENT**2)
+    backed, cast = backing.sum(1), weights.sum(1)
+    total = cast + np.exp(np.minimum(-top[:, 0], 50))
+    spread = (backing * cells[..., SPREAD].clip(-SUREST, SUREST)).sum(1) / backed
+    return (backing * votes).sum(1) / backed, cast / total, backed / total, spread
+
+
+def share(moves: Array, near: float, trust: float) -> Array:
+    """Of each move. Two estimates that agree are averaged, and one that is far off is replaced."""
+    return np.asarray(1 - (1 - trust) / (1 + (abs(moves) / (2 * near)) ** 2))
+
+
+def verdicts_from(frozen: FrozenRefiner, clues: Array) -> Array:
+    """(N, 1 + 3L), from (N, L, clues)."""
+    points, (own, likely, constant) = clues @ frozen.mix + frozen.offsets, frozen.overall
+    mean = np.minimum(np.maximum(points[..., LIKELY], -SUREST), SUREST).sum(1) / clues.shape[1]
+    columns = points.transpose(0, 2, 1).reshape(len(points), 3 * clues.shape[1])
+    return np.concatenate([(own * clues[:, 0, 2] + likely * mean + constant)[:, None], columns], 1)

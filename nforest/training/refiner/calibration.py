@@ -1,0 +1,111 @@
+"""Fit what a refiner makes of its votes: how far points follow them, and how sure they are."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...kernels.refining import CompiledRefiner
+from ...runtime.blueprint import Blueprint
+from ...runtime.frames import fit_frame
+from ...runtime.records import Array
+from ...runtime.refiner import FrozenRefiner
+from ...runtime.refining import SUREST
+from .trials import Trial, Trials
+
+_TRUSTS = (0.4, 0.6, 0.8, 1.0)
+_LOST = 0.3  # box sizes: the error of a point that is on nothing, as the judge has it
+_PRIOR = 2.0  # the pull of each weight towards 0, in samples
+
+
+def trusted(frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials) -> FrozenRefiner:
+    """With the trusts that leave the least error."""
+
+    def with_trusts(trusts: tuple[float, ...]) -> FrozenRefiner:
+        pairs = zip(frozen.passes, trusts, strict=True)
+        passes = tuple(dataclasses.replace(one, trust=trust) for one, trust in pairs)
+        return dataclasses.replace(frozen, passes=passes)
+
+    judged = [trials.plain, trials.altered] if blueprint.roams else [trials.plain]
+    candidates = map(with_trusts, itertools.product(_TRUSTS, repeat=len(frozen.passes)))
+    return min(candidates, key=lambda one: sum(mean_error(one, blueprint, t) for t in judged))
+
+
+def mean_error(frozen: FrozenRefiner, blueprint: Blueprint, trial: Trial) -> float:
+    shapes, _ = CompiledRefiner(frozen, blueprint.cascade).run(trial.images, trial.fit)
+    return float(np.nanmean(trial.errors(shapes)))
+
+
+def calibrated(
+    frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials, tolerance: float
+) -> FrozenRefiner:
+    """With verdicts that hold on the validation photos, as they are and spoilt.
+
+    The plain ones weigh as much as all the others. A good fit's mean error is under `tolerance`.
+    """
+    refiner, calibration = CompiledRefiner(frozen, blueprint.cascade), blueprint.calibration
+    parts = [_outcomes(refiner, trial) for trial in (trials.plain, trials.spoilt)]
+    clues, errors, apart, visible = (
+        torch.from_numpy(np.concatenate(c)) for c in zip(*parts, strict=True)
+    )
+    weights = torch.ones(len(clues), 1, dtype=torch.float64)
+    weights[: len(parts[0][0])] = min(len(parts[1][0]) / len(parts[0][0]), 10)
+    known, shown = errors.isfinite(), visible != 0
+    gains = torch.from_numpy(calibration.error_gain)
+    scaled, near = apart.nan_to_num(1) / gains, ((errors < frozen.near) & shown).double()
+    fits = [
+        _fitted(clues, weights * known, lambda x: scaled * torch.exp(-x) + x, scaled.mean().log()),
+        _fitted(clues, weights * visible.isfinite(), lambda x: _surprise(x, shown.double())),
+        _fitted(clues, weights * (known | ~shown), lambda x: _surprise(x, near)),
+    ]
+    mix, offsets = (torch.stack(part, 1) for part in zip(*fits, strict=True))
+    likely = (clues @ fits[2][0] + fits[2][1]).clamp(-SUREST, SUREST).mean(1)
+    good = (errors.nanmean(1, True) < tolerance).double()
+    both = torch.stack([clues[:, 0, 2], likely], 1)[:, None]
+    slopes, constant = _fitted(both, weights, lambda x: _surprise(x, good))
+    overall = torch.cat([slopes, constant - calibration.intercept]) / calibration.slope
+    arrays = {"mix": mix, "offsets": offsets, "overall": overall}
+    return dataclasses.replace(frozen, **{k: v.float().numpy() for k, v in arrays.items()})
+
+
+def _outcomes(refiner: CompiledRefiner, trial: Trial) -> tuple[Array, ...]:
+    """Clues; errors in the true shapes' sizes, and in the fits' own; and what is visible."""
+    shapes, clues = refiner.run(trial.images, trial.fit)
+    errors, empty = trial.errors(shapes), trial.empty[:, None]
+    apart = errors * trial.sizes / abs(fit_frame(refiner.cascade.mean, shapes)[1])
+    errors, apart = (np.where(empty, _LOST, x.clip(1e-4, _LOST)) for x in (errors, apart))
+    return clues.astype(float), errors, apart, np.where(empty, np.nan, trial.visible)
+
+
+def _surprise(logits: Tensor, truth: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+
+
+@torch.enable_grad()  # type: ignore[no-untyped-call]
+def _fitted(
+    clues: Tensor, weights: Tensor, loss: Callable[[Tensor], Tensor], start: Tensor | float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """Slopes, and an offset for each point, for which `loss(clues @ slopes + offsets)` is least."""
+    centre, spread = clues.mean((0, 1)), clues.std((0, 1)) + 0.1
+    standard = (clues - centre) / spread
+    slopes, offsets, common = terms = [
+        torch.zeros(size, dtype=torch.float64, requires_grad=True)
+        for size in (clues.shape[2], clues.shape[1], 1)
+    ]
+    optimizer = torch.optim.LBFGS(terms, max_iter=60, line_search_fn="strong_wolfe")
+
+    def objective() -> Tensor:
+        optimizer.zero_grad()
+        pull = slopes.square().sum() + 5 * offsets.square().sum() + 0.02 * common.square().sum()
+        losses = loss((standard @ slopes + offsets + common + start).clamp(-30, 30))
+        total = ((weights * losses).sum() + _PRIOR * pull) / weights.sum().clamp_min(1)
+        total.backward()  # type: ignore[no-untyped-call]
+        return total
+
+    optimizer.step(objective)  # type: ignore[no-untyped-call]
+    found = slopes.detach() / spread
+    return found, (offsets + common + start).detach() - found @ centre
