@@ -71,7 +71,7 @@ def test_the_shipped_model(case, one_box, shipped, face):
     image, box = CASES[case](face)
     ours, theirs = one_box(image, box=box), shipped.predict(image, box)
     shapes = {name: value.shape for name, value in ours.items()}
-    assert shapes == {"points": (68, 2), "confidence": (), "error": (68,)}
+    assert shapes == {"points": (68, 2), "confidence": (), "error": (68,), "likelihood": (68,)}
     assert distance(ours["points"], theirs.points[0]) < 0.002 * (box[2] - box[0])
     assert ours["confidence"] == pytest.approx(theirs.confidence[0], abs=0.02)
     np.testing.assert_allclose(ours["error"], theirs.error[0], rtol=0.15)

@@ -14,7 +14,9 @@ import nforest
 from nforest.export.checks import import_folder
 from nforest.export.module import write_module
 from nforest.loading import from_blueprint
-from nforest.runtime.refining import MIDDLES, tally
+from nforest.runtime.cascade import Fit
+from nforest.runtime.frames import as_complex
+from nforest.runtime.refining import MIDDLES, Refiner, tally
 
 pytest_plugins = ["c_fixtures"]
 UNSEEN = beetles(12, seed=1, heading=(0, 6.28))
@@ -49,10 +51,18 @@ def test_votes_that_agree_win_over_a_lone_one():
     np.testing.assert_allclose(np.ravel(tally(cells)), [0.1, 6 / 7, 5 / 7, -1], atol=1e-5)
 
 
-def test_it_fits_headings_that_it_never_saw_and_improves_on_the_stages(trained):
-    (refined, found), (plain, _) = errors(trained), errors(changed(trained, refiner=None))
-    assert refined.mean() < min(1.5, 0.85 * plain.mean()) and refined.max() < 6
+def test_it_fits_headings_that_it_never_saw(trained):
+    refined, found = errors(trained)
+    assert refined.mean() < 1 and refined.max() < 4
     assert 0.4 < found.error.mean() / refined.mean() < 2.5 and found.likelihood.mean() > 0.7
+
+
+def test_it_brings_back_points_that_the_stages_left_far_off(trained):
+    truth, blueprint = as_complex(UNSEEN.points), trained.blueprint
+    astray = truth + 7 * np.exp(2j * np.pi * np.random.default_rng(0).random(truth.shape))
+    fit = Fit(astray, np.zeros((len(truth), 9), np.float32), np.empty((len(truth), 0)))
+    refiner = Refiner(blueprint.refiner, blueprint.cascade)
+    assert abs(refiner([image[..., None] for image in IMAGES], fit).shapes - truth).mean() < 1.2
 
 
 def test_a_whole_photo_model_gives_one_shape_even_where_it_finds_none(trained):
@@ -113,7 +123,14 @@ def test_fine_tuning_starts_from_the_refiner(trained, tmp_path):
 
 def test_a_ccl_run_resumes_into_the_same_refiner(tmp_path):
     labels = beetles(24, side=48)
-    settings = [*QUICK_CCL, *TINY, "refiner.train=true", "refiner.batch=4", "refiner.width=8"]
+    settings = [
+        *QUICK_CCL,
+        *TINY,
+        "model.domains=2",
+        "refiner.train=true",
+        "refiner.batch=4",
+        "refiner.width=8",
+    ]
     first = nforest.train(labels, tmp_path / "first", *settings)
     shutil.copytree(tmp_path / "first", tmp_path / "second")
     for name in ("model.npz", "metrics.json", "checkpoints/refiner.pt", "checkpoints/refiner.ckpt"):

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -37,6 +37,7 @@ class FinderLabels:
     symmetric: bool = True  # the mirror image of an upright specimen is one too
     from_boxes: bool = False
     any_heading: bool = False  # specimens may face ways that these labels do not show
+    held_out: Collection[Path] = ()  # the photos to validate on, if they are chosen already
     held: list[Photo] = field(default_factory=list)
     largest: int = 0  # the most pixels that a photo had
 

@@ -49,6 +49,9 @@ class FinderTraining:
         share = share or float(np.clip(150 / len(full), 0.02, 0.1))
         held = splits.hold_out(np.arange(len(full)), share, self.seed)
         validation = [photo for photo, out in zip(full, held, strict=True) if out]
+        if held_out := self.labels.held_out:
+            pairs = zip(self.labels.photos, photos, strict=True)
+            validation = [photo for path, photo in pairs if path in held_out]
         real, random = Photos([p for p in photos if p not in validation]), self._random("clutter")
         drawn = [clutter(real, random) for _ in range(min(len(photos) // 4 + 4, self.steps // 8))]
         return Photos(real.photos + drawn), Photos(validation)

@@ -17,6 +17,7 @@ from ..finder.training import FinderTraining
 from ..labels.reading import LabelSource, listed
 from ..lightning.log import TrainingLog
 from ..lightning.trainer import Attachments, StageTrainer
+from ..samples.source import SampleSource
 from .folder import RunFolder
 from .inputs import Inputs
 
@@ -24,7 +25,11 @@ _FIT_WEIGHT = 0.5  # of a fit's confidence in an animal's score: it tells one fr
 
 
 def with_finder(
-    blueprint: Blueprint, inputs: Inputs, dataset: Dataset, trainer: StageTrainer, steps: int
+    blueprint: Blueprint,
+    inputs: Inputs,
+    dataset: Dataset,
+    source: SampleSource,
+    trainer: StageTrainer,
 ) -> Blueprint:
     """Train a finder if the settings call for one. A fine-tuned model otherwise keeps its own."""
     if not inputs.trains_finder:
@@ -33,8 +38,9 @@ def with_finder(
         initial = inputs.initial.blueprint
         return dataclasses.replace(blueprint, finder=initial.finder, framing=initial.framing)
     labels, framing = from_shapes(dataset, blueprint.cascade.mean, inputs.any_heading)
+    labels.held_out = set(source.validation.tiles.labelled.dataset.by_image())
     labels.load(inputs.settings.data.memory_gb * 1e9)
-    finder = FinderTraining(labels, inputs.settings, trainer, steps).run()
+    finder = FinderTraining(labels, inputs.settings, trainer, source.plan.model.steps).run()
     if blueprint.roams:
         evidence = dataclasses.replace(finder.evidence, landmarks=_FIT_WEIGHT)
         finder = dataclasses.replace(finder, evidence=evidence)

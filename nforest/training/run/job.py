@@ -128,7 +128,7 @@ def _model(
             blueprint = with_refiner(blueprint, source, trainer, inputs.settings.refiner, steps)
         if rows is None or blueprint.roams:  # other folds are scored from their boxes
             dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
-            blueprint = with_finder(blueprint, inputs, dataset, trainer, method.settings.steps)
+            blueprint = with_finder(blueprint, inputs, dataset, source, trainer)
     scores = scoring.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
     info = blueprint.info | {"validation": scores.summary()}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}
