@@ -1,4 +1,4 @@
-"""Count blinks from the eyes' height over their width: python blink_counter.py VIDEO"""
+"""Count blinks from the eyes' height over their width: python blink_counter.py VIDEO [MODEL]"""
 
 import sys
 from collections import Counter, defaultdict, deque
@@ -8,12 +8,18 @@ import numpy as np
 
 import nforest
 
-tracker = nforest.Tracker(nforest.load(), find=True, smooth=False)
-video = cv2.VideoCapture(sys.argv[1])
+# Six points round each eye, from corner to corner along the upper lid and back along the lower.
+EYES = {
+    "ibug68": [[36, 37, 38, 39, 40, 41], [42, 43, 44, 45, 46, 47]],
+    "mediapipe478": [[33, 160, 158, 133, 153, 144], [362, 385, 387, 263, 373, 380]],
+}
+
+model = nforest.load(sys.argv[2] if len(sys.argv) > 2 else "face68")
+tracker, video = nforest.Tracker(model, find=True, smooth=False), cv2.VideoCapture(sys.argv[1])
 recent, shut, blinks = defaultdict(lambda: deque(maxlen=90)), defaultdict(bool), Counter()
 while (frame := video.read()[1]) is not None:
     found = tracker.update(frame)
-    for face, eyes in zip(found.ids, found.group("eyes").reshape(-1, 2, 6, 2), strict=True):
+    for face, eyes in zip(found.ids, found.points[:, EYES[model.scheme.name]], strict=True):
         heights = np.linalg.norm(eyes[:, [1, 2]] - eyes[:, [5, 4]], axis=-1)
         openness = heights.mean() / np.linalg.norm(eyes[:, 0] - eyes[:, 3], axis=-1).mean()
         recent[face].append(openness)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .drawing import draw
     from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
-    from .faces import aligned_crop, head_pose
+    from .faces import aligned_crop, head_pose, head_position, head_rotation
     from .teaching.labelling import teach
     from .teaching.teacher import Teacher
     from .tracking import Tracker
@@ -46,6 +46,8 @@ __all__ = [
     "draw",
     "evaluate",
     "head_pose",
+    "head_position",
+    "head_rotation",
     "list_models",
     "load",
     "load_finder",
@@ -70,6 +72,8 @@ _LAZY = {
     "draw": ".drawing",
     "evaluate": ".api",
     "head_pose": ".faces",
+    "head_position": ".faces",
+    "head_rotation": ".faces",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
     "teach": ".teaching.labelling",

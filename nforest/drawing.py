@@ -10,8 +10,12 @@ from .runtime.patch import to_bytes, without_hot_pixels
 from .runtime.records import Array
 from .runtime.result import Landmarks
 
-_CLOSED = ("right_eye", "left_eye", "outer_lips", "inner_lips")
-_OPEN = ("jaw", "right_brow", "left_brow")
+_LOOPS = dict.fromkeys(("right_eye", "left_eye", "outer_lips", "inner_lips"), True)
+# By scheme, the groups that are drawn as lines, and whether each closes on itself
+_OUTLINES = {
+    "ibug68": _LOOPS | dict.fromkeys(("jaw", "right_brow", "left_brow"), False),
+    "mediapipe478": _LOOPS | dict.fromkeys(("outline", "right_brow", "left_brow"), True),
+}
 _SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel
 GREEN = (60, 230, 60)
 
@@ -30,19 +34,20 @@ def draw(image: Any, found: Landmarks | Array, colour: tuple[int, int, int] = GR
     """A uint8 colour copy of the image, with a result or with points (..., L, 2) drawn on it."""
     canvas = to_colour(image)
     points = found.points if isinstance(found, Landmarks) else np.asarray(found, float)
-    outlined = isinstance(found, Landmarks) and found.scheme.name == "ibug68"
+    outlines = _OUTLINES.get(found.scheme.name, {}) if isinstance(found, Landmarks) else {}
     for shape in points.reshape(-1, *points.shape[-2:]):
         known = shape[np.isfinite(shape).all(1)]
         if not len(known):
             continue
         span = min(float(np.ptp(known, axis=0).max()), 2 * max(canvas.shape))
         radius = max(1.2, span / (120 if len(shape) > 30 else 90))
-        for name in _CLOSED + _OPEN if outlined and len(known) == len(shape) else ():
+        radius *= 0.55 if len(shape) > 200 else 1  # or a mesh would hide its face
+        for name, closed in outlines.items() if len(known) == len(shape) else ():
             line = _fixed(shape[found.scheme.groups[name]])  # type: ignore[union-attr]
             cv2.polylines(
                 canvas,
                 [line],
-                name in _CLOSED,
+                closed,
                 colour,
                 max(1, int(radius / 2)),
                 cv2.LINE_AA,

@@ -1,11 +1,14 @@
-"""Geometry of fitted faces: head pose, and aligned crops for recognition models."""
+"""Geometry of fitted faces: head pose and position, and aligned crops for recognition models."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
+from . import rigid
 from .data.face_depth import DEPTH
-from .data.schemes import IBUG68
+from .data.schemes import IBUG68, MEDIAPIPE478, SCHEMES
 from .runtime.frames import as_complex, fit_frame
 from .runtime.inputs import as_image
 from .runtime.records import Array
@@ -13,7 +16,8 @@ from .runtime.result import Landmarks
 from .runtime.scheme import Scheme
 
 # The rigid points that give the pose, on a frontal face one wide: the 68-point number, x and y.
-# Each also stands for its mirror image. They are rounded means of 300-W's training labels.
+# Each also stands for its mirror image. They are rounded means of 300-W's training labels, and
+# serve only models that have no head of their own.
 _HALF_FACE = {
     0: (-0.5, -0.26),
     1: (-0.5, -0.12),
@@ -38,6 +42,7 @@ _NOSE_AND_MOUTH = {
     "cofw29": (20, 22, 23),
     "aflw21": (14, 17, 19),
     "aflw19": (13, 15, 17),
+    "mediapipe478": (4, 61, 291),
 }
 # For other schemes, the landmark that stands for each of some of the 68.
 _AS_68 = {
@@ -59,7 +64,29 @@ _AS_68 = {
     "aflw21": {8: 20, 17: 0, 21: 2, 30: 14, 31: 13, 36: 6, 39: 8, 48: 17},
     "aflw19": {8: 18, 17: 0, 21: 2, 30: 13, 31: 12, 36: 6, 39: 8, 48: 15},
     "ibug68": {point: point for point in _HALF_FACE},
+    "mediapipe478": {
+        8: 152,
+        17: 70,
+        21: 107,
+        27: 168,
+        30: 4,
+        31: 98,
+        33: 2,
+        36: 33,
+        39: 133,
+        48: 61,
+    },
 }
+# In a model's own head, the landmarks that expressions move least. Each stands for its mirror too.
+_RIGID = {
+    "ibug68": [0, 1, 2, 27, 28, 29, 30, 31, 32, 33, 36, 39],
+    "mediapipe478": [10, 151, 67, 54, 162, 127, 234, 93, 116, 117, 119, 123, 33, 133]
+    + [168, 6, 197, 195, 5, 4, 2, 98],
+}
+_WIDEST = (
+    3.0  # the tangent of the largest angle from the axis that a pinhole camera is taken to see
+)
+_MESH = len(MEDIAPIPE478)
 
 
 def _points(found: Landmarks | Array) -> tuple[Array, Scheme]:
@@ -70,11 +97,54 @@ def _points(found: Landmarks | Array) -> tuple[Array, Scheme]:
             )
         return found.points.astype(float), found.scheme
     points = np.asarray(found, float)
-    if points.shape[-2:] != (68, 2) or not np.isfinite(points).all():
+    if points.shape[-2:] not in ((68, 2), (_MESH, 2)) or not np.isfinite(points).all():
         raise ValueError(
-            f"pass a result, or 68 finite points a face, not an array of {points.shape}"
+            f"pass a result, or 68 finite points a face (or a mesh's {_MESH}), not an array of "
+            f"{points.shape}"
         )
-    return points.reshape(-1, 68, 2), IBUG68
+    scheme = MEDIAPIPE478 if points.shape[-2] == _MESH else IBUG68
+    return points.reshape(-1, len(scheme), 2), scheme
+
+
+@functools.lru_cache(8)
+def _head(name: str, own: tuple[tuple[float, ...], ...] | None) -> tuple[list[int], Array]:
+    """Rigid landmarks, and their places from between the eyes, whose centres are 1 apart."""
+    mirror = SCHEMES[name].mirror or ()
+    places: dict[int, tuple[float, ...]] = {}
+    if own is None:
+        for point, landmark in _AS_68[name].items():
+            x, y = _HALF_FACE[point]
+            places[landmark], places[mirror[landmark]] = (
+                (x, y, -DEPTH[point]),
+                (-x, y, -DEPTH[point]),
+            )
+    else:
+        half = _RIGID.get(name, _AS_68[name].values())
+        places = {point: own[point] for one in half for point in (one, mirror[one])}
+    corners = [_AS_68[name][point] for point in (36, 39)]
+    right, left = (
+        np.mean([places[c] for c in eye], 0) for eye in (corners, [mirror[c] for c in corners])
+    )
+    head = np.array(list(places.values()))
+    return list(places), (head - (left + right) / 2) / np.linalg.norm(left - right)
+
+
+def _each_known(fit: Any, seen: Array, *shape: int) -> Array:
+    """A tracker's lost face has NaN for points, and gets NaN."""
+    results, known = np.full((len(seen), *shape), np.nan), np.isfinite(seen).all((1, 2))
+    results[known] = fit(seen[known])
+    return results
+
+
+def head_rotation(found: Landmarks | Array) -> Array:
+    """(N, 3, 3) matrices that turn a frontal head into each one, for drawing in 3-D.
+
+    x is right, y down, and z away from the camera. It takes what `head_pose` takes.
+    """
+    points, scheme = _points(found)
+    chosen, head = _head(scheme.name, scheme.head)
+    fit = rigid.rotation if scheme.head else rigid.affine_rotation
+    return _each_known(lambda seen: fit(head, seen), points[:, chosen], 3, 3)
 
 
 def head_pose(found: Landmarks | Array) -> Array:
@@ -83,20 +153,41 @@ def head_pose(found: Landmarks | Array) -> Array:
     All are 0 for an upright face that looks at the camera. Positive yaw looks to the image's left,
     as in AFLW2000; positive pitch looks up; positive roll leans clockwise in the image. The head
     rolls first, then yaws, then pitches, about the camera's axes.
+
+    A result is fitted with its model's own head, if that has one, and its yaw may then pass 90.
+    Bare points, of 68 or of the mesh's 478, get a head that was measured on 300-W. A face that a
+    tracker has lost gets NaN.
+    """
+    own = isinstance(found, Landmarks) and bool(found.scheme.head)
+    return rigid.angles(head_rotation(found), past_profile=own)
+
+
+def head_position(
+    found: Landmarks | Array, focal_length: float, centre: Any, pupil_distance: float = 63.0
+) -> Array:
+    """(N, 3) millimetres from the camera to the middle between the eyes: right, down and ahead.
+
+    Args:
+        found: What `head_pose` takes.
+        focal_length: In pixels. It is about the photo's width for a webcam or a phone.
+        centre: Where the camera's axis meets the photo, as x and y: usually its middle.
+        pupil_distance: In millimetres. The result is in proportion to it, and the default is an
+            adult's average.
     """
     points, scheme = _points(found)
-    head, chosen = {}, _AS_68[scheme.name]
-    for point, own in chosen.items():
-        x, y = _HALF_FACE[point]
-        head[own] = (x, y, -DEPTH[point])  # z points away from the camera
-        head[(scheme.mirror or ())[own]] = (-x, y, -DEPTH[point])
-    model, seen = np.array(list(head.values())), points[:, list(head)]
-    camera = np.linalg.pinv(model - model.mean(0)) @ (seen - seen.mean(1, keepdims=True))
-    left, _, right = np.linalg.svd(camera.transpose(0, 2, 1), full_matrices=False)
-    x_row, y_row = (left @ right).transpose(1, 0, 2)
-    yaw = np.arcsin(np.clip(x_row[:, 2], -1, 1))
-    pitch = np.arctan2(y_row[:, 2], np.cross(x_row, y_row)[:, 2])
-    return np.degrees(np.stack([yaw, pitch, np.arctan2(-x_row[:, 1], x_row[:, 0])], axis=1))
+    for name, value in (("focal_length", focal_length), ("pupil_distance", pupil_distance)):
+        if not 0 < value < math.inf:
+            raise ValueError(f"{name} is {value!r}: give a length above 0")
+    if np.shape(centre) != (2,) or not np.isfinite(centre).all():
+        raise ValueError("centre must be x and y in pixels, such as (width / 2, height / 2)")
+    chosen, head = _head(scheme.name, scheme.head)
+    rays = (points[:, chosen] - centre) / focal_length
+    if (abs(rays) > _WIDEST).any():
+        raise ValueError(
+            f"focal_length is {focal_length:g}, too short for where this face is: give pixels, "
+            "which are millimetres times the photo's width over the sensor's"
+        )
+    return _each_known(lambda seen: rigid.position(head, seen), rays, 3) * pupil_distance
 
 
 def aligned_crop(
@@ -104,7 +195,7 @@ def aligned_crop(
 ) -> Array:
     """(N, size, size, ...) upright faces, laid out as ArcFace-style recognisers expect.
 
-    `padding` adds that share of the crop's width on each side.
+    `padding` adds that share of the crop's width on each side. A tracker's lost face is black.
     """
     points, scheme = _points(found)
     if size < 1 or padding <= -0.5:
@@ -114,9 +205,13 @@ def aligned_crop(
     five = np.column_stack([*eyes, shapes[:, _NOSE_AND_MOUTH[scheme.name]]])
     places = ((_ARCFACE + (0.5 + 0.5j)) / 112 + padding * (1 + 1j)) * size / (1 + 2 * padding)
     pixels = as_image(image)
-    crops = [cut_out(pixels, face, places - (0.5 + 0.5j), size) for face in five]
     tail = pixels.shape[2:] if np.ndim(image) == 3 else ()
-    return np.array(crops, pixels.dtype).reshape(len(crops), size, size, *tail)
+    crops = np.zeros((len(five), size, size, *tail), pixels.dtype)
+    for row in np.flatnonzero(np.isfinite(five).all(1)):
+        crops[row] = cut_out(pixels, five[row], places - (0.5 + 0.5j), size).reshape(
+            crops.shape[1:]
+        )
+    return crops
 
 
 def cut_out(pixels: Array, points: Array, places: Array, size: int) -> Array:

@@ -13,7 +13,7 @@ LAYERS = [
     {"runtime"},
     {"kernels", "kinds", "extras", "settings", "shipped"},
     {"loading", "data"},
-    {"detection", "drawing", "faces", "suggesting", "smoothing", "tracking"},
+    {"detection", "drawing", "faces", "rigid", "suggesting", "smoothing", "tracking"},
     {"evaluation", "nn", "teaching"},
     {"training", "sklearn"},
     {"api"},

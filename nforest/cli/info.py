@@ -6,6 +6,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..evaluation.wording import headline
 from ..loading import load_either
 from ..runtime.finding import Finder
 from ..runtime.model import Model
@@ -38,8 +39,11 @@ def run(options: Namespace) -> None:
     shown = ("training_samples", "good_fit")
     facts |= {key: model.info[key] for key in shown if key in model.info}
     facts |= {"terms": model.blueprint.terms.replace("\n", " ")} if model.blueprint.terms else {}
-    errors = model.info.get("validation", {}).get("error", {})
+    validation = model.info.get("validation", {})
+    errors = validation.get("error", {})
     facts |= {f"validation, {name}": f"{value:.2f} %" for name, value in errors.items()}
+    if "pixels" in validation and (model.whole_photo or "units" in validation):
+        facts["validation"] = headline(validation)  # a share of the box says little there
     for name, value in facts.items():
         print(f"{name.replace('_', ' '):<26}{value}")
     if options.file is None:

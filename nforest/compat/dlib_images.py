@@ -13,9 +13,11 @@ from ..runtime.records import Array
 from .dlib_types import points_of
 
 # By the number of parts: those that dlib aligns a chip by, and their places in an unpadded chip,
-# in thousandths.
+# in thousandths. The mesh is aligned by dlib's five.
+_FIVE = [860 + 213j, 646 + 229j, 121 + 214j, 334 + 229j, 490 + 628j]
 _LAYOUTS = {
-    5: (range(5), [860+213j, 646+229j, 121+214j, 334+229j, 490+628j]),
+    5: (range(5), _FIVE),
+    478: ([263, 362, 33, 133, 2], _FIVE),
     68: ([*range(27, 55), *range(60, 65)], [
         490+203j, 490+307j, 490+410j, 490+516j, 367+587j, 426+609j, 490+628j, 554+609j, 613+587j,
         122+216j, 187+179j, 266+180j, 335+232j, 261+245j, 183+244j,
@@ -47,7 +49,7 @@ def save_image(img: Any, filename: StrPath) -> None:
 
 def get_face_chip(img: Any, face: Any, size: int = 150, padding: float = 0.25) -> Array:
     if face.num_parts not in _LAYOUTS:
-        raise ValueError(f"a face chip needs 68 parts or 5, not {face.num_parts}")
+        raise ValueError(f"a face chip needs 68 parts or 5, or a mesh's 478, not {face.num_parts}")
     if size < 1 or padding <= -0.5:
         raise ValueError("size must be at least 1, and padding more than -0.5")
     parts, layout = _LAYOUTS[face.num_parts]

@@ -20,7 +20,7 @@ _FIVE_PARTS = [45, 42, 36, 39, 33]
 
 
 class shape_predictor:
-    """An nforest model. With no path, or one of dlib's stock names, it is the shipped one."""
+    """Whatever `nforest.load` takes. With no path, or one of dlib's stock names, it is face68."""
 
     _parts: list[int] | None = None  # of the model's landmarks, if it does not give them all
 
