@@ -22,10 +22,12 @@ def work(stage: Stage, mean: Any) -> tuple[int, int, int]:
     trees, _, units = forest.splits.shape
     integers = encoder.projection.weights.size + trees * forest.depth * units + stage.linear.size
     floats = encoder.modes.size + encoder.context.size + stage.basis.size
-    pooling = len(mean) * 8 * (2 * cells * (2 * cells + 1) + 3 * cells * cells)
+    pooling = (
+        len(descriptor.watched(len(mean))) * 8 * (2 * cells * (2 * cells + 1) + 3 * cells * cells)
+    )
     return (
         pixels,
-        integers + trees * forest.out_features + 4 * floats,
+        integers + trees * forest.out_features + 2 * floats,
         integers + floats + pooling + 4 * pixels,
     )
 

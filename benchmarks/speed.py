@@ -9,12 +9,14 @@ from typing import Any
 
 import cv2
 import numpy as np
+from expressions import read_frames
 from matplotlib.figure import Figure
 from profile_steps import profile
 from tabulate import tabulate
 from timing import (
     DLIB_MODEL,
     STEADY_ROUNDS,
+    data_folder,
     dlib_job,
     faces,
     full_300w,
@@ -57,6 +59,23 @@ def scaling(model: nforest.Model, images: list[Any], boxes: list[Any]) -> None:
     print(f"from process start to the first face: {start['start'] / 1e6:.2f} s")
 
 
+def mesh(name: str, python: str, rounds: int) -> None:
+    """Ours fits each frame from the box round the last one's points, while MediaPipe tracks."""
+    model, frames = nforest.load(name), list(read_frames(data_folder() / "videos/talk1.mp4")[:120])
+    tracker = nforest.Tracker(model, count=1)
+    boxes = [tracker.update(frame).boxes[0] for frame in frames]
+    with contextlib.ExitStack() as stack:
+        jobs = {
+            "ours": one_by_one(model.predict, frames, [boxes[0], *boxes[:-1]]),
+            "theirs": mediapipe_job(python, "video", frames, stack),
+        }
+        ours, theirs = race(jobs, len(frames), rounds).values()
+    print(
+        f"{Path(name).stem}, from a box: {ours:.0f} µs, and MediaPipe's 478 points while it tracks "
+        f"{theirs:.0f} µs: {theirs / ours:.1f} times its speed\n"
+    )
+
+
 def plot(times: dict[str, float], errors: dict[str, float], path: str) -> None:
     figure = Figure(figsize=(6, 3.8), layout="constrained")
     axes = figure.subplots()
@@ -75,22 +94,24 @@ def plot(times: dict[str, float], errors: dict[str, float], path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help="68-point run folders or model files")
+    parser.add_argument("models", nargs="*", help="68-point models: names, files or run folders")
     parser.add_argument("--mediapipe", metavar="PYTHON", help="an interpreter that has mediapipe")
+    parser.add_argument("--mesh", default="face478-open", help="the model to race its tracker")
+    parser.add_argument("--rounds", type=int, default=STEADY_ROUNDS)
     parser.add_argument("--plot", default="error_against_time.png")
     options, dataset = parser.parse_args(), full_300w()
     images, boxes = faces(dataset)
-    models = {"gnf": nforest.load()} | {Path(p).stem: nforest.load(p) for p in options.models}
+    models = {Path(name).stem: nforest.load(name) for name in ("face68", *options.models)}
     plain = nforest.load(backend="numpy")
     batches = [[x[first : first + 64] for first in range(0, len(x), 64)] for x in (images, boxes)]
     jobs = {"dlib": dlib_job(DLIB_MODEL, images, boxes)}
     jobs |= {name: one_by_one(model.predict, images, boxes) for name, model in models.items()}
-    jobs["gnf, numpy"] = one_by_one(plain.predict, images, boxes)
-    jobs["gnf, numpy, batches of 64"] = one_by_one(plain.predict_batch, *batches)
+    jobs["face68, numpy"] = one_by_one(plain.predict, images, boxes)
+    jobs["face68, numpy, batches of 64"] = one_by_one(plain.predict_batch, *batches)
     with contextlib.ExitStack() as stack:
         if options.mediapipe:
             jobs["MediaPipe"] = mediapipe_job(options.mediapipe, "boxes", images, stack, boxes)
-        times = race(jobs, len(images), STEADY_ROUNDS)
+        times = race(jobs, len(images), options.rounds)
     errors = {n: score(m, dataset).summary()["error"]["inter-ocular"] for n, m in models.items()}
     sizes = {name: model.path.stat().st_size / 1e6 for name, model in models.items() if model.path}
     rows = [[n, t, times["dlib"] / t, errors.get(n), sizes.get(n)] for n, t in times.items()]
@@ -100,9 +121,11 @@ def main() -> None:
         )
     )
     print("MediaPipe finds 468 other points, so it has no error here.\n" * bool(options.mediapipe))
+    if options.mediapipe:
+        mesh(options.mesh, options.mediapipe, options.rounds)
     plot(times, errors | {"dlib": _DLIB_ERROR}, options.plot)
-    profile(models["gnf"], images, boxes)
-    scaling(models["gnf"], images, boxes)
+    profile(models["face68"], images, boxes)
+    scaling(models["face68"], images, boxes)
 
 
 if __name__ == "__main__":
