@@ -250,7 +250,10 @@ def test_label_studios_short_form():
     "results, cause",
     [
         ([point("head", 1, 1), point("tail", 2, 2), point("head", 9, 9)], "head twice"),
-        ([box("a", 0, 60), box("b", 40, 60), point("head", 50, 5)], "is in 2 boxes"),
+        (
+            [box("a", 0, 60), box("b", 40, 60), point("head", 50, 5), point("tail", 9, 5)],
+            "is in 2 boxes",
+        ),
         ([point("head", 1, 1, original_width=200, original_height=160)], "200 x 160"),
     ],
 )

@@ -175,7 +175,7 @@ def _candidates(
     for name in videos:
         known = projects.frames_in_project(Path(options.output.removesuffix("config.yaml")), name)
         known |= {s.frame for s in labels or () if s.frame is not None and _is_of(s, name)}
-        settings = shared.search(options) | {"smooth": False, "count": animals}
+        settings: dict[str, Any] = shared.search(options) | {"smooth": False, "count": animals}
         tracker = Tracker(model, find=bool(model.finder), **settings) if model else None
         with open_video(name) as video:
             room = -(-CANDIDATES // len(videos))

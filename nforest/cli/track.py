@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import cv2
 import numpy as np
@@ -191,7 +191,10 @@ def _check_targets(options: Namespace, videos: set[Path]) -> None:
 def _tracker(model: Model, options: Namespace) -> Tracker:
     if not (model.finder or model.whole_photo or options.box):
         raise ValueError(shared.NO_FINDER.format("--box"))
-    settings = shared.search(options) | {"smooth": options.smooth, "count": options.count}
+    settings: dict[str, Any] = shared.search(options) | {
+        "smooth": options.smooth,
+        "count": options.count,
+    }
     return Tracker(model, find=bool(model.finder), **settings)
 
 
