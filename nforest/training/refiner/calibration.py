@@ -17,7 +17,7 @@ from ...runtime.refiner import FrozenRefiner
 from ...runtime.refining import SUREST
 from .trials import Trial, Trials
 
-_TRUSTS = (0.4, 0.6, 0.8, 1.0)
+_TRUSTS, _ROAMING_TRUST = (0.2, 0.4, 0.6, 0.8), 0.55
 _LOST = 0.3  # box sizes: the error of a point that is on nothing, as the judge has it
 _PRIOR = 2.0  # the pull of each weight towards 0, in samples
 
@@ -30,9 +30,10 @@ def trusted(frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials) -> Froz
         passes = tuple(dataclasses.replace(one, trust=trust) for one, trust in pairs)
         return dataclasses.replace(frozen, passes=passes)
 
-    judged = [trials.plain, trials.altered] if blueprint.roams else [trials.plain]
+    if blueprint.roams:  # held-out frames flatter the stages, which have learnt their poses
+        return with_trusts((_ROAMING_TRUST,) * len(frozen.passes))
     candidates = map(with_trusts, itertools.product(_TRUSTS, repeat=len(frozen.passes)))
-    return min(candidates, key=lambda one: sum(mean_error(one, blueprint, t) for t in judged))
+    return min(candidates, key=lambda one: mean_error(one, blueprint, trials.plain))
 
 
 def mean_error(frozen: FrozenRefiner, blueprint: Blueprint, trial: Trial) -> float:

@@ -28,9 +28,9 @@ class PatchNetwork(Trunk):
 
     def forward(self, greys: Tensor, heads: Tensor) -> Tensor:
         """(N, SIDE, SIDE) bytes, and the head for each, to (N, cells, OUTPUTS)."""
-        values = self.features(greys).flatten(2)
+        values = self.features(greys).permute(0, 2, 3, 1).flatten(1, 2)  # as they lie in memory
         weights = self.gain * (self.shared + self.own.index_select(0, heads))
-        parts = weights.flip(2, 3).flatten(1, 3) @ values
+        parts = (values @ weights.flip(2, 3).flatten(1, 3).mT).mT
         cells = functional.fold(parts, (CELLS, CELLS), 3, padding=1)
         return cells.flatten(2).transpose(1, 2) + self.bias[heads, None]
 

@@ -19,6 +19,7 @@ from ..finder.photos import Photo
 from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
 from ..samples.augment.limbs import Limbs
+from ..samples.augment.unfolding import Unfolding, overlaid
 from ..samples.random import KeyedRandom
 
 _NODES = 11  # each way, of the mesh that says where a patch lies in its photo
@@ -29,6 +30,8 @@ _BLEND = np.maximum(1 - abs(_PIXELS[:, None] - _LINE) / (_LINE[1] - _LINE[0]), 0
 _SHARP = 0.7  # of a patch's step: how far apart the pixels that it is cut from may be
 _ASTRAY = 0.04  # the share of patches that are cut anywhere round the specimen
 _CROWDED = 0.35  # the share with something else laid over a part of them
+_MOVED, _MARKS = 0.4, 20  # the share on other ground, and the most that it adds to a grey
+_ALIKE = 0.06  # box sizes: places that are closer count as one
 
 
 class Cutting(NamedTuple):
@@ -37,6 +40,7 @@ class Cutting(NamedTuple):
     photo: Photo
     centre: complex  # its frame, in the pixels of `photo`
     axis: complex
+    ground: float  # the usual grey
 
 
 def cuttings(labelled: LabelledShapes, mean: Array, steps: Array, memory: float) -> list[Cutting]:
@@ -58,7 +62,9 @@ def cuttings(labelled: LabelledShapes, mean: Array, steps: Array, memory: float)
             )
             part = cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             centre = (centres[row] - complex(left, top) + 0.5 + 0.5j) * scale - (0.5 + 0.5j)
-            found[row] = Cutting(Photo(part), centre, axes[row] * scale)
+            found[row] = Cutting(
+                Photo(part), centre, axes[row] * scale, float(np.median(part[::4, ::4]))
+            )
     return [found[row] for row in range(len(labelled))]
 
 
@@ -88,34 +94,64 @@ class Patches:
         centres, axes = fit_frame(plan.mean, labelled.shapes)
         self.shapes, self.shown = (labelled.shapes - centres) / axes, labelled.weights == 1
         self.known = np.argwhere(self.shown | (labelled.visible == 0))
+        weights = (
+            _rarity(self.shapes, variation.mobility) if variation.loose else self.shown * 0 + 1
+        )
+        self._chances = weights[tuple(self.known.T)].cumsum()
         mirror = labelled.dataset.scheme.mirror
         self.mirror = None if mirror is None else np.array(mirror)
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """`greys`, their `heads`, and where in them the points lie, if they are `shown`."""
-        rows, points = self.known[random.integers(len(self.known), size=count)].T
-        passes = random.integers(len(self.steps), size=count)
+        chosen = np.searchsorted(self._chances, random.random(count) * self._chances[-1])
+        (rows, points), passes = self.known[chosen].T, random.integers(len(self.steps), size=count)
         flipped = (random.random(count) < 0.5) & (self.mirror is not None)
         heads = points if self.mirror is None else np.where(flipped, self.mirror[points], points)
         places = self._places(random, passes)
         across, down = self._axes(random, self.steps[passes, heads], flipped)
-        shapes, key = torch.from_numpy(self.shapes[rows].astype("c8")), random.integers(2**31)
-        mobility = torch.from_numpy(self.variation.mobility.astype("f4"))
-        limbs = Limbs(
-            shapes, mobility, self.variation.loose, KeyedRandom((int(key),), count, shapes.device)
-        )
-        truth = limbs.moved(shapes[np.arange(count), points, None]).numpy()
         offsets = _MESH - CELL * places[:, None]
-        mesh = truth + across[:, None] * offsets.real + down[:, None] * offsets.imag
-        mesh = limbs.source(torch.from_numpy(mesh.astype("c8"))).numpy()
+        around = across[:, None] * offsets.real + down[:, None] * offsets.imag
         return {
-            "greys": np.array(
-                [self._cut(*each) for each in zip(rows, mesh, abs(across), strict=True)]
-            ),
+            "greys": self._posed(random, rows, points, around, abs(across)),
             "heads": passes * self.steps.shape[1] + heads,
             "places": as_points(places).astype("f4"),
             "shown": self.shown[rows, points],
         }
+
+    def _posed(
+        self, random: np.random.Generator, rows: Array, points: Array, around: Array, steps: Array
+    ) -> Array:
+        """Give each specimen a new pose, and cut the mesh that lies `around` one of its points."""
+        shapes, loose = _tensor(self.shapes[rows]), self.variation.loose
+        keyed = KeyedRandom((int(random.integers(2**31)),), len(rows), shapes.device)
+        unfolding = Unfolding(shapes, _tensor(self.mean), keyed) if loose else None
+        shapes = unfolding.shapes if unfolding else shapes
+        limbs = Limbs(shapes, _tensor(self.variation.mobility), loose, keyed)
+        mesh = limbs.source(
+            limbs.moved(shapes[np.arange(len(rows)), points, None]) + _tensor(around)
+        )
+        greys = self._cut(rows, mesh.numpy(), steps)
+        if unfolding and len(some := unfolding.rows.numpy()):
+            copies = self._cut(rows[some], unfolding.source(mesh[some])[0].numpy(), steps[some])
+            strength = unfolding.source(_tensor(_filled(mesh[some].numpy())).flatten(1))[1]
+            grounds = np.array([self.cuttings[row].ground for row in rows[some]])[:, None, None]
+            parts = greys[some], copies, strength.numpy().reshape(copies.shape), grounds
+            greys[some] = overlaid(*map(_tensor, parts)).round().numpy()
+        return self._on_other_ground(random, rows, greys, steps) if loose else greys
+
+    def _on_other_ground(
+        self, random: np.random.Generator, rows: Array, greys: Array, steps: Array
+    ) -> Array:
+        """Add the faint marks of some other place, as an animal may walk anywhere."""
+        some = np.flatnonzero(random.random(len(rows)) < _MOVED)
+        first, second, far, strength = random.random((4, len(some), 1))
+        middles = abs(self.mean).max() * (1.3 + 1.5 * far) * np.exp(2j * np.pi * first)
+        mesh = middles + steps[some, None] * np.exp(2j * np.pi * second) * _MESH
+        others = self._cut(random.permutation(rows)[some], mesh, steps[some]).astype("f4")
+        marks = others - np.median(others[:, ::4, ::4], (1, 2), keepdims=True)
+        marks = marks.clip(-_MARKS, _MARKS) * (0.4 + strength[..., None])
+        greys[some] = (greys[some] + marks).clip(0, 255)
+        return greys
 
     def _places(self, random: np.random.Generator, passes: Array) -> Array:
         """Of the true points, in cells from the patches' middles. The first pass errs most."""
@@ -133,17 +169,41 @@ class Patches:
         skew = 0.04 * (stretch + 1j * shear)
         return axes * (1 + skew) * np.where(flipped, -1, 1), 1j * axes * (1 - skew)
 
-    def _cut(self, row: int, mesh: Array, step: float) -> Array:
-        photo, centre, axis = self.cuttings[row]
-        level = min(int(math.log2(max(1.2 * _SHARP * step * abs(axis), 1))), len(photo.octaves) - 1)
-        nodes = ((centre + axis * mesh + (0.5 + 0.5j)) / 2**level - (0.5 + 0.5j)).astype("c8")
-        x, y = _BLEND @ np.array([nodes.real, nodes.imag]).reshape(2, _NODES, _NODES) @ _BLEND.T
-        return cv2.remap(photo.octaves[level], x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    def _cut(self, rows: Array, meshes: Array, steps: Array) -> Array:
+        greys = np.empty((len(rows), SIDE, SIDE), np.uint8)
+        for grey, row, places, step in zip(greys, rows, _filled(meshes), steps, strict=True):
+            photo, centre, axis, _ = self.cuttings[row]
+            level = int(math.log2(max(1.2 * _SHARP * step * abs(axis), 1)))
+            level = min(level, len(photo.octaves) - 1)
+            first = complex((centre + (0.5 + 0.5j)) / 2**level - (0.5 + 0.5j))
+            grid = (first + complex(axis / 2**level) * places)[..., None].view("f4")
+            cv2.remap(
+                photo.octaves[level], grid, None, cv2.INTER_LINEAR, grey, cv2.BORDER_REPLICATE
+            )  # type: ignore[call-overload]
+        return greys
 
     def vary(self, batch: dict[str, Array], random: np.random.Generator) -> dict[str, Array]:
         """The same patches, crowded and lit anew, which costs less than drawing more."""
         greys = _crowded(batch["greys"].astype("f4"), CELL * batch["places"], random)
         return batch | {"greys": standardised(relit(greys, 1.2, random))}
+
+
+def _tensor(array: Array) -> torch.Tensor:
+    return torch.from_numpy(array.astype("c8" if np.iscomplexobj(array) else "f4"))
+
+
+def _filled(meshes: Array) -> Array:
+    """The place of each pixel, (N, SIDE, SIDE), from those of the nodes."""
+    return np.asarray(_BLEND @ meshes.astype("c8").reshape(-1, _NODES, _NODES) @ _BLEND.T)
+
+
+def _rarity(shapes: Array, mobility: Array) -> Array:
+    """(N, L) weights: more for points that move much, and for places where they seldom are.
+    An animal that rests through a video fills the labels with one pose."""
+    squares = np.round(shapes / _ALIKE)
+    kinds = [np.unique(column, return_inverse=True, return_counts=True) for column in squares.T]
+    weights = np.array([counts[members] ** -0.5 for _, members, counts in kinds]).T
+    return np.asarray(weights / weights.mean(0) * (0.5 + mobility / (mobility.mean() + 1e-9)))
 
 
 def _crowded(greys: Array, places: Array, random: np.random.Generator) -> Array:

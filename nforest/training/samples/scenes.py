@@ -16,6 +16,7 @@ from .augment.limbs import Limbs
 from .augment.occluders import covered
 from .augment.render import render_numba, render_torch
 from .augment.starts import follow, jittered
+from .augment.unfolding import Unfolding
 from .random import Key, KeyedRandom
 from .tiles import TileStore
 
@@ -79,7 +80,8 @@ class SceneGenerator:
         cells = math.ceil(2 * reach * zoom / SPACING)
         middle = cells * SPACING / 2
         nodes = (torch.arange(cells + 1, device=self.device) * SPACING - middle) / zoom
-        warp, flipped = self._warp(nodes, rows, random)
+        tiles, posed = self._specimens(rows, random)
+        warp, flipped = self._warp(nodes, rows, posed, random)
         mirrored = random.chance(0.5 if self._mirror is not None else 0, 1)
         mesh, keep = self._mesh(nodes, warp, mirrored, random)
         truth = _flip(warp.shapes, mirrored)
@@ -98,7 +100,6 @@ class SceneGenerator:
             hidden = self._swap(warp.behind, swapped) & self._can_hide
             hidden |= covered(spec.patch, truth.real * zoom + middle, truth.imag * zoom + middle)
             visible = visible.nan_to_num(1) * ~hidden
-        tiles = torch.from_numpy(self.tiles.read(rows.cpu().numpy())).to(self.device)
         each = torch.arange(count, device=self.device) % len(rows)
         random = KeyedRandom((*key, 1), count, self.device)
         starts = jittered(
@@ -108,9 +109,18 @@ class SceneGenerator:
         labels = (weights[each], visible[each], rows[each])
         return Scenes(self._render(tiles, spec), each, *shapes, *labels, zoom)
 
-    def _warp(self, nodes: Tensor, rows: Tensor, random: KeyedRandom) -> tuple[Warp, Tensor]:
+    def _specimens(self, rows: Tensor, random: KeyedRandom) -> tuple[Tensor, Tensor]:
+        """Tiles and their shapes, in which some folded limbs have swung out."""
+        tiles = torch.from_numpy(self.tiles.read(rows.cpu().numpy())).to(self.device)
+        if self._mobility is None:
+            return tiles, self._shapes[rows]
+        unfolding = Unfolding(self._shapes[rows], self._placed - self._placed.mean(), random)
+        return unfolding.painted(tiles, self.tiles.zoom), unfolding.shapes
+
+    def _warp(
+        self, nodes: Tensor, rows: Tensor, shapes: Tensor, random: KeyedRandom
+    ) -> tuple[Warp, Tensor]:
         """The warp, and which of its scenes are mirror images already."""
-        shapes = self._shapes[rows]
         if self._mobility is not None:
             limbs = Limbs(shapes, self._mobility, True, random)
             warp = plain_warp(nodes, limbs.moved(shapes), self.settings, random)

@@ -31,7 +31,7 @@ class Limbs:
         spread = mobility * radius / (limbs.abs() + 0.1 * radius)
         spread = torch.where(random.chance(_LOOSE * loose, count), spread.clamp_min(0.4), spread)
         stretch, swing = (random.normal(1, 2, count) * spread[:, None]).unbind(1)
-        vigour = random.uniform(-0.2, 1.4, 1).clamp_min(0)
+        vigour = random.uniform(-0.1, 1.7, 1).clamp_min(0)
         rates = torch.complex(
             (0.6 * vigour * stretch).clamp(-_STRETCH, _STRETCH),
             (vigour * swing).clamp(-_WIDEST, _WIDEST),
