@@ -2,6 +2,7 @@
 # Or true, or false
 train: auto
 reach: 1.0            # multiplies how far each point is looked for, which its error sets
+after: 3              # the most stages before it, where model.adapt would make the later ones very fine
 steps: null           # by default twice model.steps, as it is given
 batch: 64             # patches at each step
 width: 64             # channels, a multiple of 8

@@ -179,6 +179,7 @@ class FinderSettings:
 class RefinerSettings:
     train: Any = "auto"
     reach: float = 1.0
+    after: int = 3
     steps: int | None = None
     batch: int = 64
     width: int = 64
@@ -190,7 +191,7 @@ class RefinerSettings:
         if self.width % 8:
             raise ValueError("refiner.width must be a multiple of 8")
         check(self, "refiner.", reach=(0.1, 10), steps=(2, 10**8), batch=(2, 4096))
-        check(self, "refiner.", width=(8, 224), learning_rate=(1e-9, 1))
+        check(self, "refiner.", width=(8, 224), learning_rate=(1e-9, 1), after=(1, limits.STAGES))
 
 
 @dataclass

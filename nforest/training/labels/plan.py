@@ -14,6 +14,7 @@ from ..config.settings import AugmentSettings, DataSettings, ModelSettings, Sett
 from .shapes import LabelledShapes
 
 _VIEWS_PER_PHOTO = 1500  # a stage gains little from seeing one photo more often than this
+_VIEWS_IF_REFINED = 950  # as the last word is then not the stages'
 _FEWEST_STEPS = 400
 _FINEST = 640.0  # pixels to a box size
 _PIXELS_OF_ERROR = (2.0, 5.0)  # a stage works best on errors that span this much of its canvas
@@ -78,6 +79,7 @@ def make_plan(
     initial: Blueprint | None,
     teacher: Blueprint | None,
     roams: bool = False,
+    refined: bool = False,
 ) -> Plan:
     model, augment, face = settings.model, settings.augment, examples.dataset.scheme.face
     (mean, offset), alone = examples.mean_shape(), whole_photo
@@ -90,6 +92,10 @@ def make_plan(
     adapt_zoom = model.adapt and not initial and (whole_photo or not face)
     if adapt_zoom:
         zoom = max(min(native, _FINEST), 32.0)
+    if (
+        adapt_zoom and refined and not roams
+    ):  # finer stages are slow to train, and it does their job
+        model = dataclasses.replace(model, stages=model.stages[: settings.refiner.after])
     zoom = min(zoom, 0.999 * limits.PATCH_RADIUS / reach)
     if initial:
         mean, reach, zoom = initial.cascade.mean, initial.cascade.reach, initial.cascade.zoom
@@ -98,7 +104,7 @@ def make_plan(
         ]
         model = dataclasses.replace(model, stages=specs)
     if model.adapt:
-        model = _adapt_model(model, examples)
+        model = _adapt_model(model, examples, _VIEWS_IF_REFINED if refined else _VIEWS_PER_PHOTO)
         augment = _adapt_augment(augment, examples, mean, whole_photo)
         augment = _from_any_frame(augment) if roams else augment
     mobility = None
@@ -123,9 +129,9 @@ def _from_any_frame(augment: AugmentSettings) -> AugmentSettings:
     )
 
 
-def _adapt_model(model: ModelSettings, examples: LabelledShapes) -> ModelSettings:
+def _adapt_model(model: ModelSettings, examples: LabelledShapes, views: int) -> ModelSettings:
     """Few photos need few steps. Each of few landmarks must feed more of the units."""
-    enough = max(_FEWEST_STEPS, _VIEWS_PER_PHOTO * len(examples) // model.batch)
+    enough = max(_FEWEST_STEPS, views * len(examples) // model.batch)
     landmarks = examples.shapes.shape[1]
     sparsity = min(model.sparsity, max(1 - 3 / landmarks, 0.0))
     dropout = model.landmark_dropout * min(1.0, landmarks / 20)
