@@ -79,7 +79,7 @@ _AS_68 = {
 }
 # In a model's own head, the landmarks that expressions move least. Each stands for its mirror too.
 _RIGID = {
-    "ibug68": [0, 1, 2, 27, 28, 29, 30, 31, 32, 33, 36, 39],
+    "ibug68": [17, 19, 21, 27, 28, 29, 30, 31, 32, 33, 36, 39],
     "mediapipe478": [10, 151, 67, 54, 162, 127, 234, 93, 116, 117, 119, 123, 33, 133]
     + [168, 6, 197, 195, 5, 4, 2, 98],
 }

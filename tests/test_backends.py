@@ -99,3 +99,11 @@ def test_workers(shipped, face, method):
         np.testing.assert_array_equal(
             pool.submit(shipped.predict, face, BOX).result().points, expected
         )
+
+
+@pytest.mark.parametrize("change", [0, [-55, -55, 55, 55], [200, 220, 200, 220]])
+def test_one_box_takes_a_short_way_to_the_same_fit(shipped, face, change):
+    """An easy box, a loose one that runs twice, and one with no face that gets further starts."""
+    alone, among = shipped.predict(face, BOX + change), shipped.predict(face, [BOX + change, BOX])
+    np.testing.assert_array_equal(alone.points[0], among.points[0])
+    np.testing.assert_array_equal(alone.confidence[0], among.confidence[0])

@@ -16,7 +16,7 @@ from .patch import build, fit_frame, patch_bytes
 from .pointers import Table, at, pointer, record_type, rounded_up
 from .refining import CompiledRefiner
 from .reporter import CompiledReporter
-from .shortcuts import all_easy, image_table, place
+from .shortcuts import OneBox, all_easy, image_table
 from .stage import (
     STAGE,
     VECTORS,
@@ -40,7 +40,7 @@ class Engine:
     """What the engines of all kinds share. Has the `run` and `describe` of `Cascade`."""
 
     reporter, refiner = CompiledReporter, CompiledRefiner
-    place, all_easy = staticmethod(place), staticmethod(all_easy)
+    one_box, all_easy = OneBox, staticmethod(all_easy)
 
     def __init__(self, cascade: Cascade, stages: Sequence[Stage], longest: int = 0) -> None:
         """`longest` is the longest scratch vector that a kind needs beyond its `stages`."""

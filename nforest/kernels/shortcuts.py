@@ -5,31 +5,46 @@ microseconds, and together they would take half as long as the fit.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from ..runtime import blueprint
+from ..runtime.blueprint import Blueprint
 from ..runtime.cascade import Fit
 from ..runtime.records import Array
-from ..runtime.search import FAR
+from ..runtime.search import FAR, Engine, further_passes, retry_logit
 from .jit import kernel
 
 
-def place(mean: Array, offset: complex, boxes: Sequence[Any]) -> Array:
-    if len(boxes) != 1:
-        return blueprint.place(mean, offset, boxes)
-    starts = np.empty((1, len(mean)), np.complex128)
-    _place(mean, *blueprint.box_frame(offset, boxes[0]), starts)
-    return starts
+class OneBox:
+    """`place` and `search`, for one box in a uint8 image and a model that does not mirror."""
+
+    def __init__(self, blueprint: Blueprint, engine: Engine) -> None:
+        self._blueprint, self._engine = blueprint, engine
+        self._mean, self._offset = blueprint.cascade.mean, complex(*blueprint.offset)
+        self._lowest = retry_logit(blueprint) if blueprint.retry_below else None
+
+    def __call__(self, images: list[Array], box: list[float]) -> Fit:
+        mean, lowest = self._mean, self._lowest
+        starts = np.empty((1, len(mean)), np.complex128)
+        _place(mean, self._offset, *box, starts)
+        fit = self._engine.run(images, starts)
+        if lowest is not None and not _all_easy(mean, starts, fit.shapes, fit.verdicts, lowest):
+            further_passes(self._blueprint, self._engine, images, starts, fit, lowest)
+        return fit
 
 
 @kernel
-def _place(mean: Array, centre: complex, size: complex, out: Array) -> None:
+def _place(
+    mean: Array, offset: complex, x0: float, y0: float, x1: float, y1: float, out: Array
+) -> None:
+    size = math.sqrt((x1 - x0) * (y1 - y0))
+    x, y = (x0 + x1) / 2 + size * offset.real, (y0 + y1) / 2 + size * offset.imag
     for point in range(len(mean)):
-        out[0, point] = centre + size * mean[point]
+        out[0, point] = complex(x + size * mean[point].real, y + size * mean[point].imag)
 
 
 def image_table(images: Sequence[Array]) -> Array:

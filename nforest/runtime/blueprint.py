@@ -69,16 +69,12 @@ class Blueprint:
         return "\n".join(str(line) for line in lines if line)
 
 
-def box_frame(offset: complex, box: Any) -> tuple[complex, complex]:
-    """The centre and the axis of the mean shape in an x0, y0, x1, y1 box."""
-    x0, y0, x1, y1 = box
-    size = complex(((x1 - x0) * (y1 - y0)) ** 0.5)
-    return complex(x0 + x1, y0 + y1) / 2 + size * offset, size
-
-
 def place(mean: Array, offset: complex, boxes: Any) -> Array:
-    """The mean shape in each box: (N, L) complex."""
-    frames = [box_frame(offset, box) for box in boxes]
+    """The mean shape in each x0, y0, x1, y1 box: (N, L) complex."""
+    frames = []
+    for x0, y0, x1, y1 in boxes:
+        size = complex(((x1 - x0) * (y1 - y0)) ** 0.5)
+        frames.append((complex(x0 + x1, y0 + y1) / 2 + size * offset, size))
     if len(frames) == 1:  # the same values, with no broadcasting to set up
         centres, sizes = frames[0]
         placed: Array = (centres + sizes * mean)[None]

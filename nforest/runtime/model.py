@@ -48,7 +48,9 @@ class Model:
         self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
         self._finds = self.finder is not None and not self.whole_photo
         self._offset = complex(*blueprint.offset)
-        self._place = getattr(self.engine, "place", place)
+        plain = not (blueprint.mirrored or blueprint.refiner or blueprint.whole_photo)
+        one_box = getattr(self.engine, "one_box", None) if plain else None
+        self._one_box = one_box and one_box(blueprint, self.engine)
         self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
         self._refiner = None
         if blueprint.refiner:
@@ -174,12 +176,13 @@ class Model:
         if boxes is None and start is None and self._finds:
             return self.find(image)
         pixels = as_image(image)
-        if start is None and self._looks_for_one(pixels, boxes, box_format):
-            return self._best(pixels)
         if start is None:
-            starts = self._place(
-                self.blueprint.cascade.mean, self._offset, self._boxes(pixels, boxes, box_format)
-            )
+            rows = self._boxes(pixels, boxes, box_format)
+            if self._one_box and len(rows) == 1 and pixels.dtype.char == "B":
+                return self._result(self._one_box([pixels], rows[0]), [pixels])
+            if self._looks_for_one(pixels, boxes, box_format):
+                return self._best(pixels)
+            starts = place(self.blueprint.cascade.mean, self._offset, rows)
         elif boxes is None:
             starts = as_starts(start, self.blueprint.cascade.mean, pixels)
         else:

@@ -37,13 +37,25 @@ def search(
         lowest = -math.inf if posed and not blueprint.roams else retry_logit(blueprint)
         all_easy = getattr(engine, "all_easy", None)  # a compiled engine's quick look
         if not (all_easy and all_easy(blueprint.cascade.mean, starts, fit, lowest)):
-            _settle(blueprint, engine, images, starts, fit)
-            for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
-                if logit < lowest:
-                    _retry(blueprint, engine, images[face], starts[face], fit, face)
+            further_passes(blueprint, engine, images, starts, fit, lowest)
     if blueprint.mirrored:
         _average_with_mirror(blueprint, engine, images, fit)
     return fit
+
+
+def further_passes(
+    blueprint: Blueprint,
+    engine: Engine,
+    images: Sequence[Array],
+    starts: Array,
+    fit: Fit,
+    lowest: float,
+) -> None:
+    """Improve, in place, fits that ended far from their starts or with verdicts under `lowest`."""
+    _settle(blueprint, engine, images, starts, fit)
+    for face, logit in enumerate(fit.verdicts[:, 0].tolist()):
+        if logit < lowest:
+            _retry(blueprint, engine, images[face], starts[face], fit, face)
 
 
 def retry_logit(blueprint: Blueprint) -> float:
