@@ -51,7 +51,8 @@ class PixelMethod(Method):
             **shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means
         )
         self._partition = Partition(source, cascade, posed=True)
-        groups = splits.groups(source.shapes.dataset, self.plan.data.specimen)
+        data = self.plan.data
+        groups = splits.groups(source.shapes.dataset, data.specimen, data.close_frames)
         everyone = torch.arange(len(groups))
         self._seen = self._mixed = everyone
         # A composer would trust regressors too much on their own photos, and overfit a few others.

@@ -15,7 +15,11 @@ groups: null      # such as {tip:[0,1,2]}
 points: null      # train on some groups, names or numbers, such as eyes
 boxes: auto       # labels, points (tight round them), photo (all of it) or pose (from a finder)
 specimen: null    # a regular expression: photos whose names give one match are one specimen
+close_frames: 30  # a video's frames that are this close stay on one side of a split
 validation: null  # the share held out; by default 5 to 10 %
 folds: 0          # also cross-validate, with this many folds
 yaw: null         # use only faces with a yaw in this range, such as [-30,30]
+scale: null       # your units per pixel, for errors, where the labels have none
+unit: null        # their name, such as mm
+within: null      # give the share of points within these distances, such as [2,4]
 memory_gb: 1.0    # the cap on stored training samples

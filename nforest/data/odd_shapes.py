@@ -47,12 +47,14 @@ def odd_shapes(shapes: Array, names: Sequence[str]) -> list[tuple[int, str]]:
 
 def _habits(aligned: Array, mean: Array, names: Sequence[str]) -> dict[int, str]:
     """Mistakes that many samples may share, and so show only against the mean of all."""
-    off, habits = abs(aligned - mean), {}
+    off = abs(aligned - mean)
+    habits: dict[int, str] = {}
     usual = 2 * _usual(off, 0.5)
     rows = np.flatnonzero((off > usual).any(1))
     best, odd = _MENDED * np.nansum(off[rows], 1), aligned[rows]
     for row in rows[(off[rows] > _APART * usual).any(1)].tolist():
-        habits |= {row: swaps} if (swaps := _swaps(aligned[row], mean, usual, names)) else {}
+        if swaps := _swaps(aligned[row], mean, usual, names):
+            habits[row] = swaps
     for problem, mended in _mendings(odd, names):
         left = np.nansum(abs(_aligned(mended, mean) - mean), 1)
         habits |= dict.fromkeys(rows[left < best].tolist(), problem)

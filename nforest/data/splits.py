@@ -90,7 +90,7 @@ def _runs(
     pieces = np.clip(pieces, 1, sizes).astype(int)
     while pieces.sum() + others < needed and (pieces < sizes).any():
         pieces[(sizes / pieces).argmax()] += 1
-    firsts = {}
+    firsts: dict[Moment, Moment] = {}
     for stretch, count in zip(stretches, pieces, strict=True):
         cuts = _cuts(np.array([frame for _, frame in stretch]), count)
         for start, stop in itertools.pairwise([0, *cuts, len(stretch)]):

@@ -31,6 +31,10 @@ class DataSettings:
     folds: int
     yaw: list[float] | None
     memory_gb: float
+    close_frames: int
+    scale: float | None
+    unit: str | None
+    within: Any
 
     def __post_init__(self) -> None:
         if not self.train:
@@ -40,7 +44,7 @@ class DataSettings:
         if self.yaw is not None and len(self.yaw) != 2:
             raise ValueError("data.yaw needs the lowest and the highest yaw, as in [-30,30]")
         check(self, "data.", boxes="auto labels points photo pose", validation=(0.001, 0.9))
-        check(self, "data.", folds=(0, 1000), memory_gb=(0.01, 4096))
+        check(self, "data.", folds=(0, 1000), memory_gb=(0.01, 4096), close_frames=(0, 1e9))
 
 
 @dataclass

@@ -18,6 +18,7 @@ _ADDED_SETTINGS: list[dict[str, Any]] = [
     {
         "finder.train": False,
         "refiner.train": False,
+        "data.close_frames": 0,
         "trainer.precision": "32-true",
         "augment.occluders": "squares",
         "augment.marks_hidden": False,
@@ -29,7 +30,7 @@ _ADDED_SETTINGS: list[dict[str, Any]] = [
 FORMAT = len(_ADDED_SETTINGS) + 1
 
 _UNRECORDED = """output resume overwrite trainer.progress trainer.threads trainer.tensorboard
-trainer.callbacks trainer.logger trainer.profiler"""
+trainer.callbacks trainer.logger trainer.profiler data.scale data.unit data.within"""
 # The digest checks the data themselves.
 _MAY_CHANGE = ("trainer.", "data.train", "data.images", "data.skip_missing", "data.ignore_sizes")
 _OWN = """checkpoints tensorboard folds model.npz metrics.csv metrics.json landmark_errors.csv

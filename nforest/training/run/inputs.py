@@ -31,9 +31,11 @@ from ..labels.reading import (
 from ..labels.shapes import LabelledShapes
 from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
+from .scorer import Scorer
 
 _ENOUGH = 50  # separate photos, to take the validation split from
 _FEWEST_REFINER_STEPS = 500  # in fewer, it learns too little to improve on the stages
+_MOST_HELD = 0.1  # the share that validates, of a small set
 
 
 class Inputs:
@@ -50,13 +52,19 @@ class Inputs:
         dataset = _in_their_order(configured(as_read, data), self.initial, self.teacher)
         self.labels = self._prepared(dataset)
         self.dataset, self.test = self.labels.dataset, None
+        self.score = self.score_test = Scorer(dataset, data)
+        self.dataset.notes.extend(self.score.notes)
         if data.test:
             boxes = "photo" if self.labels.whole_photo else data.boxes
             test = read_test(data, as_read.scheme, self.dataset.scheme)
             self.test = prepare(test, boxes, hardware.threads).dataset
-            self.dataset.notes.extend(f"in data.test, {note}" for note in self.test.notes)
-        self._groups = splits.groups(self.dataset, data.specimen)
-        self.folds = splits.folds(self._groups, data.folds, settings.seed) if data.folds else None
+            self.score_test = Scorer(test, data)
+            notes = [*self.test.notes, *self.score_test.notes]
+            self.dataset.notes.extend(f"in data.test, {note}" for note in notes)
+        self.folds = None
+        if data.folds:
+            groups = self._groups(self.dataset, 1 / data.folds, data.folds)
+            self.folds = splits.folds(groups, data.folds, settings.seed)
         self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
         self._check_method()
 
@@ -133,12 +141,17 @@ class Inputs:
     def _held_out(self, rows: Array) -> Array:
         """Where people labelled enough samples, only those validate: a teacher's labels would
         flatter the model, and make its confidence too high."""
-        by_people = rows[[self.dataset[row].teacher is None for row in rows]]
-        among = by_people if len(np.unique(self._groups[by_people])) >= _ENOUGH else rows
-        groups = np.unique(self._groups[among], return_inverse=True)[1]
-        share = self.settings.data.validation or float(np.clip(150 / len(among), 0.05, 0.1))
-        held = among[splits.hold_out(groups, share, self.settings.seed)]
-        return np.isin(self._groups[rows], self._groups[held])
+        dataset, asked = self.dataset.take(rows), self.settings.data.validation
+        groups = self._groups(dataset, asked or _MOST_HELD, 2)
+        among = np.flatnonzero([sample.teacher is None for sample in dataset])
+        among = among if len(np.unique(groups[among])) >= _ENOUGH else np.arange(len(rows))
+        share = asked or float(np.clip(150 / len(among), 0.05, _MOST_HELD))
+        numbers = np.unique(groups[among], return_inverse=True)[1]
+        return np.isin(groups, groups[among[splits.hold_out(numbers, share, self.settings.seed)]])
+
+    def _groups(self, dataset: Dataset, share: float, needed: int) -> Array:
+        data = self.settings.data
+        return splits.groups(dataset, data.specimen, data.close_frames, share, needed)
 
     def _check_method(self) -> None:
         if self.initial and not kinds.resolve(self.initial.kind, "method").fine_tunes:

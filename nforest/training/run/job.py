@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...evaluation import crossval, scoring
+from ...evaluation.wording import LISTED, landmark_table
 from ...loading import from_blueprint, load
 from ...runtime.atomic import write_text
 from ...runtime.model import Model
@@ -61,6 +62,11 @@ def run(
                 metrics = _measured(inputs, folder, attachments)
         if hardware.writes:
             write_text(folder.metrics, json.dumps(metrics, indent=1))
+            if (
+                "within" in metrics.get("test", ())
+                and len(metrics["test"]["by_landmark"]) <= LISTED
+            ):
+                print(f"each landmark in the test:\n{landmark_table(metrics['test'])}")
             for name in ("validation", "cross_validation", "test"):
                 if name in metrics:
                     print(f"{name.replace('_', '-')}: {scoring.headline(metrics[name])}")
@@ -77,6 +83,7 @@ def _as_released(settings: Settings) -> None:
             part.train = False
     if settings.data.mirror == "auto":
         settings.data.mirror = "scheme"
+    settings.data.close_frames = 0
 
 
 def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
@@ -89,7 +96,7 @@ def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> di
         metrics["cross_validation"] = _cross_validate(inputs, folder, attachments)
     metrics["error"] = metrics.get("cross_validation", metrics["validation"])["error"]["box"]
     if inputs.test:
-        metrics["test"] = scoring.score(model, inputs.test).summary()
+        metrics["test"] = inputs.score_test(model, inputs.test).summary()
     return metrics | {"seconds": round(time.monotonic() - began, 1), "kind": model.kind}
 
 
@@ -98,7 +105,7 @@ def _cross_validate(inputs: Inputs, folder: RunFolder, attachments: Attachments)
     for fold in range(inputs.settings.data.folds):
         own, rows = RunFolder(folder.path / "folds" / str(fold + 1)), inputs.folds != fold
         model = _model(inputs, own, attachments, np.flatnonzero(rows), f"fold {fold + 1}: ")
-        scores.append(scoring.score(model, inputs.dataset.take(np.flatnonzero(~rows))))
+        scores.append(inputs.score(model, inputs.dataset.take(np.flatnonzero(~rows))))
     if inputs.hardware.writes:
         crossval.write_tables(scores, folder.path)
         print(crossval.landmark_table(scoring.join(scores)))
@@ -129,8 +136,9 @@ def _model(
         if rows is None or blueprint.roams:  # other folds are scored from their boxes
             dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
             blueprint = with_finder(blueprint, inputs, dataset, source, trainer)
-    scores = scoring.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
-    info = blueprint.info | {"validation": scores.summary()}
+    scores = inputs.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
+    brief = {key: value for key, value in scores.summary().items() if key != "by_landmark"}
+    info = blueprint.info | {"validation": brief}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}
     model = from_blueprint(dataclasses.replace(blueprint, info=info), path=folder.model)
     if hardware.writes:
