@@ -21,8 +21,11 @@ class Smoother:
     def __init__(self, shape: Array | None = None) -> None:
         self.shape = shape  # the last one that it gave
 
-    def __call__(self, shape: Array, error: Array) -> Array:
-        """`shape` is complex, and `error` each point's expected error in pixels."""
+    def __call__(self, shape: Array, error: Array, leash: float | None = None) -> Array:
+        """`shape` is complex, and `error` each point's expected error in pixels.
+
+        With a `leash`, no point is given farther than that from its place in `shape`.
+        """
         if self.shape is None:
             self.shape = shape
             return shape
@@ -35,6 +38,9 @@ class Smoother:
         point_share = _share(abs(change) / (_POINT_NOISE * error))
         change *= np.maximum(point_share, 0.5 * pose_share)
         self.shape = self.shape + pose_share * move + change
+        if leash:
+            lag = self.shape - shape
+            self.shape = shape + lag * (leash / np.maximum(abs(lag), leash))
         return self.shape
 
 

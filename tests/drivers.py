@@ -90,8 +90,11 @@ class Driver:
     def refit(self, image, shapes):
         return self._run(image, "refit", _rows(shapes))
 
-    def tracker(self, min_confidence=0.2, smooth=True, find=False, detect_every=10, **search):
-        self.send("tracker", *_search(**search), min_confidence, +smooth, +find, detect_every)
+    def tracker(
+        self, min_confidence=0.2, smooth=True, find=False, detect_every=10, count=0, **search
+    ):
+        options = min_confidence, +smooth, +find, detect_every, count
+        self.send("tracker", *_search(**search), *options)
 
     def track(self, image, boxes=None):
         return self._run(image, "track", _rows([] if boxes is None else boxes))
@@ -113,7 +116,9 @@ def _rows(rows):
 
 def _columns(shapes):
     columns = {name: [shape.get(name) for shape in shapes] for name in FIELDS}
-    arrays = {name: None if None in rows else np.array(rows) for name, rows in columns.items()}
+    arrays = {
+        name: None if None in rows else np.array(rows, float) for name, rows in columns.items()
+    }
     return SimpleNamespace(**arrays, count=len(shapes))
 
 
@@ -124,7 +129,9 @@ def assert_same(found, expected, tolerance=0.002):
         return
     sizes = np.ptp(expected.points, axis=1).max(1)
     gaps = np.linalg.norm(found.points.reshape(expected.points.shape) - expected.points, axis=2)
-    assert (gaps.mean(1) <= tolerance * sizes).all(), gaps.mean(1) / sizes
+    lost = np.isnan(sizes)
+    assert np.isnan(found.points[lost]).all()
+    assert (gaps.mean(1) <= tolerance * sizes)[~lost].all(), gaps.mean(1) / sizes
     np.testing.assert_allclose(found.error, expected.error, rtol=25 * tolerance)
     np.testing.assert_array_equal(found.id, getattr(expected, "ids", None))
     for name in ("confidence", "visibility", "likelihood", "composition", "score"):

@@ -8,11 +8,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from c_cases import STARS, both, changed, film, released, widened, with_domains
+from c_cases import STARS, both, changed, film, paste, released, widened, with_domains
 from drivers import Refusal, assert_same
 from helpers import BOX, SIZE, distance
 
 import nforest
+from nforest.loading import from_blueprint
 
 pytest_plugins = ["c_fixtures"]
 
@@ -147,6 +148,25 @@ def test_tracking_follows_the_python_tracker(driver, options, faces, face):
     assert [ids[0], ids[10], ids[-1]] == [[0], [], [0, 1]]
     driver.send("reset"), tracker.reset()
     assert_same(driver.track(frames[-1]), tracker.update(frames[-1]))
+
+
+@both
+@pytest.mark.parametrize("roams, count", [(False, 2), (True, 2), (True, None)])
+def test_identities_are_kept_as_in_python(driver, shipped, face, roams, count):
+    """Two faces stand in for animals. One passes behind the other, and then leaps."""
+    driver.load(model := from_blueprint(replace(shipped.blueprint, roams=roams)))
+    driver.tracker(find=True, detect_every=1, count=count or 0)
+    tracker, ids = nforest.Tracker(model, find=True, detect_every=1, count=count), []
+    for x in (*range(70, 340, 15), 60, 60):
+        frame = np.full((200, 420, 3), 90, np.uint8)
+        paste(face, frame, x, 100, 0.35, 10)
+        paste(face, frame, 200, 100, 0.45)
+        assert_same(driver.track(frame), seen := tracker.update(frame), 0.008)
+        ids.append(dict(zip(seen.ids.tolist(), seen.points[:, 30, 0].tolist(), strict=True)))
+    (still, _), (moving, _) = sorted(ids[0].items(), key=lambda item: -item[1])
+    assert all(abs(frame[still] - 200) < 15 for frame in ids)
+    assert np.isnan(ids[9].get(moving, np.nan)) and ids[-3][moving] > 300
+    assert ids[-1][moving if count else 2] < 100
 
 
 def test_a_full_tracker_replaces_only_a_lost_track(driver, faces, face):

@@ -149,7 +149,8 @@ class Model:
         if not len(likely):
             return dataclasses.replace(self._nothing)
         starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
-        fit = self._fitted([pixels] * len(starts), starts, posed=True)
+        posed = not blueprint.roams  # else the finder may have taken a tail for a head
+        fit = self._fitted([pixels] * len(starts), starts, posed)
         found, confidence = (
             self._result(fit, [pixels] * len(starts)),
             fit.verdicts[:, 0] * calibration.slope,
@@ -255,13 +256,16 @@ class Model:
             "with `nforest train data.train=LABELS finder.train=true`"
         )
 
-    def fit(self, images: list[Array], starts: Array) -> Landmarks:
-        """`predict` on checked input: (H, W, C) arrays, and a complex mean shape posed on each."""
+    def fit(self, images: list[Array], starts: Array, posed: bool = False) -> Landmarks:
+        """`predict` on checked input: (H, W, C) arrays, and a complex mean shape posed on each.
+
+        If the starts are `posed` well enough, an unsure fit is not tried again at other headings.
+        """
         if len(starts) == 0:
             verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
             composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
             return self._result(Fit(starts, verdicts, composition), [])
-        return self._result(self._fitted(images, starts), images)
+        return self._result(self._fitted(images, starts, posed), images)
 
     def _fitted(self, images: list[Array], starts: Array, posed: bool = False) -> Fit:
         fit = search(self.blueprint, self.engine, images, starts, posed)

@@ -30,11 +30,10 @@ def search(
     starts: Array,
     posed: bool = False,
 ) -> Fit:
-    """Starts that a finder has `posed` have their roll already, so no other is tried, unless
-    specimens roam: then the finder may have taken a tail for a head."""
+    """Starts that a finder or a tracker has `posed` have their roll, so no other is tried."""
     fit = _run(blueprint, engine, images, starts)
     if blueprint.retry_below:
-        lowest = -math.inf if posed and not blueprint.roams else retry_logit(blueprint)
+        lowest = -math.inf if posed else retry_logit(blueprint)
         all_easy = getattr(engine, "all_easy", None)  # a compiled engine's quick look
         if not (all_easy and all_easy(blueprint.cascade.mean, starts, fit, lowest)):
             further_passes(blueprint, engine, images, starts, fit, lowest)

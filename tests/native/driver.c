@@ -50,7 +50,8 @@ static uint8_t *named_file(size_t *size) {
 static void print_floats(const char *name, const float *values, int count) {
     printf("\"%s\": %s", name, values ? "[" : "null");
     for (int i = 0; values && i < count; i++)
-        printf("%.9g%s", values[i], i + 1 < count ? "," : "]");
+        if (isnan(values[i])) printf("null%s", i + 1 < count ? "," : "]");
+        else printf("%.9g%s", values[i], i + 1 < count ? "," : "]");
     printf(", ");
 }
 
@@ -108,6 +109,7 @@ static nf_status open_tracker(void) {
     options.search = read_search();
     options.min_confidence = number(), options.smooth = (int)number();
     options.find = (int)number(), options.shares = (int)number();
+    options.count = (int)number();
     nf_tracker_free(the_tracker);
     return nf_tracker_create(the_model, the_capacity, &options, &the_tracker);
 }

@@ -28,8 +28,8 @@ const commands = {
     image = { data: readFileSync(name), width, height, channels, stride };
   },
   async tracker(...values) {
-    const [minConfidence, smooth, find, shares] = values.slice(4);
-    const options = { minConfidence, smooth: !!smooth, find: !!find, shares };
+    const [minConfidence, smooth, find, shares, count] = values.slice(4);
+    const options = { minConfidence, smooth: !!smooth, find: !!find, shares, ...(count && { count }) };
     tracker = await model.tracker({ ...options, ...search(...values) });
   },
   find: (...values) => model.find(image, search(...values)),

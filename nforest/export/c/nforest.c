@@ -50,4 +50,7 @@
 #include "src/smoothing.h"
 #include "src/glimpse.h"
 #include "src/tracks.h"
+#include "src/bodies.h"
+#include "src/sightings.h"
+#include "src/together.h"
 #include "src/tracking.h"

@@ -53,6 +53,8 @@ export interface Tracking extends Search {
   find?: boolean;
   /** While something is tracked, every third frame does one of this many shares of a search. */
   shares?: number;
+  /** Give exactly the ids 0 to `count - 1` in every frame. A lost one's points are NaN. */
+  count?: number;
 }
 
 export interface Tracker {

@@ -129,6 +129,7 @@ typedef struct nf_tracking {
     int find;              /* find new specimens; on by default if the model can */
     int shares; /* while something is tracked, every third frame does one of this many shares */
     nf_search search;
+    int count; /* if not 0, every result has the ids 0 to count - 1; a lost one's points are NaN */
 } nf_tracking;
 
 nf_tracking nf_default_tracking(const nf_model *model);

@@ -64,6 +64,7 @@ class Model {
     smooth = true,
     find = this.finds,
     shares = 10,
+    count,
     ...search
   } = {}) {
     const binding = await this.#bind();
@@ -75,6 +76,7 @@ class Model {
       flag("smooth", smooth),
       flag("find", find),
       whole("shares", shares),
+      count === undefined ? 0 : whole("count", count),
     );
     return new Tracker(binding);
   }

@@ -35,8 +35,8 @@ EXPORT(createContext) nf_status wasm_create_context(int capacity) {
 
 EXPORT(createTracker)
 nf_status wasm_create_tracker(int capacity, double min_confidence, int smooths, int find,
-                              int shares) {
-    const nf_tracking options = {min_confidence, smooths, find, shares, held.search};
+                              int shares, int count) {
+    const nf_tracking options = {min_confidence, smooths, find, shares, held.search, count};
     return nf_tracker_create(held.model, capacity, &options, &held.tracker);
 }
 

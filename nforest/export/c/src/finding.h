@@ -5,20 +5,25 @@ nf_search nf_default_search(const nf_model *model) {
     return search;
 }
 
-/* The specimen that a faultless finder would have given for a shape. */
+/* The frame that a faultless finder would have given for a pose of the mean shape. */
+static Frame framed(const Finder *finder, Frame pose) {
+    const Point axis = times(pose.axis, inverse(finder->framing.axis));
+    return frame_of(minus(pose.centre, times(axis, finder->framing.centre)), axis);
+}
+
+/* The inverse: the mean shape's pose on a specimen. */
+static Frame start_on(const Finder *finder, Frame frame) {
+    return frame_of(placed(frame, finder->framing.centre), times(frame.axis, finder->framing.axis));
+}
+
 static Specimen specimen_of(const nf_model *model, const Point *shape, double logit) {
-    const Finder *finder = &model->finder;
-    Frame pose = pose_of(model, shape);
-    Point axis = times(pose.axis, inverse(finder->framing.axis));
-    Point centre = minus(pose.centre, times(axis, finder->framing.centre));
-    return specimen_at(frame_of(centre, axis), finder->aspect, logit);
+    return specimen_at(framed(&model->finder, pose_of(model, shape)), model->finder.aspect, logit);
 }
 
 static nf_status fit_likely(nf_context *context, const Pixels *image, int row, Report *report) {
-    const Frame framing = context->model->finder.framing;
-    const Frame frame = context->finder.likely.rows[row].frame;
-    Frame start = frame_of(placed(frame, framing.centre), times(frame.axis, framing.axis));
-    fit_shape(&context->fitter, image, start, 1);
+    const Frame start = start_on(&context->model->finder, context->finder.likely.rows[row].frame);
+    /* If specimens roam, the finder may have taken a tail for a head. */
+    fit_shape(&context->fitter, image, start, !context->model->roams);
     return report_fit(&context->fitter, image, report);
 }
 

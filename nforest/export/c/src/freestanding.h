@@ -16,6 +16,7 @@ IMPORTED("cos") double math_cos(double);
 /* Each of these is one instruction. */
 #define HUGE_VAL __builtin_huge_val()
 #define HUGE_VALF __builtin_huge_valf()
+#define NAN __builtin_nanf("")
 #define abs __builtin_abs
 #define llabs __builtin_llabs
 #define fabs __builtin_fabs

@@ -88,16 +88,14 @@ static double confidence_logit(const Fitter *fitter) {
     return fitter->best.verdict[0] * fitter->model->slope + fitter->model->intercept;
 }
 
-/* Fills `best`. A start that a finder has `posed` has its roll already, so no other is tried,
- * unless specimens roam. */
+/* Fills `best`. A start that a finder or a tracker has `posed` has its roll: no other is tried. */
 static void fit_shape(Fitter *fitter, const Pixels *image, Frame start, int posed) {
     const nf_model *model = fitter->model;
     const double retry_below = model->retry_below;
     run_from(fitter, image, start, &fitter->best);
     if (retry_below > 0) {
         settle(fitter, image, start);
-        if ((!posed || model->roams) && confidence_logit(fitter) < logit_of(retry_below))
-            retry(fitter, image, start);
+        if (!posed && confidence_logit(fitter) < logit_of(retry_below)) retry(fitter, image, start);
     }
     if (model->mirror) average_with_mirror(fitter, image);
     if (model->refiner.passes)

@@ -14,6 +14,14 @@ static double share_of(double change, double noise) {
     return STILL + (1 - STILL) * power / (1 + power);
 }
 
+/* Keep each point of `steady` within `leash` pixels of its place in `shape`. */
+static void rein_in(const Point *shape, int count, double leash, Point *steady) {
+    for (int i = 0; i < count; i++) {
+        const Point lag = minus(steady[i], shape[i]);
+        steady[i] = plus(shape[i], scaled(lag, leash / MAX(length(lag), leash)));
+    }
+}
+
 /* Move `steady` towards `shape`, whose points have these expected errors. `posed` is scratch. */
 static void smooth(const Point *shape, const float *error, int count, Point *posed, Point *steady) {
     const Point middle = centre_of(steady, count);

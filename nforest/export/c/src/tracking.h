@@ -4,28 +4,54 @@ enum { RETRIED = 3 };    /* frames for which a lost track is tried, if a finder 
 enum { IDLE_PARTS = 3 }; /* frames that a search takes while nothing is tracked or changes */
 enum { PAUSE = 3 };      /* frames from one share of a search to the next while something is */
 enum { MOST_PARTS = 10000 };
+static const double LEASH = 0.25; /* pixels that smoothing may move an animal's point */
 
 struct nf_tracker {
     Heap heap;
     nf_tracking options;
     nf_context context;
     Tracks tracks;
+    int are_together; /* whether `together` gives shapes to tracks: with a count, and for animals */
+    Together together;
+    Report *blank; /* a lost track's shape, where there is a count */
     Specimens known;
     Glimpse glimpse;
     int64_t frames;
 };
 
 nf_tracking nf_default_tracking(const nf_model *model) {
-    nf_tracking options = {0.2, 1, model && model->info.finds, 10, nf_default_search(model)};
+    nf_tracking options = {0.2, 1, model && model->info.finds, 10, nf_default_search(model), 0};
     return options;
 }
 
 static nf_status check_tracking(const nf_model *model, int capacity, const nf_tracking *options) {
     if (capacity < 1 || capacity > MOST_SHAPES) return NF_BAD_COUNT;
+    if (options->count < 0 || options->count > capacity) return NF_BAD_COUNT;
     if (options->find && !model->info.finds) return NF_NO_FINDER;
     if (!(0 <= options->min_confidence && options->min_confidence <= 1)) return NF_BAD_OPTION;
     if (options->shares < 1 || options->shares > MOST_PARTS) return NF_BAD_OPTION;
     return check_search(&options->search, capacity);
+}
+
+/* A count, or a model of one roaming animal, asks for a search whatever `find` is. */
+static int searches(const nf_tracker *tracker) {
+    const nf_model *model = tracker->context.model;
+    const int implied = tracker->options.count || (model->roams && model->whole_photo);
+    return (tracker->options.find || implied) && model->has_finder;
+}
+
+static void join_together(nf_tracker *tracker) {
+    nf_context *context = &tracker->context;
+    const nf_model *model = context->model;
+    const int landmarks = model->cascade.landmarks, count = tracker->options.count;
+    Together *together = &tracker->together;
+    together->tracks = &tracker->tracks, together->sighter.context = context;
+    together->sighter.build = build_of(model->cascade.mean, landmarks, context->fitter.spare);
+    together->sighter.asks_finder = model->roams && model->has_finder;
+    together->min_confidence = tracker->options.min_confidence;
+    together->most = count ? count : model->whole_photo;
+    for (int i = 0; i < 3 * landmarks; i++) tracker->blank->values[i] = NAN; /* points and errors */
+    tracker->blank->shape.score = -1;
 }
 
 nf_status nf_tracker_create(const nf_model *model, int capacity, const nf_tracking *options,
@@ -41,11 +67,15 @@ nf_status nf_tracker_create(const nf_model *model, int capacity, const nf_tracki
     reserve_context(&heap, model, capacity, &made->context);
     reserve_tracks(&heap, model, capacity, &made->tracks);
     reserve_specimens(&heap, capacity, &made->known);
+    made->options = chosen, made->blank = reserve_reports(&heap, model, 1);
+    made->are_together = chosen.count || (model->roams && searches(made));
+    if (made->are_together) reserve_together(&heap, model, capacity, &made->together);
     if (heap.exhausted) {
         release(heap);
         return NF_NO_MEMORY;
     }
-    made->heap = heap, made->options = chosen;
+    made->heap = heap;
+    if (made->are_together) join_together(made);
     *tracker = made;
     return NF_OK;
 }
@@ -60,10 +90,6 @@ void nf_tracker_reset(nf_tracker *tracker) {
     tracker->frames = tracker->glimpse.rows = 0;
 }
 
-static int searches(const nf_tracker *tracker) {
-    return tracker->options.find && tracker->context.model->has_finder;
-}
-
 /* Whether a shape is confident and not yet seen. Its points are left in the fitter's `spare`. */
 static int is_usable(nf_tracker *tracker, const nf_shape *found, double bar) {
     to_points(found->points, tracker->tracks.landmarks, tracker->context.fitter.spare);
@@ -71,22 +97,12 @@ static int is_usable(nf_tracker *tracker, const nf_shape *found, double bar) {
            !overlaps_seen(&tracker->tracks, tracker->context.fitter.spare);
 }
 
-static void assign(const nf_model *model, const nf_shape *found, Track *track) {
-    to_points(found->points, model->cascade.landmarks, track->shape);
-    memcpy(track->report->values, found->points, report_length(model) * sizeof(float));
-    track->report->shape.confidence = found->confidence;
-    track->report->shape.score = -1, track->report->shape.id = track->id;
-    track->seen = 1;
-}
-
 static nf_status follow(nf_tracker *tracker, const Pixels *image, Track *track) {
     nf_context *context = &tracker->context;
     const Frame pose = pose_of(context->model, track->shape);
     const Point middle = plus(pose.centre, track->velocity);
     const double least = tracker->options.min_confidence;
-    int inside = 0 <= middle.x && middle.x < image->width - 1 && 0 <= middle.y &&
-                 middle.y < image->height - 1;
-    if (!inside || !(length(pose.axis) > 8) || (searches(tracker) && track->missed >= RETRIED))
+    if (!can_start(middle, pose.axis, image) || (searches(tracker) && track->missed >= RETRIED))
         return NF_OK;
     context->count = 0;
     nf_status status = add_fit(context, image, frame_of(middle, pose.axis));
@@ -132,10 +148,12 @@ static nf_status search_share(nf_tracker *tracker, const Pixels *image) {
     for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++)
         if (track->seen)
             append(&tracker->known, specimen_of(tracker->context.model, track->shape, HUGE_VAL));
-    const int busy = tracker->known.count > 0, pause = busy ? PAUSE : 1;
-    int parts = tracker->options.shares;
+    const int busy = tracker->known.count >= MAX(tracker->together.most, 1);
+    int parts = tracker->options.shares, pause = busy ? PAUSE : 1;
     if (busy) tracker->glimpse.rows = 0; /* so the frame that loses the last track has changed */
     else parts = has_changed(&tracker->glimpse, image) ? 1 : IDLE_PARTS;
+    if (tracker->are_together && misses_one(&tracker->together)) parts = pause = 1;
+    if (is_settled(&tracker->together, tracker->known.count)) return NF_OK;
     if (tracker->frames % pause) return NF_OK;
     return find_shapes(&tracker->context, image, &tracker->options.search,
                        (int)(tracker->frames / pause % parts), parts, &tracker->known);
@@ -148,29 +166,35 @@ static nf_status look_for_more(nf_tracker *tracker, const Pixels *image, const f
     context->count = 0;
     if (count) return add_boxes(context, image, boxes, count);
     if (searches(tracker)) return search_share(tracker, image);
-    for (int i = 0; i < tracker->tracks.count; i++)
-        if (tracker->tracks.rows[i].seen) return NF_OK;
-    return context->model->whole_photo
+    return context->model->whole_photo && !count_seen(&tracker->tracks)
                ? add_fit(context, image, start_in_photo(context->model, image))
                : NF_OK;
 }
 
-static void steady_track(int count, Point *scratch, Track *track) {
+static void steady_track(const nf_model *model, Point *scratch, Track *track) {
+    const int count = model->cascade.landmarks;
     if (track->is_steady)
         smooth(track->shape, track->report->shape.error, count, scratch, track->steady);
     else memcpy(track->steady, track->shape, count * sizeof(Point));
+    if (model->roams) rein_in(track->shape, count, LEASH, track->steady);
     track->is_steady = 1;
     to_coordinates(track->steady, count, track->report->values);
 }
 
+/* With a count, the tracks' rows are their ids. */
 static void give_tracks(nf_tracker *tracker) {
     nf_context *context = &tracker->context;
     const Tracks *tracks = &tracker->tracks;
     context->count = 0;
-    for (Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
-        if (!track->seen) continue;
-        if (tracker->options.smooth) steady_track(tracks->landmarks, context->fitter.spare, track);
-        context->shapes[context->count++] = track->report->shape;
+    for (int row = 0; row < MAX(tracks->count, tracker->options.count); row++) {
+        Track *track = &tracks->rows[row];
+        if (row < tracks->count && track->seen) {
+            if (tracker->options.smooth) steady_track(context->model, context->fitter.spare, track);
+            context->shapes[context->count++] = track->report->shape;
+        } else if (tracker->options.count) {
+            context->shapes[context->count] = tracker->blank->shape;
+            context->shapes[context->count++].id = row;
+        }
     }
 }
 
@@ -180,11 +204,14 @@ nf_status nf_track(nf_tracker *tracker, const nf_image *image, const float *boxe
     Pixels pixels;
     nf_status status = begin_call(context, image, result, &pixels);
     if (status == NF_OK) status = check_boxes(boxes, count, context->capacity, &pixels);
-    if (status == NF_OK) status = follow_all(tracker, &pixels);
+    if (status == NF_OK)
+        status = tracker->are_together ? follow_together(&tracker->together, &pixels)
+                                       : follow_all(tracker, &pixels);
     if (status == NF_OK) status = look_for_more(tracker, &pixels, boxes, count);
     if (status == NF_OK) {
-        adopt(tracker);
-        age_tracks(&tracker->tracks);
+        if (tracker->are_together) adopt_together(&tracker->together);
+        else adopt(tracker);
+        age_tracks(&tracker->tracks, tracker->together.most);
         give_tracks(tracker);
         tracker->frames++;
     }

@@ -8,6 +8,9 @@ typedef struct Track {
     int seen;      /* in this frame */
     int is_steady; /* whether `steady` holds the last frame's smoothed shape */
     Point *shape, *steady, velocity;
+    double strength; /* the recent logit of its specimen being real */
+    double length;   /* its body's usual length, in pixels */
+    int crowded;     /* whether another is close by */
     Report *report;
 } Track;
 
@@ -77,15 +80,36 @@ static Track *new_track(Tracks *tracks) {
     Track *track = &tracks->rows[tracks->count++];
     track->id = tracks->next_id;
     tracks->next_id = tracks->next_id < INT_MAX ? tracks->next_id + 1 : 0;
-    track->missed = 0, track->velocity = point(0, 0);
+    track->missed = track->crowded = 0, track->velocity = point(0, 0), track->length = 0;
     return track;
 }
 
-static void age_tracks(Tracks *tracks) {
+static void assign(const nf_model *model, const nf_shape *found, Track *track) {
+    to_points(found->points, model->cascade.landmarks, track->shape);
+    memcpy(track->report->values, found->points, report_length(model) * sizeof(float));
+    track->report->shape.confidence = found->confidence;
+    track->report->shape.score = -1, track->report->shape.id = track->id;
+    track->seen = 1;
+}
+
+/* Whether a pose is in the frame, and large enough to fit. */
+static int can_start(Point centre, Point axis, const Pixels *image) {
+    return 0 <= centre.x && centre.x < image->width - 1 && 0 <= centre.y &&
+           centre.y < image->height - 1 && length(axis) > 8;
+}
+
+static int count_seen(const Tracks *tracks) {
+    int seen = 0;
+    for (int i = 0; i < tracks->count; i++) seen += tracks->rows[i].seen;
+    return seen;
+}
+
+/* End a frame. Unless they are kept `for_ever`, tracks that are long lost are forgotten. */
+static void age_tracks(Tracks *tracks, int for_ever) {
     for (int i = tracks->count - 1; i >= 0; i--) {
         Track *track = &tracks->rows[i];
-        track->missed = track->seen ? 0 : track->missed + 1;
+        track->missed = track->seen ? 0 : MIN(track->missed, INT_MAX - 2) + 1;
         if (track->missed) track->is_steady = 0;
-        if (track->missed > REMEMBERED) forget(tracks, i);
+        if (!for_ever && track->missed > REMEMBERED) forget(tracks, i);
     }
 }

@@ -1,0 +1,227 @@
+/* Tracks of animals that touch, cross and hide.
+ *
+ * A fit may slide onto a neighbour, so no track owns the fit that it started. Each frame's fits are
+ * pooled, each animal's best is kept, and they go to the tracks that expected them most.
+ */
+
+enum { SOUGHT = 30 }; /* frames for which a lost track is fitted where it should be by now */
+static const double COASTING = 0.95; /* the share of its speed that it keeps, frame by frame */
+static const double ABSENCE = 0.1;   /* lengths: added to a lost track's gaps */
+static const double CROWD = 1.2;     /* lengths: an animal is crowded if another is this close */
+static const double STRETCH = 1.2;   /* and a fit is then in doubt if it is this much too long */
+/* The share of one frame in a track's velocity and in its usual length: alone, and crowded */
+static const double STEERING[2] = {0.5, 0.15}, LENGTHENING[2] = {0.05, 0.01};
+/* Logits of a specimen being real */
+static const double STAYING = -4; /* from which an animal that was there a frame ago still is */
+static const double ARRIVING = 2; /* from which an unsure fit counts where none was expected */
+static const double STRONGEST = 6, OUSTING = 4; /* the most that counts; the lead that takes over */
+static const double MEMORY = 0.9;               /* of a track's strength, frame by frame */
+
+typedef struct Together {
+    Tracks *tracks;
+    Sighter sighter;
+    double min_confidence;
+    int most; /* 0 for any number */
+    Sighting *pool;
+    Report *reports; /* MOST_AROUND for each track */
+    int count;       /* of the pool */
+} Together;
+
+static void reserve_together(Heap *heap, const nf_model *model, int room, Together *together) {
+    together->pool = RESERVE(heap, Sighting, MOST_AROUND * room);
+    together->reports = reserve_reports(heap, model, MOST_AROUND * room);
+}
+
+static Body expected_body(const Together *together, const Track *track) {
+    const Body last = body_of(&together->sighter, track->shape);
+    const double frames = (1 - exp(log(COASTING) * (track->missed + 1))) / (1 - COASTING);
+    return body_at(plus(last.middle, scaled(track->velocity, frames)),
+                   scaled(last.span, track->crowded ? track->length / length(last.span) : 1));
+}
+
+/* Beside another animal, a fit may take one's head and the other's tail, and be dragged. */
+static int is_crowded(const Together *together, const Track *track) {
+    const Tracks *tracks = together->tracks;
+    if (!together->sighter.asks_finder || track->missed >= SOUGHT) return 0;
+    const Point middle = expected_body(together, track).middle;
+    for (const Track *other = tracks->rows; other < tracks->rows + tracks->count; other++)
+        if (other != track && other->missed < SOUGHT &&
+            length(minus(expected_body(together, other).middle, middle)) < CROWD * track->length)
+            return 1;
+    return 0;
+}
+
+/* A hard pose has a low confidence, but the finder can tell that the animal is there. */
+static int reaches(const Together *together, const Sighting *one, double bar, double confidence) {
+    return one->found.confidence >= confidence ||
+           (together->sighter.asks_finder && one->real >= bar);
+}
+
+static nf_status add_sightings(Together *together, const Pixels *image, const Track *track) {
+    const double least = together->min_confidence;
+    Report *reports = together->reports + MOST_AROUND * (track - together->tracks->rows);
+    Sighting fits[MOST_AROUND];
+    nf_status status = NF_OK;
+    const int count =
+        sight_around(&together->sighter, image, expected_body(together, track),
+                     track->crowded ? STRETCH * track->length : HUGE_VAL, reports, fits, &status);
+    for (int i = 0; i < count; i++)
+        if (track->missed ? reaches(together, &fits[i], 0, MAX(least, SURE))
+                          : reaches(together, &fits[i], STAYING, least))
+            together->pool[together->count++] = fits[i];
+    return status;
+}
+
+static void drop_sighting(Together *together, int row) {
+    for (together->count--; row < together->count; row++)
+        together->pool[row] = together->pool[row + 1];
+}
+
+static int is_on(const Together *together, Body body, double confidence, const Sighting *one) {
+    const int sure = MIN(confidence, one->found.confidence) >= SURE;
+    return are_one(&together->sighter.build, body, one->body, sure);
+}
+
+/* Best first, without those on the animal of a better one, or of a track that is seen. */
+static void thin_pool(Together *together) {
+    Sighting *pool = together->pool;
+    const Tracks *tracks = together->tracks;
+    for (int i = 1; i < together->count; i++)
+        for (int j = i; j > 0 && merit_of(&pool[j - 1]) < merit_of(&pool[j]); j--) {
+            const Sighting moved = pool[j];
+            pool[j] = pool[j - 1], pool[j - 1] = moved;
+        }
+    for (int i = 0; i < together->count; i++) {
+        int same = 0;
+        for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++)
+            same |= track->seen && is_on(together, body_of(&together->sighter, track->shape),
+                                         track->report->shape.confidence, &pool[i]);
+        for (int j = 0; j < i; j++)
+            same |= is_on(together, pool[j].body, pool[j].found.confidence, &pool[i]);
+        if (same) drop_sighting(together, i--);
+    }
+}
+
+static void carry_on(Together *together, Track *track, const Sighting *one) {
+    const Point shift = minus(one->body.middle, body_of(&together->sighter, track->shape).middle);
+    const Point moved = scaled(shift, 1.0 / (track->missed + 1));
+    const Point swerve = scaled(minus(moved, track->velocity), STEERING[track->crowded]);
+    track->velocity = plus(track->velocity, swerve);
+    if (is_sure(one))
+        track->length += LENGTHENING[track->crowded] * (length(one->body.span) - track->length);
+    track->strength += (1 - MEMORY) * (MIN(one->real, STRONGEST) - track->strength);
+    assign(together->sighter.context->model, &one->found, track);
+}
+
+static void restart(Together *together, Track *track, const Sighting *one) {
+    track->velocity = point(0, 0), track->strength = MIN(one->real, STRONGEST);
+    track->is_steady = 0;
+    if (!track->length) track->length = length(one->body.span);
+    assign(together->sighter.context->model, &one->found, track);
+}
+
+typedef enum Claim { WITHIN_A_LENGTH, JUST_LOST, ANY_LOST } Claim;
+
+/* The least gap from a free track to a sighting that it may claim, which is put in `row`. */
+static double nearest_sighting(const Together *together, const Track *track, Claim claim,
+                               int *row) {
+    double least = HUGE_VAL;
+    if (track->seen || (claim == JUST_LOST && track->missed)) return least;
+    const Body last = body_of(&together->sighter, track->shape);
+    const Body expected = expected_body(together, track);
+    for (int i = 0; i < together->count; i++) {
+        const Body body = together->pool[i].body;
+        const double away = MIN(length(minus(body.middle, last.middle)),
+                                length(minus(body.middle, expected.middle)));
+        const double gap = gap_between(expected, body) + (track->missed ? ABSENCE : 0);
+        if (gap < least && (claim != WITHIN_A_LENGTH || away <= length(last.span)))
+            least = gap, *row = i;
+    }
+    return least;
+}
+
+/* Pair sightings with free tracks, the closest first. The others stay in the pool. */
+static void share_out(Together *together, Claim claim) {
+    const Tracks *tracks = together->tracks;
+    while (together->count) {
+        Track *best = NULL;
+        double least = HUGE_VAL;
+        int chosen = 0, row = 0;
+        for (Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
+            const double gap = nearest_sighting(together, track, claim, &row);
+            if (gap < least) least = gap, best = track, chosen = row;
+        }
+        if (!best) return;
+        if (claim == WITHIN_A_LENGTH) carry_on(together, best, &together->pool[chosen]);
+        else restart(together, best, &together->pool[chosen]);
+        drop_sighting(together, chosen);
+    }
+}
+
+static nf_status follow_together(Together *together, const Pixels *image) {
+    const Tracks *tracks = together->tracks;
+    nf_status status = NF_OK;
+    together->count = 0;
+    for (Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
+        track->seen = 0, track->crowded = is_crowded(together, track);
+        if (status == NF_OK && track->missed < SOUGHT)
+            status = add_sightings(together, image, track);
+    }
+    if (status != NF_OK) return status;
+    thin_pool(together);
+    share_out(together, WITHIN_A_LENGTH);
+    return NF_OK;
+}
+
+static void keep_reaching(Together *together, double bar) {
+    for (int i = together->count - 1; i >= 0; i--)
+        if (!reaches(together, &together->pool[i], bar, together->min_confidence))
+            drop_sighting(together, i);
+}
+
+static Track *weakest_track(const Tracks *tracks) {
+    Track *weakest = tracks->rows;
+    for (Track *track = tracks->rows; track < tracks->rows + tracks->count; track++)
+        if (track->strength < weakest->strength) weakest = track;
+    return weakest;
+}
+
+/* Give the shapes in the context's result to lost tracks, to new ones, or in place of weak ones. */
+static void adopt_together(Together *together) {
+    const nf_context *context = together->sighter.context;
+    Tracks *tracks = together->tracks;
+    for (together->count = 0; together->count < context->count; together->count++)
+        together->pool[together->count] =
+            sighting_of(&together->sighter, &context->shapes[together->count]);
+    keep_reaching(together, 0);
+    thin_pool(together);
+    share_out(together, WITHIN_A_LENGTH);
+    keep_reaching(together, ARRIVING);
+    if (together->most) share_out(together, JUST_LOST);
+    while (together->count && (!together->most || tracks->count < together->most)) {
+        Track *track = new_track(tracks);
+        if (!track) return;
+        restart(together, track, together->pool);
+        drop_sighting(together, 0);
+    }
+    share_out(together, ANY_LOST);
+    for (const Sighting *one = together->pool; one < together->pool + together->count; one++) {
+        Track *weakest = weakest_track(tracks);
+        if (MIN(one->real, STRONGEST) > weakest->strength + OUSTING)
+            restart(together, weakest, one);
+    }
+}
+
+/* Whether all of this frame should be searched, for one that was lately lost. */
+static int misses_one(const Together *together) {
+    const Tracks *tracks = together->tracks;
+    for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++)
+        if (!track->seen && track->missed < (together->most ? SOUGHT : 1)) return 1;
+    return 0;
+}
+
+/* Whether no search could change anything. */
+static int is_settled(const Together *together, int seen) {
+    return together->most && seen == together->most &&
+           weakest_track(together->tracks)->strength + OUSTING >= STRONGEST;
+}

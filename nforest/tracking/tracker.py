@@ -1,0 +1,162 @@
+"""The tracker: follow what is known in each frame, and decide when to look for more."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..runtime.frames import as_points
+from ..runtime.inputs import as_boxes, as_image
+from ..runtime.model import Model
+from ..runtime.records import Array
+from ..runtime.result import Landmarks
+from .apart import TracksApart
+from .results import Tracked, spread_out
+from .together import TracksTogether
+from .tracks import Seen, Track, Tracks
+
+_IDLE_PARTS = 3  # frames that a search takes while nothing is tracked and nothing changes
+_GLIMPSE = 32  # pixels each way that are compared to notice a change
+_PAUSE = 3  # frames from one share to the next while something is: a share has a fixed cost
+_LEASH = 0.25  # pixels that smoothing may move an animal's point: a leg steps within its error
+_MOST = 1000  # the largest count
+
+
+class Tracker:
+    """Each frame starts where the last one's shapes were. Use one tracker for each video.
+
+    A track is dropped while its confidence is under `min_confidence`. For some frames it is still
+    looked for where it was, and gets its id back if it is found there or by the detector.
+
+    With `find`, the tracker finds specimens by itself, and takes `smallest`, `min_score` and
+    `rotated` as `Model.find` does. While something is tracked, it cuts the search into
+    `detect_every` shares, and does one on every third frame. While nothing is, it searches all of a
+    frame that has changed, and a third of one that has not.
+
+    With `count`, it finds too, and every result has exactly the ids 0 to `count - 1`, in order.
+    While one is lost, its points and errors are NaN, and its probabilities are 0. It gets its id
+    back wherever and whenever it is found.
+
+    If the model's specimens roam, as animals do, a fit under `min_confidence` is kept while the
+    finder still sees the animal. Such a model that was trained on one to a photo always finds, and
+    follows one animal unless `count` says more.
+
+    `detector` is another way to start tracks: it maps a frame to boxes, and runs while nothing is
+    tracked and every `detect_every` frames.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        detector: Callable[[Any], Any] | None = None,
+        min_confidence: float = 0.2,
+        detect_every: int = 10,
+        smooth: bool = True,
+        *,
+        find: bool = False,
+        count: int | None = None,
+        **search: Any,
+    ) -> None:
+        if detect_every < 1 or not 0 <= min_confidence <= 1:
+            raise ValueError("detect_every must be at least 1, and min_confidence from 0 to 1")
+        whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
+        if count is not None and not (whole and 1 <= count <= _MOST):
+            raise ValueError(f"count is {count!r}: use a whole number from 1 to {_MOST:,}")
+        if count is not None and not (model.finder or model.whole_photo or detector):
+            raise ValueError(
+                "a count needs a search for lost specimens, but this model has no finder: drop the "
+                "count, or train it again with finder.train=true"
+            )
+        roams = model.blueprint.roams and model.finder is not None
+        find = find or (not detector and (count is not None or (roams and model.whole_photo)))
+        if find and detector:
+            raise ValueError("give a detector or find=True, not both")
+        if odd := set(search) - ({"smallest", "min_score", "rotated"} if find else set()):
+            raise TypeError(f"a tracker{' that does not find' * (not find)} takes no {min(odd)}")
+        if find:
+            if not isinstance(detect_every, int | np.integer) or detect_every > 10_000:
+                raise ValueError("with find, detect_every must be a whole number up to 10,000")
+            model.find(np.zeros((1, 1), np.uint8), **search)  # refuses now what it would later
+        self.model, self.detector, self.smooth = model, detector, smooth
+        self.find, self.search = find and model.finder is not None, search
+        self.min_confidence, self.detect_every = min_confidence, detect_every
+        self.count = None if count is None else int(count)
+        self._together = count is not None or (find and roams)
+        self._most = self.count or (1 if self._together and model.whole_photo else None)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every track, as at a cut."""
+        self._tracks: Tracks = (
+            TracksTogether(self.model, self._most)
+            if self._together
+            else TracksApart(self.model, self.find)
+        )
+        self._frames, self._glimpse = 0, np.empty(0)
+
+    def state(self) -> dict[str, Any]:
+        """All that the tracker remembers, as plain values that JSON can hold."""
+        counters = {"_frames": self._frames, "_next_id": self._tracks.next_id}
+        tracks = [track.state() for track in self._tracks.rows]
+        return {"counters": counters, "tracks": tracks, "glimpse": self._glimpse.tolist()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go on exactly as the tracker that gave this `state` would have."""
+        self._frames, self._tracks.next_id = (state["counters"][k] for k in ("_frames", "_next_id"))
+        self._tracks.rows = [Track.restored(track) for track in state["tracks"]]
+        self._glimpse = np.array(state["glimpse"], float)
+
+    def update(self, frame: Any, boxes: Any = None, box_format: str = "xyxy") -> Tracked:
+        """The shapes in the next frame. `boxes` start tracks, unless they are tracked already."""
+        pixels, tracks = as_image(frame), self._tracks
+        given = None if boxes is None else as_boxes(boxes, box_format, pixels)
+        tracks.min_confidence = self.min_confidence
+        seen = tracks.follow(pixels)
+        lacking = len(seen) < (self._most or 1)
+        if given is None and self.find:
+            self._search(pixels, seen, lacking)
+        elif given is None and (lacking or self._frames % self.detect_every == 0):
+            if self.detector:
+                given = as_boxes(self.detector(frame), "xyxy", pixels)
+            elif self.model.whole_photo and not seen:
+                tracks.adopt(self.model.predict(pixels), seen)
+        if given:
+            tracks.adopt(self.model.predict(pixels, given), seen)
+        tracks.age(seen, for_ever=self._most is not None)
+        self._frames += 1
+        return self._result(pixels, seen)
+
+    def _search(self, pixels: Array, seen: Seen, lacking: bool) -> None:
+        """Do this frame's share of the search."""
+        if lacking:
+            whole = self._has_changed(pixels)
+            turn, pausing, parts = self._frames, 0, 1 if whole else _IDLE_PARTS
+        else:
+            self._glimpse = np.empty(0)  # so the frame that loses the last track counts as changed
+            (turn, pausing), parts = divmod(self._frames, _PAUSE), self.detect_every
+        if self._tracks.miss_one(seen):
+            pausing, parts = 0, 1
+        if not (pausing or self._tracks.are_settled(seen)):
+            known, part = [found.points[0] for found in seen.values()], (turn % parts, parts)
+            found = self.model.find(pixels, part=part, known=known or None, **self.search)
+            self._tracks.adopt(found, seen)
+
+    def _has_changed(self, pixels: Array) -> bool:
+        """Whether something may have come into the picture, since the last frame."""
+        down, across = (max(1, side // _GLIMPSE) for side in pixels.shape[:2])
+        before, now = self._glimpse, pixels[::down, ::across, 0].astype(float)
+        self._glimpse = now
+        return before.shape != now.shape or (abs(now - before) > 0.15 * np.ptp(now)).sum() > 2
+
+    def _result(self, pixels: Array, seen: Seen) -> Tracked:
+        tracks = [track for track in self._tracks.rows if track.id in seen]
+        parts = [seen[track.id] for track in tracks] or [self.model.predict(pixels, [])]
+        found = parts[0] if len(parts) == 1 else Landmarks.join(parts)
+        found.score, ids = None, [track.id for track in tracks]
+        if self.smooth:
+            leash = _LEASH if self.model.blueprint.roams else None
+            for row, track in enumerate(tracks):
+                found.points[row] = as_points(track.smoother(track.shape, found.error[row], leash))
+        if self.count is not None and len(ids) < self.count:
+            found, ids = spread_out(found, ids, self.count), list(range(self.count))
+        return Tracked(**vars(found), ids=np.array(ids, np.int64))
