@@ -84,6 +84,14 @@ def test_whole_photos_have_no_failure_bar(folder, cli):
     assert "failures over 3 % box" in cli(*command, "--threshold", 3)[1]
 
 
+def test_one_shape_in_the_wrong_place_is_a_miss_and_not_an_error(shipped, face):
+    model = from_blueprint(dataclasses.replace(shipped.blueprint, whole_photo=True, roams=True))
+    points = model.predict(face).points[0]
+    labels = Dataset.from_arrays([face, face.copy()], [points + (3, 4), points + (0, 250)])
+    summary = nforest.evaluate(model, labels).summary()
+    assert (summary["missed"], summary["false"], summary["pixels"]) == (1, 1, pytest.approx(5))
+
+
 def test_thin_and_partly_labelled_animals_are_paired():
     worm = np.array([[0.0, 0], [50, 1], [100, 0]])
     found = np.array([worm + (0, 8), worm + (0, 3), worm + (0, 60)])

@@ -42,7 +42,7 @@ def score(model: Model, dataset: Dataset, find: bool | None = False, **search: A
 def searches(model: Model, dataset: Dataset) -> bool:
     """Whether `predict` needs a search, with the boxes that these labels give."""
     boxed = any(sample.labelled_box is not None for sample in dataset)
-    return model.finder is not None and not (boxed or model.whole_photo)
+    return model.finder is not None and (model.blueprint.roams if model.whole_photo else not boxed)
 
 
 def _from_boxes(model: Model, dataset: Dataset) -> Scores:
@@ -75,7 +75,7 @@ def _from_photos(model: Model, dataset: Dataset, search: dict[str, Any]) -> Scor
     model.find(np.zeros((1, 1), np.uint8), **search)  # refuse before work
     pairs = PairedShapes(model, dataset)
     for path, image in each_photo(dataset):
-        pairs.add(path, model.find(image, **search))
+        pairs.add(path, model.find(image, **search) if search else model.predict(image))
     return pairs.scores("photo")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..runtime.records import Array
 
 PIXELS, UNNAMED = "px", "units"
-_USUAL = (2, 5, 10)  # pixels: the shares within about these distances are given unasked
+_USUAL = 5  # pixels: unasked, shares are given within a round distance near this, and each side
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Units:
 
     def limits(self, scale: float) -> list[float]:
         """`within`, or else round distances of a few pixels, at a typical `scale`."""
-        chosen = self._asked or [_rounded(pixels * scale) for pixels in _USUAL]
+        chosen = self._asked or _round_about(_USUAL * scale)
         return sorted({float(limit) for limit in chosen})
 
 
@@ -71,11 +71,12 @@ def _is_length(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
 
 
-def _rounded(length: float) -> float:
-    """The nearest of ... 0.5, 1, 2, 5, 10 ..."""
+def _round_about(length: float) -> list[float]:
+    """The nearest of ... 0.5, 1, 2, 5, 10 ..., with the one before it and the one after."""
     power = math.floor(math.log10(length))
-    steps = [float(f"{step}e{power}") for step in (1, 2, 5, 10)]
-    return min(steps, key=lambda step: abs(math.log(step / length)))
+    steps = [float(f"{step}e{power - 1}") for step in (5, 10, 20, 50, 100, 200)]
+    middle = min(range(1, 5), key=lambda index: abs(math.log(steps[index] / length)))
+    return steps[middle - 1 : middle + 2]
 
 
 def spread(distances: Array, limits: Sequence[float] = ()) -> dict[str, Any]:
