@@ -20,6 +20,7 @@ from .tracks import Seen, Track, Tracks
 _SOUGHT = 30  # frames for which a lost track is fitted where it should be by now
 _COASTING = 0.95  # the share of its speed that it keeps from each frame to the next
 _ABSENCE = 0.1  # lengths: added to a lost track's gaps, so that one just seen has the first claim
+_FAST = 0.1  # lengths a frame, from which an animal may outrun its fit
 _CROWD = 1.2  # lengths: an animal is crowded if another's middle is this close to its own
 _STRETCH = 1.2  # and a fit is then in doubt if it is this many times its usual length
 # The share of one frame in a track's velocity and in its usual length: when alone, and when crowded
@@ -34,7 +35,7 @@ _MEMORY = 0.9  # of a track's strength, from each frame to the next
 class _Claim(enum.Enum):
     """Which free tracks may take a sighting."""
 
-    WITHIN_A_LENGTH = enum.auto()
+    NEAR = enum.auto()  # within a length, and more the farther it has coasted
     JUST_LOST = enum.auto()  # from anywhere: it leapt
     ANY_LOST = enum.auto()
 
@@ -55,13 +56,13 @@ class TracksTogether(Tracks):
             fits = self._sighter.around(pixels, self._expected(track), longest)
             pool += [one for one in fits if self._holds(one, track)]
         seen: Seen = {}
-        self._assign(self._distinct(pool, seen), seen, _Claim.WITHIN_A_LENGTH)
+        self._assign(self._distinct(pool, seen), seen, _Claim.NEAR)
         return seen
 
     def adopt(self, found: Landmarks, seen: Seen) -> None:
         pool = [self._sighter.of(found.take([row])) for row in range(len(found))]
         pool = self._distinct([one for one in pool if self._reaches(one, 0)], seen)
-        pool = self._assign(pool, seen, _Claim.WITHIN_A_LENGTH)
+        pool = self._assign(pool, seen, _Claim.NEAR)
         pool = [one for one in pool if self._reaches(one, _ARRIVING)]
         if self.most:
             pool = self._assign(pool, seen, _Claim.JUST_LOST)
@@ -96,8 +97,10 @@ class TracksTogether(Tracks):
                 track.crowded = bool((abs(middles - middle) < _CROWD * track.length).sum() > 1)
 
     def _holds(self, one: Sighting, track: Track) -> bool:
-        if track.missed:
-            return self._reaches(one, 0, max(self.min_confidence, SURE))
+        """A poor fit on a slow animal is a hard pose. A fast one has more likely outrun it."""
+        if track.missed or abs(track.velocity) > _FAST * track.length:
+            bar = 0 if track.missed else _ARRIVING
+            return self._reaches(one, bar, max(self.min_confidence, SURE))
         return self._reaches(one, _STAYING)
 
     def _reaches(self, one: Sighting, bar: float, confidence: float | None = None) -> bool:
@@ -115,14 +118,15 @@ class TracksTogether(Tracks):
 
     def _assign(self, pool: list[Sighting], seen: Seen, claim: _Claim) -> list[Sighting]:
         """Pair sightings with free tracks, the closest first. Returns those that are left."""
-        pairs, near = [], claim is _Claim.WITHIN_A_LENGTH
+        pairs, near = [], claim is _Claim.NEAR
         for track in self.rows if pool else ():
             if track.id in seen or (claim is _Claim.JUST_LOST and track.missed):
                 continue
             last, expected = self._sighter.build.body(track.shape), self._expected(track)
+            reach = abs(last.span) + abs(expected.middle - last.middle) / 2
             for index, one in enumerate(pool):
                 away = min(abs(one.body.middle - body.middle) for body in (last, expected))
-                if not near or away <= abs(last.span):
+                if not near or away <= reach:
                     gap = expected.gap(one.body) + _ABSENCE * bool(track.missed)
                     pairs.append((gap, track.id, index, track, last))
         left = dict(enumerate(pool))

@@ -7,6 +7,7 @@
 enum { SOUGHT = 30 }; /* frames for which a lost track is fitted where it should be by now */
 static const double COASTING = 0.95; /* the share of its speed that it keeps, frame by frame */
 static const double ABSENCE = 0.1;   /* lengths: added to a lost track's gaps */
+static const double FAST = 0.1;      /* lengths a frame, from which an animal may outrun its fit */
 static const double CROWD = 1.2;     /* lengths: an animal is crowded if another is this close */
 static const double STRETCH = 1.2;   /* and a fit is then in doubt if it is this much too long */
 /* The share of one frame in a track's velocity and in its usual length: alone, and crowded */
@@ -57,8 +58,10 @@ static int reaches(const Together *together, const Sighting *one, double bar, do
            (together->sighter.asks_finder && one->real >= bar);
 }
 
+/* A poor fit on a slow animal is a hard pose. A fast one has more likely outrun it. */
 static nf_status add_sightings(Together *together, const Pixels *image, const Track *track) {
-    const double least = together->min_confidence;
+    const int strict = track->missed || length(track->velocity) > FAST * track->length;
+    const double least = MAX(together->min_confidence, strict ? SURE : 0);
     Report *reports = together->reports + MOST_AROUND * (track - together->tracks->rows);
     Sighting fits[MOST_AROUND];
     nf_status status = NF_OK;
@@ -66,8 +69,7 @@ static nf_status add_sightings(Together *together, const Pixels *image, const Tr
         sight_around(&together->sighter, image, expected_body(together, track),
                      track->crowded ? STRETCH * track->length : HUGE_VAL, reports, fits, &status);
     for (int i = 0; i < count; i++)
-        if (track->missed ? reaches(together, &fits[i], 0, MAX(least, SURE))
-                          : reaches(together, &fits[i], STAYING, least))
+        if (reaches(together, &fits[i], track->missed ? 0 : strict ? ARRIVING : STAYING, least))
             together->pool[together->count++] = fits[i];
     return status;
 }
@@ -120,7 +122,8 @@ static void restart(Together *together, Track *track, const Sighting *one) {
     assign(together->sighter.context->model, &one->found, track);
 }
 
-typedef enum Claim { WITHIN_A_LENGTH, JUST_LOST, ANY_LOST } Claim;
+/* Which free tracks may take a sighting. Near is within a length, or more after coasting far. */
+typedef enum Claim { NEARBY, JUST_LOST, ANY_LOST } Claim;
 
 /* The least gap from a free track to a sighting that it may claim, which is put in `row`. */
 static double nearest_sighting(const Together *together, const Track *track, Claim claim,
@@ -129,12 +132,13 @@ static double nearest_sighting(const Together *together, const Track *track, Cla
     if (track->seen || (claim == JUST_LOST && track->missed)) return least;
     const Body last = body_of(&together->sighter, track->shape);
     const Body expected = expected_body(together, track);
+    const double reach = length(last.span) + length(minus(expected.middle, last.middle)) / 2;
     for (int i = 0; i < together->count; i++) {
         const Body body = together->pool[i].body;
         const double away = MIN(length(minus(body.middle, last.middle)),
                                 length(minus(body.middle, expected.middle)));
         const double gap = gap_between(expected, body) + (track->missed ? ABSENCE : 0);
-        if (gap < least && (claim != WITHIN_A_LENGTH || away <= length(last.span)))
+        if (gap < least && (claim != NEARBY || away <= reach))
             least = gap, *row = i;
     }
     return least;
@@ -152,7 +156,7 @@ static void share_out(Together *together, Claim claim) {
             if (gap < least) least = gap, best = track, chosen = row;
         }
         if (!best) return;
-        if (claim == WITHIN_A_LENGTH) carry_on(together, best, &together->pool[chosen]);
+        if (claim == NEARBY) carry_on(together, best, &together->pool[chosen]);
         else restart(together, best, &together->pool[chosen]);
         drop_sighting(together, chosen);
     }
@@ -169,7 +173,7 @@ static nf_status follow_together(Together *together, const Pixels *image) {
     }
     if (status != NF_OK) return status;
     thin_pool(together);
-    share_out(together, WITHIN_A_LENGTH);
+    share_out(together, NEARBY);
     return NF_OK;
 }
 
@@ -195,7 +199,7 @@ static void adopt_together(Together *together) {
             sighting_of(&together->sighter, &context->shapes[together->count]);
     keep_reaching(together, 0);
     thin_pool(together);
-    share_out(together, WITHIN_A_LENGTH);
+    share_out(together, NEARBY);
     keep_reaching(together, ARRIVING);
     if (together->most) share_out(together, JUST_LOST);
     while (together->count && (!together->most || tracks->count < together->most)) {
