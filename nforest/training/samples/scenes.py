@@ -21,6 +21,8 @@ from .random import Key, KeyedRandom
 from .tiles import TileStore
 
 _FRAMED = 0.3  # the share of scenes with other content round the tile, in place of its smeared edge
+# A point is hidden this many box sizes behind the surface. At the jaw, depth maps are vague.
+_HIDDEN, _HIDDEN_JAW = 0.12, 0.35
 
 
 class Scenes(NamedTuple):
@@ -56,9 +58,10 @@ class SceneGenerator:
         deep = scheme.name == "ibug68" or (scheme.face and all(reliefs))
         self.turns = bool(deep and scheme.mirror and settings.turned)
         self._depth = DepthMaps.of(tiles.shapes, mean, reliefs, device) if self.turns else None
-        outline = scheme.groups.get("jaw", []) if settings.hidden_points == "outline" else []
-        self._can_hide = self._tensor(~np.isin(np.arange(len(scheme)), outline)).bool()
         self._mobility = None if plan.mobility is None else self._tensor(plan.mobility)
+        edge = np.isin(np.arange(len(scheme)), scheme.groups.get("jaw", []))
+        on_edge = np.inf if settings.hidden_points == "outline" else _HIDDEN_JAW
+        self._hidden_at = self._tensor(np.where(edge, on_edge, _HIDDEN))
 
     def _tensor(self, array: Array) -> Tensor:
         dtype = torch.complex64 if np.iscomplexobj(array) else torch.float32
@@ -97,7 +100,7 @@ class SceneGenerator:
             mesh, keep * zoom + middle, truth * zoom + origin, zoom, self.settings, random
         )
         if self.settings.marks_hidden:
-            hidden = self._swap(warp.behind, swapped) & self._can_hide
+            hidden = self._swap(warp.buried, swapped) > self._hidden_at
             hidden |= covered(spec.patch, truth.real * zoom + middle, truth.imag * zoom + middle)
             visible = visible.nan_to_num(1) * ~hidden
         each = torch.arange(count, device=self.device) % len(rows)

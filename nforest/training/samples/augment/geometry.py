@@ -15,7 +15,7 @@ from ...config.settings import AugmentSettings
 from ..random import KeyedRandom
 from .depth import EXTENT, KNOTS, DepthMaps
 
-_BURIED = 0.12  # a point this far behind the surface is hidden. Less is within a depth map's error
+_SKIN = 0.06  # a point that lies less than this behind the surface partly follows its pixels
 
 
 class Warp(NamedTuple):
@@ -23,7 +23,7 @@ class Warp(NamedTuple):
     y: Tensor
     edge: Tensor  # (B, G) in each row of nodes, the scene's x beyond which the tile has nothing
     shapes: Tensor  # (B, L) complex, in the scene
-    behind: Tensor  # (B, L) whether the head itself hides each point
+    buried: Tensor  # (B, L) how far each point lies behind the surface that shows
 
 
 def plain_warp(
@@ -32,7 +32,7 @@ def plain_warp(
     """Stretch, shear and bend. `nodes` (G,) are the scene's coordinates along either axis."""
     x, y = _bent(nodes, settings, random)
     edge = torch.full_like(x[..., 0], 100.0)
-    return Warp(x, y, edge, _locate(nodes, x, y, shapes), torch.zeros_like(shapes.real).bool())
+    return Warp(x, y, edge, _locate(nodes, x, y, shapes), torch.zeros_like(shapes.real))
 
 
 def turning_warp(
@@ -74,8 +74,8 @@ def turning_warp(
     buried = (before - own) * cosine - (shown - shapes.real) * sine
     if settings.hidden_points == "projected":
         projected = torch.complex(across, found.imag + (own - under) * pitch[:, 0])
-        found = found + (projected - found) * (2 * buried / _BURIED).clamp(0, 1)
-    return Warp(x * facing[..., None], y, edge, found, buried > _BURIED)
+        found = found + (projected - found) * (buried / _SKIN).clamp(0, 1)
+    return Warp(x * facing[..., None], y, edge, found, buried)
 
 
 def _bent(nodes: Tensor, settings: AugmentSettings, random: KeyedRandom) -> tuple[Tensor, Tensor]:
