@@ -55,7 +55,8 @@ class TrainableEncoder(nn.Module):
             sums = self.projection(stored.float().flatten(1), gain, features.centre)
         else:
             sums = self.projection(features(stored).flatten(1), gain)
-        sums = self.norm(sums) + batch["departure"] @ self.modes @ self.context
+        sums = self.norm(sums.contiguous())  # on a transposed view, its gradient is far slower
+        sums = sums + batch["departure"] @ self.modes @ self.context
         units: Tensor = self.activation(nn.functional.hardtanh(sums, -_REACH, _REACH))
         return units
 
