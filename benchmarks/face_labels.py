@@ -12,8 +12,12 @@ from nforest.runtime.frames import as_complex, as_points, fit_frame
 from nforest.teaching.mesh_to_68 import points_68
 
 SMALLEST = 56  # pixels across: the teacher's points on a smaller face are too coarse
-RIDGE = 0.3  # of the map from a mesh to 300-W's points
-MESH_ERROR = 0.022  # of the box: what that map leaves, against which a model's own error is weighed
+# These two were chosen on 300-W's validation faces.
+RIDGE = 0.05  # of the map from a mesh to 300-W's points
+MESH_DOUBT = 1.5  # times the error that the map leaves, to weigh against a model's expected error
+# These were chosen on AFLW2000's first 300 faces, whose jaw lies further back than the mesh's edge.
+JAW_BACK, JAW_DOWN = 0.12, 0.02  # at the ears, in widths of the face
+LABELLED_SHARE = np.repeat([0, 0.3, 0.55], [17, 10, 41])[:, None]  # against the mesh's own points
 MIRROR, MIRROR_68 = list(MEDIAPIPE478.mirror), list(IBUG68.mirror)
 
 
@@ -95,10 +99,13 @@ class MeshMap:
         features -= self.centre
         gram = features.T @ features + RIDGE * np.eye(features.shape[1])
         self.weights = np.linalg.solve(gram, features.T @ (offsets - self.offset))
+        self.errors = abs(features @ self.weights + self.offset - offsets).mean(0)
 
     def __call__(self, meshes):
+        """Complex shapes, and each point's expected error."""
         features, rough, axes = self._features([in_3d(mesh) for mesh in meshes])
-        return rough + axes * ((features - self.centre) @ self.weights + self.offset)
+        offsets = (features - self.centre) @ self.weights + self.offset
+        return rough + axes * offsets, abs(axes) * self.errors
 
     def _features(self, meshes):
         meshes = np.array(meshes)
@@ -120,8 +127,22 @@ def steadied(model, photo, shape):
     return shapes.mean(0), np.hypot(errors, 2 * abs(shapes - shapes.mean(0)).mean(0))
 
 
-def blended(model, mapped, face):
-    """Two teachers that err in different ways, each weighed by how sure it is."""
-    shape, errors = steadied(model, face.read_image(), mapped)
-    share = errors**2 / (errors**2 + (MESH_ERROR * size(as_points(mapped))) ** 2)
-    return as_points(shape + share * (mapped - shape))
+def blended(model, mesh_map, meshes):
+    """300-W's points on meshed faces, from two teachers that err in different ways."""
+    said = {"teacher": "MediaPipe and a model of 300-W", "depth": None, "surface": None}
+    for face, mapped, doubt in zip(meshes, *mesh_map(meshes), strict=True):
+        shape, errors = steadied(model, face.read_image(), mapped)
+        share = errors**2 / (errors**2 + (MESH_DOUBT * doubt) ** 2)
+        yield dataclasses.replace(face, points=as_points(shape + share * (mapped - shape)), **said)
+
+
+def projected(face, mesh):
+    """A face's 68 points where a 3-D head has them, with its mesh's depth."""
+    vertices = in_3d(mesh)
+    points = points_68(vertices, "projected")
+    across, down = vertices[454] - vertices[234], vertices[152] - vertices[10]
+    down *= np.linalg.norm(across) / np.linalg.norm(down)
+    back, side = np.cross(across, down) / np.linalg.norm(across), abs(np.linspace(-1, 1, 17))
+    points[:17] += np.outer(JAW_BACK * side**0.5, back) + np.outer(JAW_DOWN * side, down)
+    moved = points[:, :2] + LABELLED_SHARE * (face.points - points[:, :2])
+    return dataclasses.replace(mesh, points=moved, depth=points[:, 2])

@@ -3,6 +3,8 @@
 Each landmark is a bright spot on black. In any scene, the spot must lie under its point.
 """
 
+import dataclasses
+
 import numpy as np
 import pytest
 from helpers import BOX
@@ -107,3 +109,34 @@ def test_a_pasted_patch_covers_pixels_and_moves_nothing(spots):
 def test_starts_follow_the_specimen(spots):
     _, truth, scenes = scenes_of(spots, "augment.turned=1", "augment.stretch=0.1")
     assert abs((scenes.starts.numpy() - truth).mean(1)).mean() < 0.08 * scenes.zoom
+
+
+@pytest.mark.parametrize("renderer", ["numba", "torch"])
+def test_the_points_under_a_patch_are_the_ones_marked_hidden(spots, renderer):
+    varied = "augment.occluders=varied", "augment.marks_hidden=true", f"trainer.scenes={renderer}"
+    (plain, truth, clear), (covered, _, scenes) = (
+        scenes_of(spots, *varied, f"augment.occluded={n}") for n in (0, 1)
+    )
+    rows, x, y = np.arange(64)[:, None], *(np.rint(v).astype(int) for v in (truth.real, truth.imag))
+    changed, hidden = abs(plain - covered)[rows, y, x] > 12, scenes.visible.numpy() == 0
+    assert clear.visible.all() and 0.05 < hidden.mean() < 0.4
+    assert hidden[changed].mean() > 0.9 and changed[hidden].mean() > 0.5  # some patches are black
+
+
+def test_depth_turns_a_face_as_a_solid_and_hides_its_far_side(spots):
+    """On a cylinder, a turn by t takes the point at the angle a to sin(a + t)."""
+    shape = spots.points[0]
+    radius, across = 0.51 * np.ptp(shape[:, 0]), shape[:, 0] - shape[:17, 0].mean()
+    angles = np.arcsin(np.clip(across / radius, -1, 1))
+    solid = dataclasses.replace(spots[0], depth=-radius * np.cos(angles))
+    copies = [dataclasses.replace(solid, image_path=sample.image_path) for sample in spots]
+    turned = "turned=1 yaw=60 pitch=0 hidden_points=projected marks_hidden=true"
+    data = dataclasses.replace(spots, samples=copies)
+    _, truth, scenes = scenes_of(data, *(f"augment.{text}" for text in turned.split()))
+    facing = np.sign((truth[:, 30] - (truth[:, 0] + truth[:, 16]) / 2).real)
+    widths = (truth[:, 16] - truth[:, 0]).real / abs(truth[:, 8] - truth[:, 27])
+    assert 0.45 < widths.min() / widths.max() < 0.75
+    hidden = scenes.visible.numpy() == 0
+    far, near = (hidden[np.arange(64), np.where(facing * s > 0, 14, 2)] for s in (1, -1))
+    assert far[widths < np.quantile(widths, 0.25)].all() and not near.any()
+    assert not far[widths > np.quantile(widths, 0.9)].any()

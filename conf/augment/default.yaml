@@ -17,7 +17,8 @@ pitch: 12
 hidden_points: outline  # points that turn out of sight stay on the outline, or are projected
 # Looks
 occluded: 0.35    # the share with a pasted patch
-occluders: squares  # or varied: also round, slanted, thin, large and plain ones, like hands and masks
+# or varied: also round, slanted, thin and plain ones. Or lifelike: also striped, and worn as masks
+occluders: squares
 marks_hidden: false # learn visibility from the points that patches and turns hide
 blurred: 0.3
 contrast: 0.45    # the least that is left of it

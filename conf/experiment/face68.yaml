@@ -8,7 +8,7 @@ model:
     - {zoom: 58, outputs: 64, effort: 1.1, anchors: 56, sparsity: 0.956}
     - {zoom: 78, outputs: 96, effort: 1.2}
     - {zoom: 100, outputs: 112, effort: 1.2}
-  judge: {zoom: 48, outputs: 48, width: 0.5, effort: 0.7, cells: 3, anchors: 48, sparsity: 0.93}
+  judge: {zoom: 48, outputs: 48, width: 0.5, effort: 0.7, cells: 3, anchors: 48, sparsity: 0.906}
   units: 512
   sparsity: 0.961
   trees: 12

@@ -1,6 +1,5 @@
 """`nforest teach`."""
 
-import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -45,10 +44,12 @@ def run(options: Namespace) -> None:
         bars[0].update(done)
 
     limits = {"min_confidence": options.min_confidence, "tolerance": options.tolerance}
-    with contextlib.ExitStack() as stack:
-        stack.callback(lambda: [bar.close() for bar in bars])
+    try:
         labels = teach(
             options.teacher, options.photos, terms=options.terms, progress=progress, **limits
         )
+    finally:
+        for bar in bars:
+            bar.close()
     shared.tell([*labels.notes, *write_dataset(labels, output, overwrite=options.overwrite)])
     print(f"wrote {len(labels)} model-labelled samples of {len(labels.scheme)} points to {output}")

@@ -83,6 +83,9 @@ def render(tiles: Array, recipe: Any, noise: Array, grain: tuple[int, int], out:
                 middle = patch[n, 0] + patch[n, 5] * down
                 span, greys = (middle - half, middle + half), (patch[n, 6] + 0.0, patch[n, 7] + 0.0)
                 _cover(line, tile_side, shifts[n, 0], span, greys, side, target)
+                if patch[n, 8] > 0:
+                    for x in range(max(int(np.ceil(span[0])), 0), min(int(np.ceil(span[1])), side)):
+                        target[x] += patch[n, 8] * np.sin(patch[n, 9] * x + patch[n, 10] * y)
         taps, curve = row(blur, n, np.float32), row(tone, n, np.float32)
         for y in range(side):
             grains = row(noise, (shifts[n, 2] + y * grain[1]) % grain[0], np.float32)

@@ -27,6 +27,9 @@ from .method import Method
 from .regression import Objective
 
 _LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most that counts
+# With `marks_hidden`: the share of scenes with a patch, and the weights of visible and hidden
+# points. Real hands are harder to see than patches, so a missed point costs double.
+_COVERED, _MARKED = 0.65, (4, 8)
 
 
 class JudgeSampler(StageSampler):
@@ -86,13 +89,16 @@ def train_judge(method: Method, cascade: Cascade, plan: Plan) -> tuple[Stage, Ca
     earlier = initial.cascade.judge if initial else None
     descriptor = stored_descriptor(settings, spec, cascade.mean, earlier)
     sampler = JudgeSampler(source, cascade, descriptor)
-    sampler.tolerance = plan.tolerance
+    sampler.tolerance, marks = plan.tolerance, plan.augment.marks_hidden
+    if marks and plan.augment.occluded:
+        sampler.alter(occluded=_COVERED, occluders="lifelike")
     sample, validation = source.common(sampler.draw, len(cascade.stages)), sampler.validation()
     typical = initial.calibration.error_gain.mean() if initial else sample["errors"].median()
     outputs = min(spec.outputs or 32, results)
     basis = nn.Parameter(torch.randn(outputs, results) / math.sqrt(outputs))
     judge = Regressor(settings, spec, sampler.descriptor, sample, basis, earlier)
-    objective = Objective(functools.partial(_loss, float(typical)), sampler.draw, validation)
+    loss = functools.partial(_loss, float(typical), _MARKED if marks else (2, 2))
+    objective = Objective(loss, sampler.draw, validation)
     method.fit(judge, "judge", spec, objective)
 
     @torch.no_grad()
@@ -100,7 +106,7 @@ def train_judge(method: Method, cascade: Cascade, plan: Plan) -> tuple[Stage, Ca
         return {k: v for k, v in batch.items() if k != "described"} | {"verdicts": judge(batch)}
 
     held_out = sampler.held_out()
-    hidden = plan.augment.marks_hidden or bool((source.shapes.visible == 0).any())
+    hidden = marks or bool((source.shapes.visible == 0).any())
     altered = source.common(lambda *what: judged(held_out.draw_as_in_use(*what)), 1000)
     return judge.freeze(), calibrate(judged(validation), altered, hidden)
 
@@ -114,17 +120,15 @@ def _compact(model: ModelSettings) -> ModelSettings:
     )
 
 
-def _loss(typical: float, judge: Regressor, batch: Batch) -> Tensor:
+def _loss(typical: float, weights: tuple[int, int], judge: Regressor, batch: Batch) -> Tensor:
     """Errors are taken as exponential, whose likelihood is highest at their mean."""
     good, log_errors, seen = judge(batch).float().split([1, *[batch["errors"].shape[1]] * 2], dim=1)
     log_errors = log_errors.clamp_min(-5)
     surprise = batch["errors"] / typical * torch.exp(-log_errors) + log_errors
-    entropy, known = (
-        functional.binary_cross_entropy_with_logits,
-        batch["visible"].isfinite().float(),
-    )
+    entropy, visible = functional.binary_cross_entropy_with_logits, batch["visible"]
+    known = weights[0] * (visible == 1).float() + weights[1] * (visible == 0).float()
     return (
         entropy(good[:, 0], batch["good"])
         + 2 * (surprise * batch["labelled"]).mean()
-        + 2 * entropy(seen, batch["visible"].nan_to_num(), known)
+        + entropy(seen, visible.nan_to_num(), known)
     )

@@ -68,7 +68,7 @@ def _with_judge(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
     source.seed_torch("judge")
     judge, calibration = source.hardware.broadcast(train_judge(method, cascade, plan))
     scheme = source.shapes.dataset.scheme
-    head = mean_head(source.shapes.dataset) or (plan.initial and plan.initial.scheme.head)
+    head = mean_head(source.shapes.dataset) or (plan.initial.scheme.head if plan.initial else None)
     scheme = dataclasses.replace(scheme, head=head)
     by_eyes = "inter-ocular" in scheme.normalisers
     info: dict[str, Any] = {

@@ -77,7 +77,7 @@ class AugmentSettings:
         check(self, "augment.", rotation=(0, 3.2), scale=(0, 0.5), shift=(0, 0.5), noise=(0, 50))
         check(self, "augment.", stretch=(0, 0.2), bend=(0, 0.04), yaw=(0, 85), pitch=(0, 30))
         check(self, "augment.", starts=(1, 64), contrast=(0.05, 1), balance=(0, 3))
-        check(self, "augment.", occluders="squares varied")
+        check(self, "augment.", occluders="squares varied lifelike")
         check(self, "augment.", limbs=(0, 3))
 
 

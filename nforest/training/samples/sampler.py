@@ -1,7 +1,8 @@
 """Samples for the next stage: fresh scenes, passed through the frozen stages before it."""
 
 import copy
-from typing import Self
+import dataclasses
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -43,6 +44,11 @@ class StageSampler:
         other = copy.copy(self)
         other._generator, other.among = self.source.validation, None
         return other
+
+    def alter(self, **settings: Any) -> None:
+        """Draw the training scenes with some other `augment` settings."""
+        self._generator = copy.copy(self._generator)
+        self._generator.settings = dataclasses.replace(self._generator.settings, **settings)
 
     def scenes(self, key: Key, count: int) -> Scenes:
         """`count` starts in augmented scenes, at a resolution that suits the descriptor."""

@@ -26,7 +26,7 @@ class RenderSpec(NamedTuple):
 
     mesh: Tensor  # (B, G, G, 2) tile coordinates
     keep: Tensor  # (B, G, 2) in each row of nodes, the scene is covered left and right of these
-    patch: Tensor  # (B, 8) it is also covered under this patch of `occluders`
+    patch: Tensor  # (B, 11) it is also covered under this patch of `occluders`
     shifts: Tensor  # (B, 3) whole numbers: x and y of the cover, and the first place of the noise
     blur: Tensor  # (B, BLUR_REACH + 1) half of a symmetric filter
     tone: Tensor  # (B, 4) grey g becomes t0 + t1 g + t2 g² + t3 noise

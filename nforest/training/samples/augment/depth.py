@@ -44,8 +44,9 @@ class DepthMaps:
         """Where the labels give no relief, the shape must have 68 points."""
         rows = []
         for shape, relief in zip(shapes, reliefs, strict=True):
-            yaw, *surface = _measured(relief, mean) if relief else _typical(shape, mean)
-            facing, (points, places, heights, behind) = -1 if yaw < 0 else 1, surface
+            found = _measured(relief, mean) if relief else _typical(shape, mean)
+            yaw, (points, places, heights), behind = found
+            facing = -1 if yaw < 0 else 1
             places = np.append(places.real * facing + 1j * places.imag, _RING * np.ptp(mean.real))
             heights = np.append(heights - behind, np.zeros(len(_RING)))
             room = max(_PROFILE - abs(yaw), 0) if relief else np.pi
@@ -54,16 +55,16 @@ class DepthMaps:
         return cls(*(torch.as_tensor(column, device=device) for column in columns))
 
 
-def _measured(relief: Relief, mean: Array) -> tuple[float, Array, Array, Array, float]:
+def _measured(relief: Relief, mean: Array) -> tuple[float, Relief, float]:
     """The yaw, the relief, and the depth of the background. A turned face has a near side."""
     sine = -(relief.points @ mean.real) / (mean.real @ mean.real)
     thinned = slice(None, None, -(-len(relief.places) // _MOST))
     behind = relief.heights.min() - 0.1 * np.ptp(mean.real)
     yaw = np.arctan2(sine, max(1 - sine**2, 0.04) ** 0.5)
-    return yaw, relief.points, relief.places[thinned], relief.heights[thinned], behind
+    return yaw, Relief(relief.points, relief.places[thinned], relief.heights[thinned]), behind
 
 
-def _typical(shape: Array, mean: Array) -> tuple[float, Array, Array, Array, float]:
+def _typical(shape: Array, mean: Array) -> tuple[float, Relief, float]:
     """The same from a typical head, turned to fit 68 points, with a forehead above its brows."""
     width = np.ptp(mean.real)
     depth = (DEPTH - DEPTH.mean()) * width
@@ -72,7 +73,7 @@ def _typical(shape: Array, mean: Array) -> tuple[float, Array, Array, Array, flo
     points = depth * np.cos(yaw) - mean.real * np.sin(yaw)
     forehead = points[_FOREHEAD] + (_FOREHEAD_DEPTH - DEPTH[_FOREHEAD]) * width
     places = np.append(shape, shape[_FOREHEAD] - 0.22j * width)
-    return yaw, points, places, np.append(points, forehead), _BEHIND * width
+    return yaw, Relief(points, places, np.append(points, forehead)), _BEHIND * width
 
 
 def _interpolate(places: Array, values: Array) -> Array:

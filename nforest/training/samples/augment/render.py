@@ -34,7 +34,8 @@ def render_torch(tiles: Tensor, spec: RenderSpec) -> Tensor:
     keep, patch = blend @ spec.keep, spec.patch[..., None, None]
     grey = torch.where((x < keep[..., :1]) | (x >= keep[..., 1:]), cover, grey)
     inside = covered(spec.patch, x[None, None], y[None])
-    grey = torch.where(inside, patch[:, 6] + patch[:, 7] * cover, grey)
+    stripes = patch[:, 8] * (patch[:, 9] * x + patch[:, 10] * y).sin()
+    grey = torch.where(inside, patch[:, 6] + patch[:, 7] * cover + stripes, grey)
     grey = _blur_rows(_blur_rows(grey.mT, spec.blur).mT, spec.blur)
     table = torch.as_tensor(noise_table(), device=tiles.device)
     noise, tone = table[(shifts[:, 2] + y * GRAIN_STEP) % GRAIN + x], spec.tone[..., None, None]
