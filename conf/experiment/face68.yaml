@@ -13,7 +13,7 @@ model:
   sparsity: 0.961
   trees: 12
   selecting: 0.02
-  steps: 4000
+  steps: 5000
   reuse: 7
 augment:
   starts: 3

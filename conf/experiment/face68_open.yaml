@@ -4,6 +4,8 @@ defaults:
   - face68
   - _self_
 
+model:
+  steps: 4000
 augment:
   scale: 0.08
   shift: 0.05

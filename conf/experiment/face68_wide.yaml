@@ -12,6 +12,7 @@ model:
     - {zoom: 58, outputs: 64, anchors: 56, sparsity: 0.95}
     - {zoom: 78, outputs: 80}
   units: 640
+  steps: 3000
 augment:
   turned: 0.6
   yaw: 70
