@@ -19,7 +19,7 @@ from nforest.shipped import FOLDER
 from nforest.teaching.mesh_to_68 import with_68_points
 
 FAIRFACE = "Photos from FairFace (Karkkainen and Joo, CC BY 4.0)."
-OPEN = "The weights of {} may be used commercially, with attribution."  # true in its heirs too
+OPEN = "Commercial use is allowed for the weights of {}, with attribution."  # true in its heirs too
 RESEARCH = (
     "Research use only: trained on 300-W (iBUG, Imperial College London), whose terms exclude "
     "commercial use."
