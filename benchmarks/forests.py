@@ -1,31 +1,106 @@
-"""The forest library: frozen against soft inference, and the estimators beside scikit-learn's."""
+"""The forest library: the estimators beside boosting on real tables, and frozen against soft trees.
 
+With one thread, times are processor times, which other load on the machine sways less.
+"""
+
+import argparse
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import lightgbm
 import numpy as np
+import pandas as pd
 import torch
-from sklearn import datasets, ensemble
+from sklearn import ensemble, metrics
 from sklearn.model_selection import train_test_split
 from tabulate import tabulate
-from timing import race
+from threadpoolctl import threadpool_limits
+from timing import data_folder, race
 
 from nforest.nn import NeuralForest
 from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
 
-CLASSES = {
-    "iris": datasets.load_iris(return_X_y=True),
-    "wine": datasets.load_wine(return_X_y=True),
-    "breast cancer": datasets.load_breast_cancer(return_X_y=True),
-    "digits": datasets.load_digits(return_X_y=True),
-    "moons": datasets.make_moons(1500, noise=0.25, random_state=0),
-    "classification": datasets.make_classification(2000, 20, n_informative=5, random_state=0),
-    "hastie": datasets.make_hastie_10_2(3000, random_state=0),
-}
-VALUES = {
-    "diabetes": datasets.load_diabetes(return_X_y=True),
-    "friedman 1": datasets.make_friedman1(2000, noise=1, random_state=0),
-    "friedman 2": datasets.make_friedman2(2000, noise=20, random_state=0),
-    "friedman 3": datasets.make_friedman3(2000, noise=0.1, random_state=0),
-    "regression": datasets.make_regression(2000, 30, noise=10, random_state=0),
-}
+CLASSES = {"adult": "income", "phoneme": "oral"}
+VALUES = {"housing": "median_house_value", "diamonds": "price"}
+OURS, GROWN, PEER = "nforest", "nforest, `max_steps=0`", "Histogram boosting"
+Clock = Callable[[], float]
+
+
+def read_table(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Text becomes pandas' categories, which all three libraries take."""
+    target = (CLASSES | VALUES)[name]
+    table = pd.read_csv(data_folder() / "tables" / f"{name}.csv.gz").dropna(subset=target)
+    y = table.pop(target).to_numpy()
+    words = table.select_dtypes(exclude="number").columns
+    labels = np.unique(y, return_inverse=True)[1] if name in CLASSES else y
+    return table.astype(dict.fromkeys(words, "category")), labels
+
+
+def rivals(classes: bool, threads: int) -> dict[str, Callable[..., Any]]:
+    ours, peer, light = (
+        (NeuralForestClassifier, ensemble.HistGradientBoostingClassifier, lightgbm.LGBMClassifier)
+        if classes
+        else (NeuralForestRegressor, ensemble.HistGradientBoostingRegressor, lightgbm.LGBMRegressor)
+    )
+    return {
+        OURS: ours,
+        GROWN: functools.partial(ours, max_steps=0),
+        PEER: peer,
+        "LightGBM": functools.partial(light, n_jobs=threads, verbose=-1),
+    }
+
+
+def seconds(job: Callable[..., Any], *arguments: Any, clock: Clock) -> float:
+    began = clock()
+    job(*arguments)
+    return clock() - began
+
+
+def calibration_error(chances: np.ndarray, y: np.ndarray) -> float:
+    """The mean gap between predicted and real shares, in ten groups of one size."""
+    groups = np.array_split(chances.argsort(), 10)
+    return float(np.mean([abs(chances[rows].mean() - y[rows].mean()) for rows in groups]))
+
+
+def measure(model: Any, parts: list[Any], classes: bool, clock: Clock) -> dict[str, float]:
+    x, unseen, y, truth = parts
+    found = {"Seconds to fit": seconds(model.fit, x, y, clock=clock)}
+    if classes:
+        chances = model.predict_proba(unseen)[:, 1]
+        found["AUC or R²"] = metrics.roc_auc_score(truth, chances)
+        found["Log loss"] = metrics.log_loss(truth, chances)
+        found["Calibration error"] = calibration_error(chances, truth)
+    else:
+        found["AUC or R²"] = model.score(unseen, truth)
+    rows = [unseen[row : row + 1] for row in range(40)]
+    jobs = {"µs for one row of a DataFrame": (model.predict, rows)}
+    if hasattr(model, "frozen_"):
+        jobs["µs for a dictionary, saved"] = model.frozen_.predict, unseen[:40].to_dict("records")
+    for name, (job, inputs) in jobs.items():
+        found[name] = 1e6 * np.median([seconds(job, row, clock=clock) for row in inputs])
+    return found
+
+
+def estimators(threads: int) -> None:
+    clock, results = time.process_time if threads == 1 else time.perf_counter, []
+    for name in CLASSES | VALUES:
+        (table, y), classes = read_table(name), name in CLASSES
+        for rival in rivals(classes, threads).values():  # this compiles or loads the kernels
+            rival().fit(table[::50], y[::50])
+        for seed in range(3):
+            parts = train_test_split(table, y, test_size=0.25, random_state=seed)
+            for label, rival in rivals(classes, threads).items():
+                found = measure(rival(random_state=seed), parts, classes, clock)
+                results.append({"table": name, "estimator": label, **found})
+    means = pd.DataFrame(results).groupby(["estimator", "table"], sort=False).mean()
+    fits = means["Seconds to fit"]
+    means["Time to fit, over histogram boosting's"] = fits / fits[PEER]
+    for title, figures in means.items():
+        shown = figures.dropna().unstack(sort=False).rename_axis(title)
+        digits = ".0f" if "µs" in title else ".2f" if "fit" in title else ".4f"
+        print(tabulate(shown, "keys", "github", floatfmt=digits), end="\n\n")
 
 
 @torch.no_grad()
@@ -33,6 +108,7 @@ def depths() -> None:
     inputs, rows = torch.randn(256, 128), []
     for depth in (2, 4, 6, 8, 10):
         soft = NeuralForest(128, 16, trees=64, depth=depth).eval()
+        soft.anneal(1.0)
         frozen = soft.freeze()
         times = race(
             {"soft": lambda f=soft: f(inputs), "frozen": lambda f=frozen: f(inputs.numpy())}, 256, 3
@@ -41,32 +117,12 @@ def depths() -> None:
     print(tabulate(rows, ["depth", "soft, µs", "frozen, µs", "ratio"], floatfmt=".1f"))
 
 
-def estimators() -> None:
-    classifiers = (
-        NeuralForestClassifier,
-        ensemble.RandomForestClassifier,
-        ensemble.HistGradientBoostingClassifier,
-    )
-    regressors = (
-        NeuralForestRegressor,
-        ensemble.RandomForestRegressor,
-        ensemble.HistGradientBoostingRegressor,
-    )
-    rows = []
-    for tasks, kinds in ((CLASSES, classifiers), (VALUES, regressors)):
-        for name, data in tasks.items():
-            seeds = range(3 if len(data[1]) < 1000 else 1)
-            parts = [train_test_split(*data, test_size=0.3, random_state=seed) for seed in seeds]
-            scores = [
-                [k(random_state=0).fit(x, y).score(u, v) for k in kinds] for x, u, y, v in parts
-            ]
-            rows.append([name, *np.mean(scores, axis=0)])
-    print(
-        tabulate(rows, ["accuracy or R²", "nforest", "random forest", "boosting"], floatfmt=".3f")
-    )
-
-
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    depths()
-    estimators()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=2, help="for each estimator")
+    threads = parser.parse_args().threads
+    with threadpool_limits(threads):
+        estimators(threads)
+    with threadpool_limits(1):
+        torch.set_num_threads(1)
+        depths()

@@ -7,14 +7,14 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).with_name("reference.md")
-PACKAGES = ("nforest", "nforest.training", "nforest.nn", "ccl.nn")
+PACKAGES = ("nforest", "nforest.training", "nforest.nn", "nforest.sklearn", "ccl.nn")
 OPENING = """# Reference
 
 These are the public names of each package, with their docstrings. `python docs/make_reference.py`
 writes this page. The [glossary](glossary.md) explains the words and the letters in array shapes.
 """
-# Lightning and torch document these hooks, which our classes only fill in.
-HOOKS = re.compile(r"on_.*|.*_dataloader|.*_step|configure_optimizers|extra_repr")
+# Lightning, torch and scikit-learn document these hooks, which our classes only fill in.
+HOOKS = re.compile(r"on_.*|.*_dataloader|.*_step|configure_optimizers|extra_repr|set_.*_request")
 
 
 def signature(name, value):

@@ -10,6 +10,7 @@ from .runtime.network import load_forest
 from .runtime.result import Landmarks
 from .runtime.scheme import Scheme
 from .runtime.specimens import Specimens
+from .runtime.table import FrozenEstimator, load_estimator
 from .shipped import ShippedModel, list_models
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ __all__ = [
     "Dataset",
     "Finder",
     "FindingScores",
+    "FrozenEstimator",
     "Landmarks",
     "Model",
     "Sample",
@@ -50,6 +52,7 @@ __all__ = [
     "head_rotation",
     "list_models",
     "load",
+    "load_estimator",
     "load_finder",
     "load_forest",
     "read_dataset",

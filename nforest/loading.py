@@ -87,6 +87,8 @@ def _check_backend(backend: str) -> None:
 def _blueprint_type(kind: str) -> type:
     if kind == "forest":
         raise ValueError("it holds a forest, not a landmark model: use nforest.load_forest")
+    if kind == "table":
+        raise ValueError("it holds an estimator, not a landmark model: use nforest.load_estimator")
     if kind == KIND:
         raise ValueError("it holds a finder alone, with no landmarks: use nforest.load_finder")
     kinds.resolve(kind, "cascade")  # importing a kind registers its records

@@ -1,11 +1,27 @@
+"""The estimators as scikit-learn's users meet them, and as release 0.1 had them."""
+
+import numpy as np
 import pytest
+from scipy.special import expit, softmax
 from sklearn import datasets, ensemble
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
+import nforest
+from nforest.runtime.forest import GreedyForest
 from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
+from nforest.sklearn.calibration import calibrate
+from nforest.sklearn.objective import Rows
 
-SMALL = {"trees": 16, "depth": 2, "folds": 1, "max_steps": 60, "learning_rate": 0.05}
+SMALL = {"trees": 16, "depth": 2, "folds": 1, "max_steps": 10, "learning_rate": 0.05}
+QUICK = {"trees": 32, "depth": 3, "max_steps": 40, "random_state": 0}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @parametrize_with_checks([NeuralForestClassifier(**SMALL), NeuralForestRegressor(**SMALL)])
@@ -26,3 +42,142 @@ def test_defaults_match_a_random_forest(load, ours, theirs):
         ours(random_state=0).fit(x, y).score(u, v)
         >= theirs(random_state=0).fit(x, y).score(u, v) - 0.02
     )
+
+
+def test_soft_training_tilts_splits_to_a_diagonal_boundary(rng):
+    x = rng.uniform(size=(6000, 2))
+    y = (x[:, 0] > x[:, 1]).astype(float)
+    errors = []
+    for settings in ({"max_steps": 0}, {"l1": 0.0}):
+        model = NeuralForestRegressor(trees=8, depth=3, random_state=0, **settings)
+        errors.append(1 - model.fit(x[:4000], y[:4000]).score(x[4000:], y[4000:]))
+    assert errors[1] < 0.7 * errors[0]
+
+
+def test_probabilities_are_the_true_ones(rng):
+    x = rng.normal(size=(23000, 3))
+    truth = expit(2 * x[:, 0] - x[:, 1] - 1)
+    model = NeuralForestClassifier(**QUICK).fit(x[3000:], rng.random(20000) < truth[3000:])
+    found, truth = model.predict_proba(x[:3000])[:, 1], truth[:3000]
+    for fifth in np.split(found.argsort(), 5):
+        assert found[fifth].mean() == pytest.approx(truth[fifth].mean(), abs=0.03)
+
+
+def test_probabilities_have_no_floor(rng):
+    y = np.arange(3000) % 3
+    x = rng.normal(size=(3000, 2)) + 20 * y[:, None]
+    wrong = 1 - NeuralForestClassifier(**QUICK).fit(x, y).predict_proba(x)[np.arange(3000), y]
+    assert np.median(wrong) < 1e-3
+
+
+def test_calibration_recovers_a_gain_and_a_bias(rng):
+    sums = 2 * rng.normal(size=(1, 20000))
+    rows = Rows(None, 1.0 * (rng.random(sums.shape) < expit(0.5 * sums + 0.7)), np.ones(20000))
+    gain, bias = calibrate(sums, np.zeros((1, 1)), rows)
+    assert (gain, bias.item()) == pytest.approx((0.5, 0.7), abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "class_weight, heavy, expected",
+    [(None, 1, 0.2), (None, 4, 0.5), ({1: 2}, 6, 0.75), ("balanced", 3, 0.5)],
+)
+def test_weights_set_the_odds(class_weight, heavy, expected, rng):
+    x, y = rng.normal(size=(2000, 2)), np.arange(2000) % 5 // 4
+    model = NeuralForestClassifier(class_weight=class_weight, **QUICK)
+    model.fit(x, y, sample_weight=np.where(y, heavy, 1))
+    found = model.predict_proba(rng.normal(size=(500, 2)))[:, 1]
+    assert found.mean() == pytest.approx(expected, abs=0.04)
+
+
+def test_rows_without_weight_change_nothing(rng):
+    x, y = rng.normal(size=(400, 3)), rng.normal(size=400)
+    y[300:] = 1e30
+    weighted = NeuralForestRegressor(**QUICK).fit(x, y, np.arange(400) < 300)
+    expected = NeuralForestRegressor(**QUICK).fit(x[:300], y[:300]).predict(x)
+    np.testing.assert_allclose(weighted.predict(x), expected)
+
+
+def test_a_table_of_few_distinct_rows_gives_their_frequencies():
+    x = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]).repeat(500, 0)
+    shares = np.array([0.1, 0.8, 0.7, 0.3])
+    y = np.tile(np.arange(500), 4) < 500 * shares.repeat(500)
+    found = NeuralForestClassifier(**QUICK).fit(x, y).predict_proba(x[::500])[:, 1]
+    np.testing.assert_allclose(found, shares, atol=0.01)
+
+
+def test_a_users_validation_set_decides_how_far_to_trust_the_training_rows(rng):
+    x = rng.normal(size=(2000, 2))
+    y, noisy = x[:, 0] > 0, (x[1000:, 0] > 0) ^ (np.arange(1000) < 250)
+    weights = np.repeat([1, 0], 1000)
+    checked = {"X_val": np.tile(x[1000:], (2, 1)), "y_val": np.append(y[1000:], noisy)}
+    sureness = [
+        NeuralForestClassifier(**QUICK)
+        .fit(x[:1000], y[:1000], **checked, sample_weight_val=given)
+        .predict_proba(x)
+        .max(1)
+        .mean()
+        for given in (weights, 1 - weights)
+    ]
+    assert sureness[0] > 0.97 and sureness[1] == pytest.approx(0.75, abs=0.05)
+
+
+def test_the_result_does_not_depend_on_threads_or_a_columns_scale(rng):
+    x, found = rng.normal(size=(240, 3)), []
+    for threads, table in ((1, x), (2, x), (1, np.exp(20 * x))):
+        with threadpool_limits(threads, "openmp"):
+            found.append(NeuralForestRegressor(**QUICK).fit(table, x.sum(1)).predict(table))
+    np.testing.assert_array_equal(found[0], found[1])
+    np.testing.assert_array_equal(found[0], found[2])
+
+
+def test_mistakes_are_named():
+    x, y = np.arange(20.0).reshape(10, 2), np.arange(10) % 2
+    for settings, arguments, message in [
+        ({"depth": 40}, {}, "depth must be at most"),
+        ({"trees": 0}, {}, "trees is 0"),
+        ({"categorical_features": ["age"]}, {}, "age.*the table lacks"),
+        ({}, {"X_val": x}, "both X_val and y_val"),
+        ({}, {"X_val": x, "y_val": y + 1}, r"classes that y lacks: \[2\]"),
+        ({}, {"X_val": x[:, :1], "y_val": y}, "has 1 columns"),
+        ({}, {"sample_weight": y - 1}, "negative"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            NeuralForestClassifier(**settings).fit(x, y, **arguments)
+
+
+def test_the_released_attributes_work_together(rng, tmp_path):
+    x = rng.normal(size=(300, 4)) * [1, 10, 100, 0] + 5
+    model = NeuralForestClassifier(8, 3, 2, 40, 64, 0.02, 0.03, 0)
+    for y in (x[:, 1] > 5, np.digitize(x[:, 1], [0, 10])):  # the second fit replaces `forest_`
+        model.fit(x, y).forest_.save(tmp_path / "forest.npz")
+        inputs = model.scaler_.transform(x)
+        np.testing.assert_allclose(inputs, StandardScaler().fit_transform(x))
+        for forest in (model.forest_, nforest.load_forest(tmp_path / "forest.npz")):
+            np.testing.assert_allclose(
+                softmax(forest(inputs), 1), model.predict_proba(x), atol=1e-5
+            )
+            np.testing.assert_array_equal(forest.apply(inputs), model.apply(x))
+        assert (model.forest_.quantised()(inputs).argmax(1) == y).mean() > 0.97
+    assert (model.forest_.in_features, model.forest_.depth, len(model.forest_.splits)) == (4, 3, 16)
+    shares = model.feature_importances_
+    assert shares.sum() == pytest.approx(1) and shares[1] > 0.9 and shares[3] == 0
+    model = NeuralForestRegressor(**QUICK).fit(x, x[:, 1:3])
+    values = model.target_scaler_.inverse_transform(model.forest_(inputs))
+    np.testing.assert_allclose(values, model.predict(x), atol=1e-3)
+
+
+def test_an_estimator_that_the_release_pickled_still_predicts():
+    """One stump, on the sum of two standardised columns."""
+    arrays = [[[1, 1]]], [[0.5]], [[[-1], [1]]], [0.5], [0]
+    state = {
+        "trees": 1,
+        "n_features_in_": 2,
+        "_flat": True,
+        "scaler_": StandardScaler().fit([[0, 0], [2, 200]]),
+        "target_scaler_": StandardScaler().fit([[10], [30]]),
+        "forest_": GreedyForest(*map(np.float32, arrays)),
+    }
+    model = NeuralForestRegressor.__new__(NeuralForestRegressor)
+    model.__setstate__(state)
+    assert model.predict([[1, 140], [1, 160], [9, -100]]).tolist() == [15, 25, 25]
+    assert model.get_params()["trees"] == 1

@@ -9,7 +9,7 @@ import numpy as np
 from ..evaluation.reference import Reference
 from ..extras import require_extra
 from ..loading import SHIPPED, load_either
-from ..runtime import archive
+from ..runtime import archive, table
 from ..runtime.atomic import refuse_existing, replacing
 from ..runtime.finding import Finder
 from ..runtime.model import Model
@@ -57,6 +57,8 @@ def run(settings: ExportSettings) -> None:
     with replacing(output) as draft:
         if source.is_file() and archive.kind_of(source) == KIND:
             lines = _export_forest(source, draft, settings.format)
+        elif source.is_file() and archive.kind_of(source) == table.KIND:
+            lines = _export_estimator(source, draft, settings.format)
         elif isinstance(model := load_either(source, backend="numpy"), Finder):
             lines = _export_finder(model, draft, settings.format)
         else:
@@ -119,13 +121,21 @@ def _export_finder(finder: Finder, path: Path, format: str) -> list[str]:
     return [checks.against_finder(finder, written), *terms]
 
 
+def _export_estimator(source: Path, path: Path, format: str) -> list[str]:
+    if format != "module":
+        raise ValueError("an estimator exports only with format=module")
+    write_module(estimator := table.load_estimator(source), path)
+    gaps = dict.fromkeys(estimator.feature_names)
+    if (checks.import_folder(path).apply(gaps) != estimator.apply(gaps)).any():
+        raise ValueError("the export sends a row to other leaves than the estimator does")
+    return ["the export loads, and sends an empty row to the same leaves as the estimator"]
+
+
 def _export_forest(source: Path, path: Path, format: str) -> list[str]:
     if format != "module":
         raise ValueError("a frozen forest exports only with format=module")
     network = load_forest(source)
     write_module(network, path)
-    inputs = np.random.default_rng(0).normal(
-        size=(32, (network.projection or network.forest).in_features)
-    )
+    inputs = np.random.default_rng(0).normal(size=(32, network.in_features))
     gap = np.abs(checks.import_folder(path).predict(inputs) - network(inputs)).max()
     return [f"the export's outputs differ from the forest's by at most {gap:g}"]

@@ -7,6 +7,7 @@ from .. import runtime
 from ..runtime.finding import Finder
 from ..runtime.model import Model
 from ..runtime.network import FrozenNetwork
+from ..runtime.table import FrozenEstimator
 
 MARK = "Exported by nforest"
 _LANDMARKS = '''"""{mark}. Needs only numpy: use `find(image)` or `predict(image, boxes)`.
@@ -44,13 +45,23 @@ from .runtime.network import load_forest
 model = load_forest(Path(__file__).with_name("model.npz"))
 predict, apply = model.__call__, model.apply
 '''
+_ESTIMATOR = '''"""{mark}. Needs only numpy: use `predict(table)` or `predict_proba(table)`."""
+
+from pathlib import Path
+
+from .runtime.table import load_estimator
+
+model = load_estimator(Path(__file__).with_name("model.npz"))
+predict, predict_proba, apply = model.predict, model.predict_proba, model.apply
+'''
 
 
-def write_module(model: Model | Finder | FrozenNetwork, folder: Path) -> None:
+def write_module(model: Model | Finder | FrozenNetwork | FrozenEstimator, folder: Path) -> None:
     _copy(Path(runtime.__file__).parent, folder / "runtime")
     model.save(folder / "model.npz")
-    if isinstance(model, FrozenNetwork):
-        (folder / "__init__.py").write_text(_FOREST.format(mark=MARK))
+    if isinstance(model, FrozenNetwork | FrozenEstimator):
+        source = _FOREST if isinstance(model, FrozenNetwork) else _ESTIMATOR
+        (folder / "__init__.py").write_text(source.format(mark=MARK))
         return
     terms = ""
     if text := model.blueprint.terms if isinstance(model, Model) else model.info.get("terms"):

@@ -1,5 +1,6 @@
 """The greedy forest: each tree follows one path (GNF, section 2.2.1)."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
 
@@ -76,11 +77,14 @@ class GreedyForest:
         splits, step = to_int8(self.splits, axis=2)
         thresholds = self.thresholds / step[..., 0]
         if not leaves:
-            return GreedyForest(splits, thresholds, self.leaves, self.scale, self.bias)
+            return dataclasses.replace(self, splits=splits, thresholds=thresholds)
         by_output = self.leaves.transpose(1, 0, 2).reshape(-1, self.out_features)
         values, leaf_step = to_int8(by_output, axis=0)
         values = values.reshape(self.leaves.shape[1], len(splits), -1).transpose(1, 0, 2).copy()
-        return GreedyForest(splits, thresholds, values, self.scale * leaf_step[0], self.bias)
+        scale = self.scale * leaf_step[0]
+        return dataclasses.replace(
+            self, splits=splits, thresholds=thresholds, leaves=values, scale=scale
+        )
 
     def _rows(self, inputs: Array) -> Array:
         rows = np.asarray(inputs, np.float32)
@@ -91,7 +95,7 @@ class GreedyForest:
 
     @functools.cached_property
     def _cost(self) -> int:
-        return len(self.splits) * max(self.in_features, self.leaves.shape[2], _SHALLOW[-1])
+        return len(self.splits) * max(self.splits.shape[2], self.leaves.shape[2], _SHALLOW[-1])
 
     def _descend(self, rows: Array) -> Array:
         trees, nodes, features = self.splits.shape
@@ -107,7 +111,7 @@ class GreedyForest:
 
     @functools.cached_property
     def _floats(self) -> Array:
-        return self.splits.reshape(-1, self.in_features).astype(np.float32, copy=False)
+        return self.splits.reshape(-1, self.splits.shape[2]).astype(np.float32, copy=False)
 
     def _look_up(self, rows: Array) -> Array:
         """The same leaves, from every split at once. One matrix product is quicker than gathering

@@ -1,15 +1,16 @@
 """A frozen forest for any task, with the projection in front of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from . import archive
 from .atomic import StrPath
+from .encoding import Encoding
 from .forest import KIND, GreedyForest
 from .projection import Projection
-from .records import Array, require
+from .records import OPTIONAL, Array, require
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "none": lambda x: x,
@@ -20,16 +21,26 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True, eq=False)
 class FrozenNetwork:
-    """`forest(activation(projection(x)))`, on numpy arrays of shape (..., in_features)."""
+    """`forest(activation(projection(x)))`, on numpy arrays of shape (..., in_features).
+
+    That of a scikit-learn estimator has an `encoding` in place of the projection.
+    """
 
     projection: Projection | None
     activation: str
     forest: GreedyForest
+    encoding: Encoding | None = field(default=None, metadata=OPTIONAL)
 
     def __post_init__(self) -> None:
         require(self.activation in ACTIVATIONS, f"unknown activation {self.activation!r}")
-        fits = not self.projection or self.projection.out_features == self.forest.in_features
+        require(not (self.projection and self.encoding), "it has a projection and an encoding")
+        first = self.projection or self.encoding
+        fits = not first or first.out_features == self.forest.in_features
         require(fits, "the forest does not fit the projection")
+
+    @property
+    def in_features(self) -> int:
+        return (self.projection or self.encoding or self.forest).in_features
 
     def __call__(self, inputs: Array) -> Array:
         return self.forest(self._units(inputs))
@@ -42,18 +53,37 @@ class FrozenNetwork:
         archive.write(path, KIND, self)
 
     def _units(self, inputs: Array) -> Array:
-        values = np.asarray(inputs, np.float32)
+        values = self.encoding(inputs) if self.encoding else np.asarray(inputs, np.float32)
         units: Array = ACTIVATIONS[self.activation](
             self.projection(values) if self.projection else values
         )
         return units
 
 
+@dataclass(frozen=True, eq=False)
+class EncodedForest(GreedyForest):
+    """A forest whose splits weigh the units that `encoding` makes of its input."""
+
+    encoding: Encoding
+
+    @property
+    def in_features(self) -> int:
+        return self.encoding.in_features
+
+    def save(self, path: StrPath) -> None:
+        plain = GreedyForest(self.splits, self.thresholds, self.leaves, self.scale, self.bias)
+        FrozenNetwork(None, "none", plain, self.encoding).save(path)
+
+    def _rows(self, inputs: Array) -> Array:
+        return self.encoding(inputs).reshape(-1, self.encoding.out_features)
+
+
 def load_forest(path: StrPath) -> FrozenNetwork:
     """Load what a frozen forest's or network's `save` wrote."""
 
     def record_type(kind: str) -> type:
-        require(kind == KIND, f"it holds a {kind} model, not a forest: use nforest.load")
+        loader = "load_estimator" if kind == "table" else "load"
+        require(kind == KIND, f"it holds a {kind} model, not a forest: use nforest.{loader}")
         return FrozenNetwork
 
     network: FrozenNetwork = archive.read(path, record_type)

@@ -1,0 +1,9 @@
+"""scikit-learn estimators that train soft and predict from the frozen forest."""
+
+from ..extras import require_extra
+
+require_extra("sklearn", "sklearn")
+
+from .estimators import NeuralForestClassifier, NeuralForestRegressor  # noqa: E402
+
+__all__ = ["NeuralForestClassifier", "NeuralForestRegressor"]

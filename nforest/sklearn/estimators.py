@@ -1,0 +1,330 @@
+"""The classifier and the regressor: scikit-learn's interface round a `FrozenEstimator`."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import assert_all_finite, check_array, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..runtime.atomic import StrPath
+from ..runtime.columns import Schema, distinct, is_missing
+from ..runtime.forest import GreedyForest
+from ..runtime.records import Array, require
+from ..runtime.sparse_forest import SparseForest
+from ..runtime.table import FrozenEstimator, softmax
+from . import released
+from .committee import FEWEST_TO_HOLD_OUT, fit_committee
+from .objective import LogLoss, Objective, Rows
+from .ranks import fit_encoding
+from .recipe import Recipe
+from .routing import hard_outputs, importances
+from .schema import infer_schema
+
+_IMPORTANCE_ROWS = 2000
+_SETTINGS = """
+
+    It grows `folds` forests of `trees` trees, trains each soft, keeps what does best on rows that
+    it held out, and joins them. After `fit`, `frozen_` is the whole of it on numpy alone, and
+    `feature_importances_` has each column's share. `forest_` is the forest as a `GreedyForest`,
+    which takes features standardised by `scaler_`.
+
+    Args:
+        trees: In each forest.
+        depth: Of every tree. On a small table, the last levels do not split.
+        folds: The number of forests.
+        max_steps: The most gradient steps of each forest. With 0, trees stay as they were grown.
+        batch_size: The rows in a step.
+        learning_rate: Of the gradient steps.
+        l1: Pulls splits towards one column.
+        random_state: A seed.
+        max_split_features: The most columns in a split.
+        categorical_features: Names, places or a mask of columns of numbers that are categories.
+"""
+
+
+class _NeuralForestEstimator(BaseEstimator):
+    _objective: Objective
+
+    def __init__(
+        self,
+        trees: int = 128,
+        depth: int = 6,
+        folds: int = 2,
+        max_steps: int = 240,
+        batch_size: int = 256,
+        learning_rate: float = 0.025,
+        l1: float = 0.15,
+        random_state: Any = None,
+        *,
+        max_split_features: int = 3,
+        categorical_features: Any = None,
+    ) -> None:
+        self.trees, self.depth, self.folds = trees, depth, folds
+        self.max_steps, self.batch_size, self.learning_rate = max_steps, batch_size, learning_rate
+        self.l1, self.random_state = l1, random_state
+        self.max_split_features = max_split_features
+        self.categorical_features = categorical_features
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """With `X_val` and `y_val`, every forest learns from all of `X` and is checked on those."""
+        recipe = Recipe(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Recipe)})
+        require(y is not None, "this estimator requires y to be passed, but the target y is None")
+        require((X_val is None) == (y_val is None), "give both X_val and y_val, or neither")
+        require(X_val is not None or sample_weight_val is None, "sample_weight_val needs X_val")
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        X, y = _table(X), self._checked_targets(y)
+        weights = _weights(sample_weight, len(y), "sample_weight")
+        self._fit_targets(y, weights)
+        targets, weights = self._targets(y, weights)
+        schema = infer_schema(X, self.categorical_features, weights > 0)
+        numbers, targets, weights = _counted(schema.read(X), targets, weights)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        encoding, units = fit_encoding(schema, numbers, targets, weights, self._objective, rng)
+        validation = None
+        if X_val is not None:
+            given = self._validation(schema, X_val, y_val, sample_weight_val)
+            validation = Rows(encoding(given[0]), *given[1:])
+        rows = Rows(units, targets, weights)
+        forest, gain, bias = fit_committee(rows, validation, self._objective, recipe, rng)
+        earned = importances(forest, units[rng.permutation(len(units))[:_IMPORTANCE_ROWS]])
+        shares = earned / (earned.sum() or 1)
+        self.feature_importances_ = np.bincount(encoding.columns, shares, len(schema.columns))
+        self.scaler_ = released.fit_scaler(schema, numbers)
+        self.n_features_in_ = len(schema.columns)
+        if schema.named:
+            self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
+        self.frozen_ = FrozenEstimator(schema, encoding, *self._finish(forest, gain, bias))
+        return self
+
+    def apply(self, X: Any) -> Array:
+        """The leaf that each tree reaches: (n_samples, folds * trees)."""
+        units = self._units(X)
+        return self.frozen_.forest.apply(units)
+
+    def export_text(self, tree: int = 0, max_depth: int | None = None) -> str:
+        """One tree's splits, in the columns' own names, and what each leaf adds to the outputs."""
+        check_is_fitted(self)
+        return self.frozen_.export_text(tree, max_depth)
+
+    def save(self, path: StrPath) -> None:
+        """Write a file for `nforest.load_estimator`, which needs no torch or scikit-learn."""
+        check_is_fitted(self)
+        self.frozen_.save(path)
+
+    @functools.cached_property
+    def forest_(self) -> GreedyForest:
+        check_is_fitted(self)
+        return released.dense_forest(
+            self.frozen_, self.scaler_, getattr(self, "target_scaler_", None)
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "frozen_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of release 0.1 lacks the later settings, and has only `forest_` to predict."""
+        super().__setstate__(vars(type(self)()) | state)
+        if "forest_" in state and "frozen_" not in state:
+            self.frozen_ = released.frozen_from(state)
+
+    def _validation(self, schema: Schema, X: Any, y: Any, weights: Any) -> tuple[Array, ...]:
+        numbers, y = schema.read(_table(X)), self._checked_targets(y)
+        require(len(numbers) == len(y), f"X_val has {len(numbers)} samples, and y_val {len(y)}")
+        targets, weights = self._targets(y, _weights(weights, len(y), "sample_weight_val"))
+        return numbers, targets, (weights / weights[weights > 0].mean()).astype(np.float32)
+
+    def _units(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if isinstance(X := _table(X), np.ndarray):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return self.frozen_.encoding(self.frozen_.schema.read(X))
+
+    def _outputs(self, X: Any) -> Array:
+        units = self._units(X)
+        sums = hard_outputs(self.frozen_.forest, units)
+        return np.asarray(sums * self.frozen_.scale + self.frozen_.bias)
+
+    def _checked_targets(self, y: Any) -> Array:
+        raise NotImplementedError
+
+    def _fit_targets(self, y: Array, weights: Array) -> None:
+        raise NotImplementedError
+
+    def _targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        """What the forest learns (O, N) float32, and each row's whole weight."""
+        raise NotImplementedError
+
+    def _finish(self, forest: SparseForest, gain: float, bias: Array) -> tuple[Any, ...]:
+        """The fields of a `FrozenEstimator`, from `forest` on."""
+        raise NotImplementedError
+
+
+class NeuralForestClassifier(ClassifierMixin, _NeuralForestEstimator):
+    __doc__ = f"""A forest for classes, with calibrated probabilities.{_SETTINGS}\
+        class_weight: "balanced", or a weight for each class. It multiplies `sample_weight`.
+    """
+    _objective = LogLoss()
+
+    def __init__(
+        self,
+        trees: int = 128,
+        depth: int = 6,
+        folds: int = 2,
+        max_steps: int = 240,
+        batch_size: int = 256,
+        learning_rate: float = 0.025,
+        l1: float = 0.15,
+        random_state: Any = None,
+        *,
+        max_split_features: int = 3,
+        categorical_features: Any = None,
+        class_weight: Any = None,
+    ) -> None:
+        super().__init__(
+            *(trees, depth, folds, max_steps, batch_size, learning_rate, l1, random_state),
+            max_split_features=max_split_features,
+            categorical_features=categorical_features,
+        )
+        self.class_weight = class_weight
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n_samples, classes), in the order of `classes_`."""
+        return softmax(self._outputs(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.asarray(log_softmax(self._outputs(X), axis=1))
+
+    def predict(self, X: Any) -> Array:
+        best = self._outputs(X).argmax(1)
+        return np.asarray(self.classes_[best])
+
+    def _checked_targets(self, y: Any) -> Array:
+        labels: Array = column_or_1d(y, warn=True)
+        if labels.dtype == object:
+            gaps = [
+                x for x in distinct(labels.tolist()) if not isinstance(x, str) and is_missing(x)
+            ]
+            require(not gaps, "y has missing values (NaN): leave those rows out")
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        return labels
+
+    def _fit_targets(self, y: Array, weights: Array) -> None:
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if self.class_weight == "balanced":  # by weight, which scikit-learn does only from 1.7
+            totals = np.bincount(labels, weights)
+            self.class_weight_ = totals.mean() / np.where(totals > 0, totals, np.inf)
+        else:
+            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+
+    def _targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        places = {label: place for place, label in enumerate(self.classes_.tolist())}
+        unknown = set(y.tolist()) - set(places)
+        require(not unknown, f"y_val has classes that y lacks: {sorted(unknown)}")
+        labels = np.array([places[label] for label in y.tolist()])
+        targets = (np.arange(len(places))[:, None] == labels).astype(np.float32)
+        weights = _weights(weights * self.class_weight_[labels], len(y), "class_weight")
+        return targets[1:] if len(places) == 2 else targets, weights
+
+    def _finish(self, forest: SparseForest, gain: float, bias: Array) -> tuple[Any, ...]:
+        if len(self.classes_) == 2:  # the log-odds become a logit for each
+            halves = np.array([-0.5, 0.5], np.float32)
+            forest, bias = dataclasses.replace(forest, leaves=forest.leaves * halves), bias * halves
+        labels = tuple(json.dumps(label, default=str) for label in self.classes_.tolist())
+        return forest, np.full(len(bias), gain), bias, labels, False
+
+
+class NeuralForestRegressor(RegressorMixin, _NeuralForestEstimator):
+    __doc__ = f"""A forest for one value a row, or several.{_SETTINGS}    """
+    _objective = Objective()
+
+    def predict(self, X: Any) -> Array:
+        values = self._outputs(X)
+        return values[:, 0] if self.frozen_.flat else values
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _checked_targets(self, y: Any) -> Array:
+        return np.asarray(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
+
+    def _fit_targets(self, y: Array, weights: Array) -> None:
+        self._flat, kept = y.ndim == 1, weights > 0
+        self.target_scaler_ = StandardScaler().set_output(transform="default")
+        self.target_scaler_.fit(y.reshape(len(y), -1)[kept], sample_weight=weights[kept])
+
+    def _targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        values = self.target_scaler_.transform(y.reshape(len(y), -1))
+        values[weights == 0] = 0
+        return np.ascontiguousarray(values.T, np.float32), weights
+
+    def _finish(self, forest: SparseForest, gain: float, bias: Array) -> tuple[Any, ...]:
+        scale, mean = self.target_scaler_.scale_, self.target_scaler_.mean_
+        return forest, gain * scale, bias * scale + mean, (), self._flat
+
+
+def _table(X: Any) -> Any:
+    """A table with names as it is, and anything else as an array that scikit-learn has checked."""
+    first = X[0] if isinstance(X, list | tuple) and X else X  # a sparse matrix may be a Mapping
+    if isinstance(first, Mapping) and not hasattr(X, "toarray") or hasattr(X, "columns"):
+        return X
+    mixed = np.array(X, object) if isinstance(X, list | tuple) else X
+    return check_array(mixed, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _weights(given: Any, count: int, name: str) -> Array:
+    if given is None or np.isscalar(given):
+        given = np.full(count, 1.0 if given is None else given)
+    weights: Array = check_array(given, ensure_2d=False, dtype=float, input_name=name)
+    require(weights.shape == (count,), f"{name} has the shape {weights.shape}, not ({count},)")
+    require(weights.min() >= 0, f"{name} has negative weights")
+    require(weights.any(), f"{name} leaves every weight at zero")
+    return weights
+
+
+def _counted(numbers: Array, targets: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The rows that have weight, with a mean weight of 1.
+
+    Too few distinct rows leave nothing to hold out. Their copies are then merged, and a weight
+    counts as that many rows.
+    """
+    kept = weights > 0
+    numbers, targets, weights = numbers[kept], targets[:, kept], weights[kept]
+    rows, mean = np.hstack([numbers, targets.T]), weights.mean()
+    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
+    if len(np.unique(keys[:1000])) < FEWEST_TO_HOLD_OUT:
+        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+        if len(first) < FEWEST_TO_HOLD_OUT:
+            numbers, targets, weights = (
+                numbers[first],
+                targets[:, first],
+                np.bincount(copies, weights),
+            )
+            mean = min(weights.mean(), 1)
+    return numbers, np.ascontiguousarray(targets), (weights / mean).astype(np.float32)

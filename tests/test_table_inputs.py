@@ -1,0 +1,198 @@
+"""Tables as users have them, the splits in their words, and the saved estimator."""
+
+import dataclasses
+import io
+import json
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from helpers import python
+
+import nforest
+from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
+
+QUICK = {"trees": 32, "depth": 3, "max_steps": 60, "random_state": 0}
+TOWNS = {"Oslo": 0, "Köln": 4, "Lyon": -3, None: 2}
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Each column adds its own part to the target, and so does each kind of gap."""
+    rng, n = np.random.default_rng(0), 1500
+    age, weight = rng.uniform(20, 80, n).round(1), rng.uniform(50, 90, n).round(1)
+    frame = pd.DataFrame(
+        {
+            "age": np.where(rng.random(n) < 0.2, np.nan, age),
+            "weight": weight,
+            "town": rng.choice(list(TOWNS), n),
+            "member": rng.random(n) < 0.5,
+            "ward": pd.Categorical(rng.choice([1, 2, 3, None], n)),
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 200, n), "D"),
+            "empty": np.nan,
+        }
+    )
+    y = (frame.age / 10).fillna(12) - weight / 10 + 2 * frame.member + 3 * (frame.ward == 2)
+    y += [TOWNS[town if isinstance(town, str) else None] for town in frame.town]
+    return frame, (y + 2 * (frame.seen > "2020-04-01")).to_numpy()
+
+
+@pytest.fixture(scope="module")
+def fitted(table):
+    return NeuralForestRegressor(**QUICK).fit(table[0][:1000], table[1][:1000])
+
+
+def test_it_learns_from_every_kind_of_column(table, fitted):
+    frame, y = table
+    assert np.abs(fitted.predict(frame[1000:]) - y[1000:]).mean() < 0.4  # a lost column costs 1
+    assert fitted.feature_names_in_.tolist() == list(frame)
+    assert (fitted.feature_importances_[:-1] > 0.01).all() and not fitted.feature_importances_[-1]
+
+
+def records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+FORMS = {
+    "reordered": lambda f: f[f.columns[::-1]].assign(note="x"),
+    "nullable": lambda f: f.convert_dtypes(),
+    "objects": lambda f: f.astype(object),
+    "other categories": lambda f: f.astype({"town": pd.CategoricalDtype(["Lyon", "Köln", "Oslo"])}),
+    "through a CSV": lambda f: pd.read_csv(io.StringIO(f.to_csv())),
+    "text": lambda f: pd.read_csv(io.StringIO(f.to_csv()), dtype=str, na_filter=False).assign(
+        ward=f.ward
+    ),
+    "padded": lambda f: f.assign(town=" " + f.town.fillna("")),
+    "zoned": lambda f: f.assign(seen=f.seen.dt.tz_localize("UTC").dt.tz_convert("+09:00")),
+    "polars": lambda f: pl.DataFrame(records(f)).cast({"town": pl.Categorical}),
+    "records": records,
+    "columns": lambda f: f.to_dict("list"),
+    "array": lambda f: f.to_numpy(),
+    "lists": lambda f: f.to_numpy().tolist(),
+}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_table_gives_the_same_values(form, table, fitted):
+    frame = table[0][:50]
+    for model in (fitted, fitted.frozen_):
+        np.testing.assert_array_equal(model.predict(FORMS[form](frame)), fitted.predict(frame))
+
+
+@pytest.mark.parametrize("form", ["nullable", "objects", "polars", "records", "lists"])
+def test_every_form_of_a_table_gives_the_same_fit(form, table, fitted):
+    frame = FORMS[form](table[0][:1000])
+    model = NeuralForestRegressor(categorical_features=[4], **QUICK).fit(frame, table[1][:1000])
+    np.testing.assert_array_equal(model.predict(frame), fitted.predict(table[0][:1000]))
+
+
+def test_one_row_may_be_a_series_or_a_dictionary(table, fitted):
+    for row in (table[0].iloc[3], table[0].iloc[3].to_dict()):
+        assert fitted.frozen_.predict(row) == fitted.predict(table[0])[3]
+
+
+def test_an_unseen_level_is_an_average_one(table, fitted):
+    means = {t: fitted.predict(table[0].assign(town=t)).mean() for t in ("Oslo", "Rome", None)}
+    assert means["Oslo"] - 0.1 < means["Rome"] < means[None] + 0.1
+
+
+def test_bad_tables_are_refused_by_name(table, fitted):
+    frame, y = table
+    for bad, message in [
+        (frame.drop(columns="town"), "lacks these feature names: town"),
+        (pd.concat([frame, frame.age], axis=1), "two columns named age"),
+        (frame.assign(age="old"), "column 'age': it holds 'old'"),
+        (frame.assign(age=np.inf), "column 'age': it holds infinity"),
+        (frame.assign(seen=3.0), "column 'seen': .* fitted on times"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fitted.predict(bad)
+    with pytest.warns(UserWarning, match=r"'age' holds numbers and '\?'"):
+        NeuralForestRegressor(trees=1).fit(
+            frame.assign(age=frame.age.astype(object).fillna("?")), y
+        )
+
+
+def test_rare_levels_do_not_give_away_their_targets():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    frame = pd.DataFrame(
+        {"x": x, "code": rng.integers(600, size=3000).astype(str).astype(object) + "c"}
+    )
+    y = x + rng.normal(size=3000)
+    model = NeuralForestRegressor(**QUICK).fit(frame[:2000], y[:2000])
+    assert np.square(model.predict(frame[2000:]) - x[2000:]).mean() < 0.06
+
+
+def test_levels_that_differ_only_in_a_slope_are_told_apart():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(60, size=4000), rng.uniform(-1, 1, 4000)])
+    y = rng.choice([-1, 1], 60)[x[:, 0].astype(int)] * x[:, 1]
+    model = NeuralForestRegressor(categorical_features=[True, False], **QUICK)
+    assert model.fit(x[:3000], y[:3000]).score(x[3000:], y[3000:]) > 0.95
+
+
+def as_python(text):
+    """A tree's text, which then runs on a row's cells and ranks."""
+    text = re.sub(r"((?:rank\d*|missing)\(\w+\))", r"ranks['\1']", text)
+    text = re.sub(r"if (\w+)( .*) or missing:", r"if gap(\1) or \1\2:", text)
+    text = re.sub(r"if (\w+) is (not )?missing:", r"if \2gap(\1):", text)
+    text = re.sub(r"if (\w+)( .*) and not missing:", r"if not gap(\1) and \1\2:", text)
+    return re.sub(r"(\d{4}-\S+):", r"Timestamp('\1'):", text).replace("add ", "total += ")
+
+
+@pytest.mark.parametrize("terms", [1, 3])
+def test_the_text_of_the_trees_computes_the_predictions(terms, table):
+    frame, y = table
+    model = NeuralForestRegressor(12, 4, 1, l1=0.1, random_state=0, max_split_features=terms)
+    model.fit(frame, y)
+    text = "\n".join(model.export_text(tree) for tree in range(12))
+    assert ("rank(" in text) == (terms > 1) and "town" in text and "member is True" in text
+    code, ranks, totals = compile(as_python(text), "", "exec"), model.frozen_.ranks(frame), []
+    for index, row in enumerate(frame[:200].to_dict("records")):
+        row |= {"gap": pd.isna, "Timestamp": pd.Timestamp, "total": model.frozen_.bias[0]}
+        row |= {"ranks": {name: values[index] for name, values in ranks.items()}}
+        row["ward"] = row["ward"] if pd.isna(row["ward"]) else str(int(row["ward"]))
+        exec(code, row)
+        totals.append(row["total"])
+    assert np.isclose(totals, model.predict(frame[:200]), atol=0.01).mean() > 0.97  # it is rounded
+    assert model.export_text(0, max_depth=1).splitlines()[1:] == ["    ...", "else:", "    ..."]
+
+
+def test_the_released_attributes_take_a_table_with_categories(table, fitted):
+    outputs = fitted.forest_(fitted.scaler_.transform(table[0]))
+    values = fitted.target_scaler_.inverse_transform(outputs)[:, 0]
+    assert np.isclose(values, fitted.predict(table[0]), atol=1e-4).mean() > 0.995
+
+
+def test_a_saved_estimator_runs_on_numpy_alone(table, folder, cli):
+    frame = table[0].drop(columns="seen")
+    model = NeuralForestClassifier(**QUICK).fit(frame, np.where(table[1] > 3, "high", "low"))
+    model.save("model.npz")
+    for copy in (nforest.load_estimator("model.npz"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict_proba(frame), model.predict_proba(frame))
+        np.testing.assert_array_equal(copy.predict(frame), model.predict(frame))
+    assert cli("export", "model=model.npz", "format=module", "output=exported")[0] == 0
+    row = records(frame)[0]
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys("torch sklearn pandas scipy numba".split()))
+import nforest, exported
+for model in (nforest.load_estimator("model.npz"), exported):
+    print(model.predict_proba({row}).tolist())
+"""
+    lines = python("-c", code).stdout.splitlines()
+    assert [json.loads(line) for line in lines] == [model.predict_proba(frame[:1]).tolist()] * 2
+    for load in (nforest.load, nforest.load_forest):
+        with pytest.raises(ValueError, match="use nforest.load_estimator"):
+            load("model.npz")
+
+
+def test_a_forest_that_reads_past_its_units_is_refused(fitted):
+    forest = dataclasses.replace(fitted.frozen_.forest, units=fitted.frozen_.forest.units + 99)
+    with pytest.raises(ValueError, match="index outside"):
+        dataclasses.replace(fitted.frozen_, forest=forest)
