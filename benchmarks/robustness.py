@@ -1,6 +1,6 @@
-"""Boxes, confidence, video and pose: python benchmarks/robustness.py [MODEL]"""
+"""Boxes, confidence, video and pose: python benchmarks/robustness.py [MODEL] [--pose]"""
 
-import sys
+import argparse
 from typing import Any
 
 import cv2
@@ -144,14 +144,13 @@ def video(model: nforest.Model, dataset: Dataset, images: list[Any]) -> None:
 
 
 def pose(model: nforest.Model) -> None:
-    scores = score(model, nforest.read_dataset(data_folder() / "aflw2000/test.json"))
+    """On AFLW2000 but for its first 300 faces, on which settings are chosen."""
+    faces = nforest.read_dataset(data_folder() / "aflw2000/test.json")
+    scores = score(model, faces.take(range(300, len(faces))))
     yaw = scores.column("yaw")
     gaps, ranges = abs(nforest.head_pose(scores.found)[:, 0] - yaw), np.digitize(abs(yaw), [30, 60])
-    print(
-        "yaw error by range:",
-        *(f"{gaps[ranges == r].mean():.1f}°" for r in range(3)),
-        f"all {gaps.mean():.1f}°",
-    )
+    means = [gaps[ranges == part].mean() for part in range(3)]
+    print("yaw error by range:", *(f"{x:.1f}°" for x in means), f"mean {np.mean(means):.1f}°")
 
 
 def against_stock_dlib(
@@ -178,12 +177,19 @@ def against_stock_dlib(
 
 
 def main() -> None:
-    model, dataset = nforest.load(*sys.argv[1:2]), full_300w()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", help="a shipped name, a file or a run folder")
+    parser.add_argument("--pose", action="store_true", help="measure only yaw, in any face scheme")
+    options = parser.parse_args()
+    model = nforest.load(options.model)
+    pose(model)
+    if options.pose:
+        return
+    dataset = full_300w()
     images = [nforest.read_image(sample.image_path) for sample in dataset]
     boxes(model, dataset, images)
     confidence(model, dataset)
     video(model, dataset, images)
-    pose(model)
     against_stock_dlib(model, dataset, images, "300-W full")
     unseen = nforest.read_dataset(data_folder() / "aflw2000/test.json")
     against_stock_dlib(
