@@ -128,6 +128,13 @@ def test_rare_levels_do_not_give_away_their_targets():
     assert np.square(model.predict(frame[2000:]) - x[2000:]).mean() < 0.06
 
 
+def test_many_categories_of_noise_leave_the_odds_even():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(30, size=(2000, 20)), rng.random(1500) < 0.5
+    model = NeuralForestClassifier(categorical_features=range(20), **QUICK).fit(x[:1500], y)
+    assert np.abs(model.predict_proba(x[1500:]) - 0.5).mean() < 0.06
+
+
 def test_levels_that_differ_only_in_a_slope_are_told_apart():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.integers(60, size=4000), rng.uniform(-1, 1, 4000)])

@@ -9,6 +9,7 @@ import numpy as np
 from ..runtime.columns import OTHER, Schema
 from ..runtime.encoding import Encoding
 from ..runtime.records import Array
+from .committee import FEWEST_TO_HOLD_OUT
 from .interactions import Interactions
 from .objective import Objective
 
@@ -16,7 +17,7 @@ _KNOTS = 256
 _PRIOR_ROWS = 10  # a level's mean target is shrunk as if by so many average rows
 _ORDERS = 4  # the most orders of one column's levels, where there are several outputs
 _PARTS = 5
-_COMMON_ROWS, _COMMON_SHARE = 200, 1 / 40  # a level with either cannot give away a row's target
+_COMMON_ROWS, _COMMON_SHARE = 2000, 1 / 16  # a level with either hides each row's target
 
 
 class _Unit(NamedTuple):
@@ -109,6 +110,7 @@ def _category_unit(slots: Array, levels: int, scores: Array, weights: Array, par
     means, other_means = (s[1] / (s[0] + _PRIOR_ROWS) for s in (whole, others))
     means += np.linspace(0, 1e-9, len(means))  # trees can part levels only if none are tied
     common = np.bincount(slots)[slots] >= min(_COMMON_ROWS, _COMMON_SHARE * len(slots))
+    common |= len(slots) < FEWEST_TO_HOLD_OUT  # one of these rows may stand for many
     seen = np.where(common, means[slots], other_means[parts, slots])
     curve = _rank_curve(seen)
     ranks = np.interp(means, *curve)
