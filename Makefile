@@ -5,7 +5,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # pip compiles nothing here, so Python must keep its bytecode, or each process compiles torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench finder
+.PHONY: demo test lint bench finder model
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -28,6 +28,10 @@ bench: .venv/installed .venv-mediapipe/installed
 # Labels FairFace with MediaPipe, and trains the shipped face finder again, into runs/finder.
 finder: .venv/installed .venv-mediapipe/installed
 	$(BIN)/python benchmarks/face_finder.py .venv-mediapipe/bin/python runs/finder
+
+# Labels the photos, and trains the shipped model NAME again, into runs/faces.
+model: .venv/installed .venv-mediapipe/installed
+	$(BIN)/python benchmarks/face_models.py $(NAME) .venv-mediapipe/bin/python runs/faces
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -114,6 +114,7 @@ def test_the_torch_twin_of_the_runtime(shipped, face, device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_both_renderers_draw_the_same_scenes(face, device):
     settings = typed(AugmentSettings, OmegaConf.load(ROOT / "conf/augment/default.yaml"))
+    settings.occluded, settings.occluders = 0.8, "lifelike"
     tiles = torch.tensor(grey_bytes(face)[:512].reshape(4, 128, 4, 128).swapaxes(1, 2)).flatten(
         0, 1
     )

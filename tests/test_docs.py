@@ -19,7 +19,11 @@ from nforest.data.video import VideoWriter
 from nforest.training import api
 from nforest.training.config.compose import compose_settings
 
-PAGES = [ROOT / "README.md", ROOT / "nforest/models/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("nforest/models/*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
