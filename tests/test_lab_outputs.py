@@ -151,6 +151,15 @@ def test_counted_tracks_have_a_row_each_in_every_format(cli, film):
     shown = np.where(shows[..., None], points, np.nan)
     assert_allclose(labels.numpy()[:29, 0], shown[:29, 0], atol=1e-4)
     assert read_dataset("film.h5")[0].read_image().shape[:2] == (150, 128)
+    assert "model-labelled" in cli("convert", "own.csv", "again.h5", "--images", film)[2]
+    assert_allclose(table("again.h5", 4), table("film.h5", 4)["nforest"][["track_0"]][:29])
+
+
+def test_one_video_goes_into_a_folder_as_several_would(cli, film):
+    Path("there").mkdir()
+    for output, *to in (["there"], ["new/"], ["bare", "--to", "csv"]):
+        assert cli("track", film, "--frames", 2, "--output", output, *to)[0] == 0
+        assert pandas.read_csv(Path(output, "film.csv"))["frame"].tolist() == [0, 1]
 
 
 def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypatch):
@@ -193,6 +202,7 @@ def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypat
         (["suggest", "gone.mp4", "--output", "p"], "does not exist"),
         (["suggest", "a.jpg", "--output", "p", "--count", 0], "from 1 to 1,000"),
         (["suggest", "a.jpg", "--output", "p", "--names", "a", "a"], "one name twice"),
+        (["suggest", "a.jpg", "--output", "p/labeled-data/a"], "is inside a project"),
         (["suggest", "a.jpg", "--output", "p", *STARS], "no finder"),
     ],
 )
@@ -227,6 +237,22 @@ def test_suggestions_for_sleap_keep_the_skeleton_and_avoid_what_is_labelled(cli,
     new = sleap_io.load_slp("new.slp")
     assert [frame.frame_idx for frame in new.suggestions] == [0, 1, 3, 4, 6, 7, 8]
     assert new.skeleton.node_names == NAMES and new.skeleton.edge_inds == [(0, 3)]
+
+
+def test_suggestions_never_replace_what_people_labelled(cli, project):
+    before, command = Path(project).read_bytes(), ["suggest", "clip.mp4", "--overwrite", "--output"]
+    assert "give it as --labels" in cli(*command, project)[2]
+    assert Path(project).read_bytes() == before
+    assert [cli(*command, "new.slp")[0] for _ in range(2)] == [0, 0]
+
+
+def test_check_names_what_is_missing_once_and_where_it_should_be(cli, project):
+    assert cli("convert", project, "p/labeled-data/clip/CollectedData_kim.h5")[0] == 0
+    Path("p/labeled-data/clip/img0005.png").unlink()
+    Path("clip.mp4").unlink()
+    status, out, _ = cli("check", "p", project)
+    assert status == 1 and "8 samples" in out and out.count("clip.mp4 is missing") == 1
+    assert f"image {Path('p/labeled-data/clip/img0005.png')} is missing" in out
 
 
 def test_doubtful_frames_are_chosen_but_not_twice_from_one_scene():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from nforest.data.dataset import Dataset, Sample
+from nforest.data.inspection import inspect
 from nforest.data.odd_shapes import odd_shapes
 from nforest.evaluation.contact_sheet import contact_sheet
 from nforest.runtime.scheme import Scheme
@@ -37,6 +38,16 @@ def test_a_stray_point_and_a_habit_of_swapping_are_named():
     found = dict(odd_shapes(shapes, NAMES))
     assert found[1] == "landmark neck is far from its usual place"
     assert {found[row] for row in habit} == {"landmarks neck and hip look swapped"}
+
+
+def test_a_tail_labelled_at_its_tip_is_too_long_for_its_own_video():
+    shape, photo = np.array([[10.0, 20], [20, 14], [20, 26], [110, 20]]), np.zeros((99, 300))
+    frames = [(f"far_frame{n}.png", shape) for n in range(30)]
+    frames += [(f"near_frame{n}.png", 2 * shape) for n in range(2)]
+    frames[7] = frames[7][0], np.r_[shape[:3], [[190, 20]]]
+    samples = [Sample(Path(name), points, pixels=photo) for name, points in frames]
+    findings = inspect(Dataset(samples, Scheme("custom", NAMES[:4])))
+    assert findings.suspects == [7] and "180 pixels long" in findings.warnings[0]
 
 
 def test_the_sheet_zooms_to_the_specimen():

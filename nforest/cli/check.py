@@ -13,7 +13,9 @@ from . import options as shared
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("labels", metavar="LABELS")
+    parser.add_argument(
+        "labels", nargs="+", metavar="LABELS", help="files or folders, checked as one"
+    )
     parser.add_argument("--sheet", metavar="FILE.png", help="default: a new NAME-check.png, here")
     shared.add_overwrite(parser)
     shared.add_reading(parser)
@@ -22,10 +24,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     path = Path(
         options.sheet
-        or shared.free_name(f"{Path(options.labels).resolve().stem}-check", options.overwrite)
+        or shared.free_name(f"{Path(options.labels[0]).resolve().stem}-check", options.overwrite)
     )
     prepare_output(path, options.overwrite)
-    dataset = shared.read_labels([options.labels], options)
+    dataset = shared.read_labels(options.labels, options)
     scheme, findings = dataset.scheme, inspect(dataset)
     print(f"{len(dataset)} samples in {len(dataset.by_image())} photos")
     print(

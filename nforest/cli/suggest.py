@@ -13,7 +13,7 @@ import numpy as np
 
 from ..data import naming, projects
 from ..data.dataset import Dataset, Sample
-from ..data.formats import sleap_writer
+from ..data.formats import sleap, sleap_writer
 from ..data.formats.deeplabcut_project import Config, read_config
 from ..data.frame_files import refuse_shared_names
 from ..data.frame_names import FrameName
@@ -74,7 +74,7 @@ def run(options: Namespace) -> int:
     blank, order = _landmarks(options, model, labels, config)
     animals = options.animals or (1 if config and len(config.individuals) == 1 else None)
     if config and (animals or 0) > len(config.individuals):
-        raise ValueError(f"{target} is a project of {len(config.individuals)}: lower --animals")
+        raise ValueError(f"--animals is {animals}, but {target} has {len(config.individuals)}")
     candidates, problems = _candidates(videos, model, animals, labels, options)
     if not (chosen := choose(candidates, options.count)):
         raise ValueError("the videos have no frame that is not in the project already")
@@ -113,10 +113,17 @@ def _target(options: Namespace) -> tuple[Path, bool]:
     if is_file or options.to == "sleap":
         require_extra("lab", "sleap_io")
         target = target if is_file else target / "suggested.slp"
+        if target.is_file() and sleap.has_peoples_labels(target):
+            raise FileExistsError(
+                f"{target} holds labels, which new frames would replace: "
+                "give it as --labels, and choose a new name for --output"
+            )
         atomic.prepare_output(target, options.overwrite)
         return target, True
     require_extra("lab", *(("pandas", "tables") if options.model else ()))
     target = target.parent if target.name == "config.yaml" else target
+    if "labeled-data" in Path(os.path.abspath(target)).parts[-2:]:
+        raise ValueError(f"{target} is inside a project: name the folder that holds labeled-data")
     atomic.check_writable(target, folder=True)
     return target, False
 
@@ -155,7 +162,10 @@ def _landmarks(
     if model and (config or labels):
         owners = ("the model", "the project" if config else "the labels")
         if (paired := naming.by_name(scheme.names, known, owners)) is None:
-            raise ValueError(f"the landmarks of {' and of '.join(owners)} have different names")
+            raise ValueError(
+                f"the landmarks of {' and of '.join(owners)} have different names, "
+                f"such as {scheme.names[0]} and {known[0]}"
+            )
         spelt = dict(zip(order := paired, known, strict=True))
         scheme = dataclasses.replace(scheme, names=tuple(spelt[n] for n in range(len(scheme))))
     return Dataset([], scheme, edges=labels.edges if labels else ()), order

@@ -2,13 +2,14 @@
 
 import contextlib
 import itertools
+import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import cv2
 import numpy as np
@@ -83,9 +84,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     _check_options(options)
-    first = options.videos[0]
-    several = len(options.videos) > 1 or (Path(first).is_dir() and not first.isdigit())
-    jobs = _jobs(options) if several else [Namespace(**vars(options), video=first)]
+    several = _into_folders(options)
+    jobs = _jobs(options) if several else [Namespace(**vars(options), video=options.videos[0])]
     videos = {Path(job.video).resolve() for job in jobs}
     for job in jobs:
         job.to = table_format(job.output, job.to)
@@ -93,6 +93,17 @@ def run(options: Namespace) -> int:
     model = load(options.model, options.backend)
     _tracker(model, options)  # refuses now what it would for every video
     return _track_all(model, jobs) if several else _track(model, jobs[0])[0]
+
+
+def _into_folders(options: Namespace) -> bool:
+    """A pattern such as *.mp4 may match one video, which then goes where several would."""
+    first, *others = options.videos
+    if others or first.isdigit():
+        return bool(others)
+    targets = filter(None, (options.output, options.draw))
+    named = any(name.endswith(("/", os.sep)) or os.path.isdir(name) for name in targets)
+    bare = options.to and options.output and not Path(options.output).suffix
+    return os.path.isdir(first) or named or bool(bare)
 
 
 def _jobs(options: Namespace) -> list[Namespace]:
@@ -236,7 +247,7 @@ def _run_to_end(
             film = stack.enter_context(contextlib.closing(VideoWriter(draft, video.rate)))
         try:
             with contextlib.closing(_results(video, tracker, file, options)) as results:
-                _emit(results, scheme, None if options.output else sys.stdout, film)
+                _emit(results, scheme, film, options)
         except KeyboardInterrupt as signal:
             if file and file.is_empty():
                 raise
@@ -257,8 +268,9 @@ def _entries(file: ResumeFile) -> Iterator[Entry]:
 
 
 def _emit(
-    results: Iterable[Result], scheme: Scheme, table: TextIO | None, film: VideoWriter | None
+    results: Iterable[Result], scheme: Scheme, film: VideoWriter | None, options: Namespace
 ) -> None:
+    table = None if options.output else sys.stdout
     if table:
         write_heading(table, scheme)
     frames = shapes = 0
@@ -269,7 +281,8 @@ def _emit(
         if film and frame:
             film.write(_annotated(frame.pixels, rows, scheme))
     if frames and not shapes:
-        shared.tell([f"nothing was found in {frames} frames: --box says where to start"])
+        other = "" if options.model else ", and --model what to look for, if not faces"
+        shared.tell([f"nothing was found in {frames} frames: --box says where to start{other}"])
 
 
 def _results(

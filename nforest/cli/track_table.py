@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.dataset import Dataset, Sample
 from ..data.formats import deeplabcut_writer, sleap_writer
-from ..data.formats.csv import coordinate_headings, trust_headings
+from ..data.formats.csv import TRACK_HEADINGS, coordinate_headings, track_name, trust_headings
 from ..data.frame_names import FrameName
 from ..data.spreadsheet import cells
 from ..data.video import Frame
@@ -36,8 +36,8 @@ def table_format(output: str | Path | None, asked: str | None) -> str:
 
 
 def write_heading(table: TextIO, scheme: Scheme) -> None:
-    first = ["frame", "seconds", "id", "confidence"]
-    csv.writer(table).writerow(cells(first + coordinate_headings(scheme) + trust_headings(scheme)))
+    headings = TRACK_HEADINGS + coordinate_headings(scheme) + trust_headings(scheme)
+    csv.writer(table).writerow(cells(headings))
 
 
 def table_rows(frame: Frame, found: Tracked) -> list[str]:
@@ -74,7 +74,7 @@ class TrackTable:
                 write_heading(table, self.scheme)
                 table.writelines(row for entry in self.entries() for row in entry["rows"])
         elif format == "sleap":
-            tracks = [_name(track) for track in self._ids()]
+            tracks = [track_name(track) for track in self._ids()]
             dataset = Dataset(list(self._samples()), self.scheme)
             sleap_writer.write(dataset, path, tracks=tracks, videos=[self._photo(0)])
         else:
@@ -98,7 +98,7 @@ class TrackTable:
                     found.points[row],
                     visible=1.0 - found.hidden[row],
                     confidence=float(found.confidence[row]),
-                    individual=_name(track),
+                    individual=track_name(track),
                     likelihood=found.likelihood[row],
                 )
 
@@ -120,10 +120,6 @@ class TrackTable:
             values[[places[track] for track in seen]] = np.dstack([found.points, found.likelihood])
             return entry["frame"], values
 
-        individuals = list(map(_name, ids)) if len(ids) > 1 else [""]
+        individuals = list(map(track_name, ids)) if len(ids) > 1 else [""]
         rows = deeplabcut_writer.every_frame(map(row, self.entries()))
         deeplabcut_writer.write_table(path, hdf, names, individuals, rows)
-
-
-def _name(track: int) -> str:
-    return f"track_{track}"

@@ -56,9 +56,15 @@ def _tile(dataset: Dataset, sample: Sample, suspect: bool) -> Array | None:
         _dot(picture, points[index], _colour(index), 3 if len(points) <= _NAMED else 1.5, hidden)
     tile = Image.new("RGB", (_SIDE + 2, _CAPTION + _SIDE), _RED if suspect else _GREY)
     tile.paste(_with_names(picture, points, shown, dataset.scheme.names), (1, _CAPTION))
-    caption = " ".join(filter(None, [sample.image_path.name[-45:], sample.individual]))
+    caption = " ".join(filter(None, [_title(sample)[-45:], sample.individual]))
     ImageDraw.Draw(tile).text((6, 2), _line(caption), font=ImageFont.truetype(_FONT, _LETTERS))
     return np.array(tile)
+
+
+def _title(sample: Sample) -> str:
+    """Each video of a DeepLabCut project has a folder, and their frames share names."""
+    path = sample.image_path
+    return f"{path.parent.name}/{path.name}" if sample.video == path.parent else path.name
 
 
 def _colour(index: int) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 from ...runtime.records import Array
 from ...runtime.scheme import Scheme
 from ..dataset import Dataset
+from ..frame_names import FrameName
 from ..images import SUFFIXES
 from ..naming import are_numbers
 from ..schemes import numbered
@@ -24,6 +25,7 @@ from .table import Row, Table, fitted
 from .target import filled_fields, relative_to
 from .visibility import flagged
 
+TRACK_HEADINGS = ["frame", "seconds", "id", "confidence"]  # the first of `nforest track`
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|sd):?", re.IGNORECASE)
 _PIXELS = re.compile(r"[(\[]?(px|pixels?)[)\]]?", re.IGNORECASE)
 _IMAGE = ("image", "file", "filename", "imagepath", "path", "photo", "id", "name")
@@ -48,7 +50,11 @@ class _Reader:
         self.source, self.table = source, table
         self.columns = Columns(table.header, source.options.boxes_only)
         self.rows = [row for row in rows if not self._is_aside(row[1])]
-        self.image = self._image_column()
+        self.image, self.video = self._image_column(), ""
+        if self._is_tracked():
+            self.image, self.video = 0, source.own_video()
+            self.several = len(set(self._cells(TRACK_HEADINGS.index("id")))) > 1
+            source.note_predictions()
         others = [column for column in self.columns.others if column != self.image]
         self.rest = {self.columns.keys[column]: column for column in others}
         self.used_flags = self._used_flags()
@@ -84,6 +90,13 @@ class _Reader:
             raise ValueError("it has no column for the image's name: add one called image")
         return max(self.columns.others, key=self._likeness)
 
+    def _is_tracked(self) -> bool:
+        """Whether it is a table of a video's frames, and nobody has named photos in it since."""
+        if self.columns.keys[: len(TRACK_HEADINGS)] != TRACK_HEADINGS:
+            return False
+        names = self._cells(self.image, _PROBED)
+        return not any(_is_file_name(name) or self.source.find(name) for name in names)
+
     def _likeness(self, column: int) -> tuple[Any, ...]:
         names, key = [from_text(c) for c in self._cells(column, _PROBED)], self.columns.keys[column]
         suffixed = sum(map(_is_file_name, names))
@@ -118,7 +131,11 @@ class _Reader:
         if not cells[self.image] and self.columns.names and np.isnan(written).all():
             source.skipped["rows with no photo and no point"] += 1
             return
-        image = source.image(from_text(cells[self.image]), size=size)
+        name = from_text(cells[self.image])
+        if self.video:
+            name, track = str(FrameName(self.video, int(name))), rest.pop("id")
+            rest["individual"] = track_name(track) if self.several else ""
+        image = source.image(name, size=size)
         written, visible = self._with_flags(written, cells)
         points, box = written, self._box(cells)
         if source.options.y_up:
@@ -189,6 +206,10 @@ class _Reader:
 
 def _is_file_name(text: str) -> bool:
     return os.path.splitext(text)[1].lower() in SUFFIXES
+
+
+def track_name(track: int | str) -> str:
+    return f"track_{track}"
 
 
 def write(dataset: Dataset, path: Path) -> None:

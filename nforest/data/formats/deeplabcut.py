@@ -2,15 +2,14 @@
 and coords, and a row for each photo or frame."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from ..dataset import Dataset
-from ..frame_names import VIDEO_SUFFIXES, FrameName
+from ..frame_names import FrameName
 from ..spreadsheet import from_text
 from . import deeplabcut_h5, deeplabcut_writer
 from .numbers import check_count
@@ -18,7 +17,6 @@ from .source import Source
 from .table import Table, fitted
 
 Headings = dict[str, list[str]]  # for each level, a cell for each column
-_AFTER_VIDEO = re.compile(r"(DLC|DeepCut)[_a-zA-Z].*")  # in the name of a video's results
 
 
 def _table(source: Source) -> Table:
@@ -56,7 +54,7 @@ def add_rows(
     source.names = names = list(dict.fromkeys(part for part, _ in next(iter(animals.values()))))
     check_count(len(names))
     first, scored = min(axes.index("x"), axes.index("y")), "likelihood" in axes
-    video = _video(source) if scored else ""
+    video = source.own_video() if scored else ""
     is_there = scored and source.video_home(video)  # or else a number may be a photo's name
     for place, row in rows:
         if len(row) == 1 and not source.find(row[0]):
@@ -67,7 +65,7 @@ def add_rows(
             name = from_text("/".join(filter(None, cells[:first])))
             if video and name.isdecimal() and (is_there or not source.find(name)):
                 name = str(FrameName(video, int(name)))
-            image = source.image(name)
+            image = source.image(_from_table(source, name))
             for animal, columns in animals.items():
                 points = [number(cells[columns[n, a]]) for n in names for a in "xy"]
                 trust = [columns.get((n, "likelihood")) for n in names]
@@ -78,13 +76,11 @@ def add_rows(
         source.note_predictions()
 
 
-def _video(source: Source) -> str:
-    """The video that a table of results is named after, unless the images option is a video."""
-    if source.options.images and os.path.isfile(source.options.images):
-        return os.path.abspath(source.options.images)
-    stem = _AFTER_VIDEO.sub("", source.path.stem) or source.path.stem
-    names = [stem] * bool(Path(stem).suffix) + [f"{stem}{suffix}" for suffix in VIDEO_SUFFIXES]
-    return next((name for name in names if source.video_home(name)), f"{stem}.mp4")
+def _from_table(source: Source, name: str) -> str:
+    """Paths start at the project. A missing photo is reported where it should be, by the table."""
+    path = PureWindowsPath(name)
+    beside = path.parts[-3:-1] == Path(os.path.abspath(source.path)).parts[-3:-1]
+    return path.name if beside and not (source.options.images or source.find(name)) else name
 
 
 def _animals(

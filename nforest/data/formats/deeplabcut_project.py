@@ -81,10 +81,8 @@ def _of_scorer(sources: list[Source], scorer: str) -> list[Source]:
     own = f"CollectedData_{scorer}"
     folders = {source.path.parent for source in sources if source.path.stem == own}
     kept = [s for s in sources if s.path.stem == own or s.path.parent not in folders]
-    if len(kept) < len(sources):
-        kept[0].skipped[f"label files beside those of the scorer {scorer}"] += len(sources) - len(
-            kept
-        )
+    if others := len(sources) - len(kept):
+        kept[0].skipped[f"label files beside those of the scorer {scorer}"] += others
     return kept
 
 

@@ -34,6 +34,13 @@ def read(source: Source) -> None:
             _add_frame(source, frame, skeleton, track, by_people)
 
 
+def has_peoples_labels(path: Path) -> bool:
+    """False for what is not a SLEAP file."""
+    with contextlib.suppress(ValueError):
+        return any(frame.user_instances for frame in _loaded(path).labeled_frames)
+    return False
+
+
 def _loaded(path: Path) -> Any:
     """Videos stay closed: sleap-io would fetch those that the file names by a URL."""
     require_extra("lab", "sleap_io")

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import io
+import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ from .text import decoded
 
 _MARKS = (-1, -999, -9999)  # as both x and y, these stand for a missing point
 _NO_POINT = "records with no labelled point"
+_AFTER_VIDEO = re.compile(r"(DLC|DeepCut)[_a-zA-Z].*")  # in the name of a video's results
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,14 @@ class Source:
         """The folder from which a video is found. It may have been moved into `videos`."""
         homes = (self._home, self._home / "videos", self._home.parent / "videos")
         return next((home for home in homes if self._search.find(home, name)), None)
+
+    def own_video(self) -> str:
+        """The video that a table of results is named after, unless the images option is a video."""
+        if self.options.images and os.path.isfile(self.options.images):
+            return os.path.abspath(self.options.images)
+        stem = _AFTER_VIDEO.sub("", self.path.stem) or self.path.stem
+        names = [stem] * bool(Path(stem).suffix) + [stem + s for s in frame_names.VIDEO_SUFFIXES]
+        return next((name for name in names if self.video_home(name)), f"{stem}.mp4")
 
     def _frame(self, name: frame_names.FrameName) -> tuple[Path, bool]:
         from ..video.stills import expect  # which needs OpenCV
