@@ -7,6 +7,7 @@ from typing import Any
 from ...extras import require_extra
 from ..dataset import Dataset
 from . import deeplabcut_writer
+from .deeplabcut_rows import add_rows
 from .source import Source
 
 SUFFIXES = (".h5", ".hdf5")
@@ -15,8 +16,6 @@ _AS_CSV = "use the CSV file that DeepLabCut saves beside it"
 
 
 def read(source: Source) -> None:
-    from .deeplabcut import add_rows  # which imports this module
-
     table = _loaded(source.path)
     names = [[str(part) for part in _as_tuple(name)] for name in table.index]
     lead = [""] * table.index.nlevels
