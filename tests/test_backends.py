@@ -81,7 +81,8 @@ def test_threads_keep_each_result_with_its_image(model, face, count, threads):
         assert distance(found.points, expected.points) < 0.002 * SIZE
         np.testing.assert_allclose(found.error, expected.error, rtol=0.2)
         np.testing.assert_allclose(found.confidence, expected.confidence, atol=0.05)
-        assert (found.scheme, found.visibility, found.composition) == (model.scheme, None, None)
+        np.testing.assert_allclose(found.visibility, expected.visibility, atol=0.1)
+        assert (found.scheme, found.composition) == (model.scheme, None)
 
 
 def test_copies_and_pickles(model, face):
