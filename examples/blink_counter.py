@@ -14,7 +14,7 @@ EYES = {
     "mediapipe478": [[33, 160, 158, 133, 153, 144], [362, 385, 387, 263, 373, 380]],
 }
 
-model = nforest.load(sys.argv[2] if len(sys.argv) > 2 else "face68")
+model = nforest.load(sys.argv[2] if len(sys.argv) > 2 else "face478-open")
 tracker, video = nforest.Tracker(model, find=True, smooth=False), cv2.VideoCapture(sys.argv[1])
 recent, shut, blinks = defaultdict(lambda: deque(maxlen=90)), defaultdict(bool), Counter()
 while (frame := video.read()[1]) is not None:

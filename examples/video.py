@@ -6,7 +6,7 @@ import cv2
 
 import nforest
 
-tracker = nforest.Tracker(nforest.load(), find=True)
+tracker = nforest.Tracker(nforest.load("face68-open"), find=True)
 video = cv2.VideoCapture(sys.argv[1])
 while (frame := video.read()[1]) is not None:
     found = tracker.update(frame)
