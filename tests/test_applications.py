@@ -178,20 +178,21 @@ def test_examples_run(film, face, command, line):
 
 
 def with_eyes_shut(face, points):
-    """Each upper lid is drawn down over its eye, by stretching the skin above it."""
-    y, x = np.indices(face.shape[:2], np.float32)
+    """Each eye is painted over with the skin below it, and gets a dark line of lashes."""
+    shut = face.copy()
     for eye in (points[36:42], points[42:48]):
-        (left, top), (right, bottom) = eye.min(0) - (5, 3), eye.max(0) + (5, -1)
-        lid = (x > left) & (x < right) & (y > top - 4) & (y < bottom)
-        y[lid] = top - 4 + 4 * (y[lid] - top + 4) / (bottom - top + 4)
-    return cv2.remap(face, x, y, cv2.INTER_LINEAR)
+        (x, y), half = eye.mean(0).round().astype(int).tolist(), int(np.ptp(eye[:, 0]) / 2)
+        skin = np.median(face[y + 10 : y + 16, x - half : x + half], (0, 1)).tolist()
+        cv2.ellipse(shut, (x, y - 1), (half + 4, 9), 0, 0, 360, skin, -1, cv2.LINE_AA)
+        cv2.ellipse(shut, (x, y), (half, 3), 0, 0, 180, (50, 30, 25), 2, cv2.LINE_AA)
+    return shut
 
 
-def test_the_blink_counter_counts_each_blink_once(folder, face, points):
+@pytest.mark.parametrize("model", [[], ["face68-open"]], ids=["mesh", "68"])
+def test_the_blink_counter_counts_each_blink_once(folder, face, points, model):
     writer, shut = VideoWriter(folder / "film.avi", 25), with_eyes_shut(face, points)
     for eyes in "ooooo--ooo---oo":
         writer.write(face if eyes == "o" else shut)
     writer.close()
-    assert (
-        python(ROOT / "examples/blink_counter.py", "film.avi").stdout == "face 0 blinked 2 times\n"
-    )
+    counted = python(ROOT / "examples/blink_counter.py", "film.avi", *model)
+    assert counted.stdout == "face 0 blinked 2 times\n"
