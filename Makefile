@@ -31,7 +31,7 @@ finder: .venv/installed .venv-mediapipe/installed
 
 # Labels the photos, and trains the shipped model NAME again, into runs/faces.
 model: .venv/installed .venv-mediapipe/installed
-	$(BIN)/python benchmarks/face_models.py $(NAME) .venv-mediapipe/bin/python runs/faces
+	$(BIN)/python benchmarks/face_models.py "$(NAME)" .venv-mediapipe/bin/python runs/faces
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -27,7 +27,7 @@ def spots(photo):
     if photo.max() < 100:
         return None
     places = [ndimage.center_of_mass(photo[..., c].astype(float))[::-1] for c in range(3)]
-    return np.c_[places, np.zeros(3)]
+    return np.c_[places, np.full(3, 9)]
 
 
 @pytest.fixture
@@ -61,10 +61,50 @@ def test_an_answer_that_does_not_follow_the_photo_is_doubtful(photos):
         nforest.teach(lambda photo: SPOTS, photos, tolerance=0.01)
 
 
-@pytest.mark.parametrize("answer", [np.zeros((1, 3, 4)), np.zeros(6), np.zeros((1, 1, 2))])
+@pytest.mark.parametrize(
+    "answer", [np.zeros((1, 3, 4)), np.zeros(6), np.zeros((1, 1, 2)), [{"x": 1}], (SPOTS, [1])]
+)
 def test_a_wrong_answer_is_refused(photos, answer):
     with pytest.raises(ValueError, match=r"must give \(N, L, 2\)"):
         nforest.teach(lambda photo: answer, photos)
+
+
+@pytest.mark.parametrize(
+    "answer, cause",
+    [(SPOTS / (100, 90), "shares of the photo"), (np.c_[SPOTS, [1, 0.9, 0.2]], "third column")],
+)
+def test_an_answer_that_is_not_in_pixels_is_refused(photos, answer, cause):
+    with pytest.raises(ValueError, match=cause):
+        nforest.teach(lambda photo: answer, photos, tolerance=1)
+
+
+def test_every_photo_and_every_specimen_is_counted(photos):
+    def partly(photo):
+        return None if (found := spots(photo)) is None else [found, found * [[1], [1], [np.nan]]]
+
+    steps = []
+    labels = nforest.teach(partly, photos, progress=lambda *step: steps.append(step))
+    assert len(labels) == 6 and "left out for points that are not numbers: 6" in labels.notes
+    assert steps == [(done, 8) for done in range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    "teacher, words",
+    [
+        ("test_teaching.py:spots", "states no terms"),
+        ("test_teaching.spots", "MODULE:FUNCTION"),
+        ("MediaPipe", "a teacher is mediapipe"),
+        ("test_teaching:SPOTS", "name a function"),
+    ],
+)
+def test_teachers_as_users_type_them(photos, cli, teacher, words):
+    assert words in cli("teach", photos, "--teacher", teacher, "--output", "labels.json")[2]
+
+
+def test_the_command_shows_a_models_terms(folder, face, cli):
+    write_image("face.png", face)
+    command = "teach face.png --teacher face68 --backend numpy --output labels.json"
+    assert "terms: Research use only" in cli(*command.split())[1]
 
 
 def test_a_model_teaches_with_its_terms_and_its_confidence(folder, face, shipped):

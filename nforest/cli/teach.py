@@ -5,10 +5,17 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..data.writing import write_dataset
+from ..loading import BACKENDS
 from ..runtime.atomic import prepare_output
 from ..teaching.labelling import teach
+from ..teaching.teacher import as_teacher
 from . import options as shared
 from .progress import Progress
+
+_NO_TERMS = (
+    "the teacher states no terms of use: if it runs a model that has some, add them to --terms, "
+    "or wrap it in nforest.Teacher"
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,6 +35,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SHARE",
         help="of its box, by which a specimen's two answers may differ; default: 0.05",
     )
+    parser.add_argument("--backend", choices=BACKENDS, default="numba", help="of an nforest model")
     shared.add_overwrite(parser)
 
 
@@ -37,6 +45,7 @@ def run(options: Namespace) -> None:
         raise ValueError(f"only COCO can say who made labels: name {output} with .json")
     prepare_output(output, options.overwrite)
     sys.path.append("")  # so that a teacher's module may lie in the current folder
+    teacher = as_teacher(options.teacher, options.backend)
     bars: list[Progress] = []
 
     def progress(done: int, total: int) -> None:
@@ -45,11 +54,13 @@ def run(options: Namespace) -> None:
 
     limits = {"min_confidence": options.min_confidence, "tolerance": options.tolerance}
     try:
-        labels = teach(
-            options.teacher, options.photos, terms=options.terms, progress=progress, **limits
-        )
+        labels = teach(teacher, options.photos, terms=options.terms, progress=progress, **limits)
     finally:
         for bar in bars:
             bar.close()
     shared.tell([*labels.notes, *write_dataset(labels, output, overwrite=options.overwrite)])
     print(f"wrote {len(labels)} model-labelled samples of {len(labels.scheme)} points to {output}")
+    if teacher.terms:
+        print(f"terms: {labels[0].terms}")
+    else:
+        shared.tell([_NO_TERMS])

@@ -48,7 +48,7 @@ def teach(
         progress: Called after each photo with the number done, and the number in all.
 
     Raises:
-        ValueError: If no label is left, or the teacher's points have a wrong shape.
+        ValueError: If no label is left, or the teacher's points have a wrong shape or unit.
     """
     if not (0 <= min_confidence <= 1 and tolerance > 0):
         raise ValueError("min_confidence must be from 0 to 1, and tolerance more than 0")
@@ -56,7 +56,8 @@ def teach(
     paths, teacher = list(dict.fromkeys(_listed(photos, others))), as_teacher(teacher)
     terms = "\n".join(filter(None, [teacher.terms, terms])) or None
     samples, doubtful, notes, empty = list[Sample](), list[Region](), list[str](), 0
-    for done, path in enumerate(paths, 1):
+    unplaced = 0
+    for path in _counted(paths, progress):
         try:
             photo = to_colour(read_image(path))
         except (ValueError, OSError, ModuleNotFoundError) as error:
@@ -65,15 +66,16 @@ def teach(
         looks = list(_looks(teacher, photo))
         empty += not looks
         for points, confidence, gap in looks:
-            if confidence >= min_confidence and gap <= tolerance:
+            if not np.isfinite(points).all():
+                unplaced += 1
+            elif confidence >= min_confidence and gap <= tolerance:
                 samples.append(_sample(teacher, path, points, photo.shape[:2], terms))
             else:
                 box = np.concatenate([points[:, :2].min(0), points[:, :2].max(0)])
                 doubtful.append(Region(path, box, ignore=True))
-        if progress:
-            progress(done, len(paths))
     counts = {
         "left out as doubtful": len(doubtful),
+        "left out for points that are not numbers": unplaced,
         "photos in which the teacher found nothing": empty,
         "files that are not photos": others.total(),
     }
@@ -90,12 +92,20 @@ def _listed(photos: Any, others: collections.Counter[str]) -> Iterator[Path]:
         yield from map(Path, photos_in(path, others)) if path.is_dir() else [path]
 
 
+def _counted(paths: list[Path], progress: Callable[[int, int], None] | None) -> Iterator[Path]:
+    for done, path in enumerate(paths, 1):
+        yield path
+        if progress:
+            progress(done, len(paths))
+
+
 def _looks(teacher: Teacher, photo: Array) -> Iterator[tuple[Array, float, float]]:
     """Each specimen's points and confidence, and how far off the second look put it."""
     first, confidences = teacher(photo.copy())
     second = _second_look(teacher, photo) if len(first) else first
     for points, confidence in zip(first, confidences, strict=True):
         if not np.isfinite(points).all():
+            yield points, confidence, np.inf
             continue
         size = max(np.sqrt(np.ptp(points[:, :2], axis=0).prod()), 0.2 * np.ptp(points[:, 0]), 1)
         others = [x for x in second if x.shape == points.shape and np.isfinite(x).all()]

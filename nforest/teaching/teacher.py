@@ -17,6 +17,9 @@ from ..runtime.result import Landmarks
 from ..runtime.scheme import Scheme
 
 _FUNCTION = re.compile(r"[\w.]+:[\w.]+")
+_FORM = f"it must give (N, L, 2) or (N, L, 3), with 2 to {limits.LANDMARKS} landmarks"
+_NOT_PIXELS = 2  # shares of a photo, confidences and COCO's flags stay within this
+_SOLID = 20  # pixels across: the depths of a larger specimen pass `_NOT_PIXELS`
 
 
 @dataclass(frozen=True)
@@ -44,20 +47,35 @@ class Teacher:
         found = self.label(photo)
         if isinstance(found, Landmarks):
             return found.points.astype(float), found.confidence
-        points = np.array([] if found is None else found, float)
+        try:
+            points = np.array([] if found is None else found, float)
+        except (TypeError, ValueError):
+            raise self._refusal(f"a {type(found).__name__} that is not one array", _FORM) from None
         if not points.size:
             return np.empty((0, 0, 2)), np.empty(0)
         points = points[None] if points.ndim == 2 else points
         shaped = points.ndim == 3 and points.shape[2] in (2, 3)
         if not shaped or not 2 <= points.shape[1] <= limits.LANDMARKS:
-            raise ValueError(
-                f"the teacher {self.name} gave an array of {points.shape}: it must give (N, L, 2) "
-                f"or (N, L, 3), with 2 to {limits.LANDMARKS} landmarks"
-            )
+            raise self._refusal(f"an array of {points.shape}", _FORM)
+        self._check_pixels(points)
         return points, np.ones(len(points))
 
+    def _check_pixels(self, points: Array) -> None:
+        """Many models give shares of the photo, or a confidence after each x and y."""
+        across = np.ptp(points[..., :2], axis=1).max()
+        if across > 0 and abs(points[..., :2]).max() <= _NOT_PIXELS:
+            raise self._refusal("shares of the photo", "multiply them by its width and height")
+        if points.shape[2] == 3 and across > _SOLID and abs(points[..., 2]).max() <= _NOT_PIXELS:
+            raise self._refusal(
+                "a third column that is too small for a depth in pixels",
+                "scale it as x is scaled or, if it is no depth, leave it out",
+            )
 
-def as_teacher(given: Any) -> Teacher:
+    def _refusal(self, what: str, remedy: str) -> ValueError:
+        return ValueError(f"the teacher {self.name} gave {what}: {remedy}")
+
+
+def as_teacher(given: Any, backend: str = "numba") -> Teacher:
     if isinstance(given, Teacher):
         return given
     if isinstance(given, Model):
@@ -68,12 +86,27 @@ def as_teacher(given: Any) -> Teacher:
         from .mediapipe_mesh import mesh_teacher
 
         return mesh_teacher()
-    if isinstance(given, str) and _FUNCTION.fullmatch(given) and not os.path.exists(given):
-        try:
-            return as_teacher(pkgutil.resolve_name(given))
-        except AttributeError as error:
-            raise ValueError(f"cannot find the teacher {given}: {error}") from None
-    return _of_model(load(given))
+    if not isinstance(given, str) or os.path.exists(given):
+        return _of_model(load(given, backend))
+    if _FUNCTION.fullmatch(given):
+        return as_teacher(_named(given), backend)
+    try:
+        return _of_model(load(given, backend))
+    except FileNotFoundError as error:
+        cause = f"there is no file {given}" if error.filename else error
+        raise FileNotFoundError(
+            f"a teacher is mediapipe, MODULE:FUNCTION or a model, and {cause}"
+        ) from None
+
+
+def _named(name: str) -> Any:
+    try:
+        found = pkgutil.resolve_name(name.replace(".py:", ":"))
+    except AttributeError as error:
+        raise ValueError(f"cannot find the teacher {name}: {error}") from None
+    if not (callable(found) or isinstance(found, Model | str | os.PathLike)):
+        raise ValueError(f"the teacher {name} is a {type(found).__name__}: name a function")
+    return found
 
 
 def _of_model(model: Model) -> Teacher:
