@@ -30,6 +30,10 @@ _LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most 
 # With `marks_hidden`: the share of scenes with a patch, and the weights of visible and hidden
 # points. Real hands are harder to see than patches, so a missed point costs double.
 _COVERED, _MARKED = 0.65, (4, 8)
+_NO_VISIBILITY = (
+    "init gives visibility and this model will not, as the labels hide no point: "
+    "to keep it, train with augment.marks_hidden=true"
+)
 
 
 class JudgeSampler(StageSampler):
@@ -107,6 +111,8 @@ def train_judge(method: Method, cascade: Cascade, plan: Plan) -> tuple[Stage, Ca
 
     held_out = sampler.held_out()
     hidden = marks or bool((source.shapes.visible == 0).any())
+    if plan.initial and plan.initial.calibration.visibility and not hidden:
+        method.trainer.log.say(_NO_VISIBILITY)
     altered = source.common(lambda *what: judged(held_out.draw_as_in_use(*what)), 1000)
     return judge.freeze(), calibrate(judged(validation), altered, hidden)
 
