@@ -16,6 +16,7 @@ from nforest.training.labels.imputation import impute
 from nforest.training.labels.survey import paired_sides, posed_boxes
 from nforest.training.run.inputs import Inputs
 from nforest.training.samples.augment.limbs import Limbs
+from nforest.training.samples.augment.unfolding import Unfolding
 from nforest.training.samples.random import KeyedRandom
 
 EVERY_WAY = (0, 6.28)
@@ -98,3 +99,16 @@ def test_a_limb_takes_its_pixels_with_it():
     strays = (moved - shapes).abs().mean(0)
     assert strays[:2].max() < 0.1 and strays[2:].min() > 2
     assert (limbs.source(moved) - shapes).abs().max() < 0.1
+
+
+def test_an_unfolded_limb_is_painted_where_its_point_goes():
+    shape = torch.tensor([-0.5j, -0.3j, 0.3, -0.3, -0.02 + 0.6j, 0.02 + 0.6j])
+    tiles = torch.zeros(60, 101, 101, dtype=torch.uint8)
+    tiles[:, 50:84, 46:55] = 200  # the two that lie together, at 50 pixels to the unit
+    unfolding = Unfolding(shape.expand(60, -1), shape, KeyedRandom((0,), 60, shape.device))
+    moved, painted = unfolding.shapes != shape, unfolding.painted(tiles, 50)
+    assert moved.sum() == len(unfolding.rows) > 10 and not moved[:, :4].any()
+    tips = unfolding.shapes[moved]
+    assert (tips.real.sign() == shape.expand(60, -1)[moved].real.sign()).all()
+    x, y = (50 + 45 * torch.view_as_real(tips)).round().long().T
+    assert (painted[unfolding.rows, y, x] > 20).all() and (painted >= tiles).all()

@@ -13,26 +13,31 @@ from ...kernels.refining import CompiledRefiner
 from ...runtime.blueprint import Blueprint
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
-from ...runtime.refiner import FrozenRefiner
+from ...runtime.refiner import JUDGED, PER_PASS, FrozenRefiner
 from ...runtime.refining import SUREST
 from .trials import Trial, Trials
 
-_TRUSTS, _ROAMING_TRUST = (0.2, 0.4, 0.6, 0.8), 0.55
+_TRUSTS, _ROAMING_TRUST = (0.3, 0.6, 0.8, 1.0), 0.55
+_CLOSER = 0.92  # the last patch's size beside the one before, so that their errors differ
 _LOST = 0.3  # box sizes: the error of a point that is on nothing, as the judge has it
 _PRIOR = 2.0  # the pull of each weight towards 0, in samples
 
 
 def trusted(frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials) -> FrozenRefiner:
-    """With the trusts that leave the least error."""
+    """With the trusts that leave the least error. What does not roam is seldom in a video, and has
+    time for the fine pass twice."""
+    coarse, fine = frozen.passes
 
-    def with_trusts(trusts: tuple[float, ...]) -> FrozenRefiner:
-        pairs = zip(frozen.passes, trusts, strict=True)
-        passes = tuple(dataclasses.replace(one, trust=trust) for one, trust in pairs)
-        return dataclasses.replace(frozen, passes=passes)
+    def with_trusts(first: float, second: float) -> FrozenRefiner:
+        passes = [dataclasses.replace(coarse, trust=first), dataclasses.replace(fine, trust=second)]
+        if not blueprint.roams:
+            passes.append(dataclasses.replace(fine, steps=_CLOSER * fine.steps, trust=second / 2))
+        mix = np.zeros((JUDGED + PER_PASS * len(passes), 3), np.float32)
+        return dataclasses.replace(frozen, passes=tuple(passes), mix=mix)
 
     if blueprint.roams:  # held-out frames flatter the stages, which have learnt their poses
-        return with_trusts((_ROAMING_TRUST,) * len(frozen.passes))
-    candidates = map(with_trusts, itertools.product(_TRUSTS, repeat=len(frozen.passes)))
+        return with_trusts(_ROAMING_TRUST, _ROAMING_TRUST)
+    candidates = itertools.starmap(with_trusts, itertools.product(_TRUSTS, _TRUSTS))
     return min(candidates, key=lambda one: mean_error(one, blueprint, trials.plain))
 
 

@@ -39,7 +39,7 @@ class PatchNetwork(Trunk):
         """Take a frozen refiner's weights. `greys` are typical inputs."""
         unit = self.thaw(frozen.trunk, greys)
         weights, bias, scale = (
-            torch.from_numpy(np.concatenate([getattr(one, name) for one in frozen.passes]))
+            torch.from_numpy(np.concatenate([getattr(one, name) for one in frozen.passes[:2]]))
             for name in ("weights", "bias", "scale")
         )
         self.own.copy_(weights * scale[..., None, None, None] / (unit * self.gain))

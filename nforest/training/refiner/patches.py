@@ -18,6 +18,7 @@ from ..finder.looks import relit
 from ..finder.photos import Photo
 from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
+from ..samples.augment.ground import MOVED, marked
 from ..samples.augment.limbs import Limbs
 from ..samples.augment.unfolding import Unfolding, overlaid
 from ..samples.random import KeyedRandom
@@ -30,7 +31,6 @@ _BLEND = np.maximum(1 - abs(_PIXELS[:, None] - _LINE) / (_LINE[1] - _LINE[0]), 0
 _SHARP = 0.7  # of a patch's step: how far apart the pixels that it is cut from may be
 _ASTRAY = 0.04  # the share of patches that are cut anywhere round the specimen
 _CROWDED = 0.35  # the share with something else laid over a part of them
-_MOVED, _MARKS = 0.4, 20  # the share on other ground, and the most that it adds to a grey
 _ALIKE = 0.06  # box sizes: places that are closer count as one
 
 
@@ -143,14 +143,12 @@ class Patches:
         self, random: np.random.Generator, rows: Array, greys: Array, steps: Array
     ) -> Array:
         """Add the faint marks of some other place, as an animal may walk anywhere."""
-        some = np.flatnonzero(random.random(len(rows)) < _MOVED)
+        some = np.flatnonzero(random.random(len(rows)) < MOVED)
         first, second, far, strength = random.random((4, len(some), 1))
         middles = abs(self.mean).max() * (1.3 + 1.5 * far) * np.exp(2j * np.pi * first)
         mesh = middles + steps[some, None] * np.exp(2j * np.pi * second) * _MESH
-        others = self._cut(random.permutation(rows)[some], mesh, steps[some]).astype("f4")
-        marks = others - np.median(others[:, ::4, ::4], (1, 2), keepdims=True)
-        marks = marks.clip(-_MARKS, _MARKS) * (0.4 + strength[..., None])
-        greys[some] = (greys[some] + marks).clip(0, 255)
+        others = self._cut(random.permutation(rows)[some], mesh, steps[some])
+        greys[some] = marked(*map(_tensor, (greys[some], others, strength[..., None]))).numpy()
         return greys
 
     def _places(self, random: np.random.Generator, passes: Array) -> Array:

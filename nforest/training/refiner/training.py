@@ -35,7 +35,7 @@ def with_refiner(
     trials, size = Trials.of(source, blueprint.cascade), float(np.median(source.shapes.sizes))
     steps = broadcast(patch_steps(trials, size, plan.roams, settings.reach))
     if plan.initial and plan.initial.refiner:  # its heads know patches of their own sizes
-        steps = np.array([one.steps for one in plan.initial.refiner.passes])
+        steps = np.array([one.steps for one in plan.initial.refiner.passes[:2]])
     log.progress.close()
     log.progress.begin(length, 0)
     log.progress.announce("refiner", 0)

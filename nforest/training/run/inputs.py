@@ -34,8 +34,8 @@ from ..samples.source import SampleSource
 from .scorer import Scorer
 
 _ENOUGH = 50  # separate photos, to take the validation split from
-_FEWEST_REFINER_STEPS = 500  # in fewer, it learns too little to improve on the stages
 _MOST_HELD = 0.1  # the share that validates, of a small set
+_BRIEF = 250  # of model.steps: with fewer, a refiner learns too little to improve on the stages
 
 
 class Inputs:
@@ -108,11 +108,12 @@ class Inputs:
     def refiner_steps(self) -> int:
         """0 for no refiner. Unless asked, faces have none, and fine-tuning keeps to its model."""
         settings = self.settings.refiner
-        steps = settings.steps or 2 * self.settings.model.steps
+        effort = min(7 + len(self.dataset.scheme), 27) / 10  # each landmark has heads to train
+        steps = settings.steps or max(2, round(effort * self.settings.model.steps))
         if settings.train != "auto":
             return steps * bool(settings.train)
         wanted = self.initial.blueprint.refiner if self.initial else not self.dataset.scheme.face
-        return steps if wanted and (settings.steps or steps >= _FEWEST_REFINER_STEPS) else 0
+        return steps if wanted and (settings.steps or self.settings.model.steps >= _BRIEF) else 0
 
     def digest(self) -> str:
         """Of the labels, the photos and the other models."""

@@ -12,6 +12,7 @@ from ..labels.plan import Plan
 from .augment.appearance import SPACING, with_appearance
 from .augment.depth import DepthMaps
 from .augment.geometry import Warp, plain_warp, turning_warp
+from .augment.ground import on_other_ground
 from .augment.limbs import Limbs
 from .augment.occluders import covered
 from .augment.render import render_numba, render_torch
@@ -113,12 +114,12 @@ class SceneGenerator:
         return Scenes(self._render(tiles, spec), each, *shapes, *labels, zoom)
 
     def _specimens(self, rows: Tensor, random: KeyedRandom) -> tuple[Tensor, Tensor]:
-        """Tiles and their shapes, in which some folded limbs have swung out."""
+        """Tiles and their shapes, some with a limb unfolded, and some on other ground."""
         tiles = torch.from_numpy(self.tiles.read(rows.cpu().numpy())).to(self.device)
         if self._mobility is None:
             return tiles, self._shapes[rows]
         unfolding = Unfolding(self._shapes[rows], self._placed - self._placed.mean(), random)
-        return unfolding.painted(tiles, self.tiles.zoom), unfolding.shapes
+        return on_other_ground(unfolding.painted(tiles, self.tiles.zoom), random), unfolding.shapes
 
     def _warp(
         self, nodes: Tensor, rows: Tensor, shapes: Tensor, random: KeyedRandom

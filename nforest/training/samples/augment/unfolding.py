@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..random import KeyedRandom
+from .ground import usual_grey
 
 _TOGETHER = 0.25  # of a limb's length: tips that are closer lie on each other
 _SHARE = 0.35  # of the shapes that have such limbs
@@ -61,9 +62,7 @@ class Unfolding:
         copies = functional.grid_sample(
             greys[:, None], grid, padding_mode="border", align_corners=True
         )
-        ground = greys[:, ::4, ::4].flatten(1).sort(1).values
-        ground = ground[:, ground.shape[1] // 2, None, None]
-        both = overlaid(greys, copies[:, 0], strength.view(greys.shape), ground)
+        both = overlaid(greys, copies[:, 0], strength.view(greys.shape), usual_grey(greys))
         return tiles.index_copy(0, self.rows, both.round().byte())
 
 
