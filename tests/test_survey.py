@@ -13,7 +13,8 @@ from nforest.runtime.scheme import Scheme
 from nforest.training.config.compose import compose_settings
 from nforest.training.config.hardware import Hardware
 from nforest.training.labels.imputation import impute
-from nforest.training.labels.survey import paired_sides, posed_boxes
+from nforest.training.labels.sides import paired_sides
+from nforest.training.labels.survey import posed_boxes
 from nforest.training.run.inputs import Inputs
 from nforest.training.samples.augment.limbs import Limbs
 from nforest.training.samples.augment.unfolding import Unfolding

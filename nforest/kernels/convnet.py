@@ -4,6 +4,7 @@ A layer's values lie row by row, with a pixel's channels together and the next l
 round them. So each row of a kernel meets one run of memory, and nothing is copied to be multiplied.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,11 +26,16 @@ class CompiledConvNet:
         self.network = network
         self._table = layer_table(network.layers)
         self.layers = self._table.records
+        self._sizes = functools.lru_cache(64)(self._measure)
+
+    def _measure(self, height: int, width: int) -> tuple[int, int, int]:
+        rows, columns = (self.network.sides(side)[-1] for side in (height, width))
+        return rows, columns, self.room(height, width)
 
     def __call__(self, greys: Array) -> Array:
-        rows, columns = (self.network.sides(side)[-1] for side in greys.shape[1:])
+        rows, columns, room = self._sizes(*greys.shape[1:])
         out = np.empty((len(greys), rows, columns, rounded_up(self.network.outputs)), np.float32)
-        _run_each(self.layers, np.ascontiguousarray(greys), self.room(*greys.shape[1:]), out)
+        _run_each(self.layers, np.ascontiguousarray(greys), room, out)
         return out[..., : self.network.outputs]
 
     def room(self, height: int, width: int) -> int:

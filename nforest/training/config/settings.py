@@ -186,13 +186,13 @@ class RefinerSettings:
     after: int = 3
     steps: int | None = None
     batch: int = 64
-    width: int = 64
+    width: int | None = None
     learning_rate: float = 0.03
 
     def __post_init__(self) -> None:
         if not isinstance(self.train, bool) and self.train != "auto":
             raise ValueError(f"refiner.train is {self.train!r}: use auto, true or false")
-        if self.width % 8:
+        if self.width and self.width % 8:
             raise ValueError("refiner.width must be a multiple of 8")
         check(self, "refiner.", reach=(0.1, 10), steps=(2, 10**8), batch=(2, 4096))
         check(self, "refiner.", width=(8, 224), learning_rate=(1e-9, 1), after=(1, limits.STAGES))

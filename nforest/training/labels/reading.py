@@ -20,7 +20,8 @@ from ...runtime.blueprint import whole_photo_box
 from ...runtime.inputs import as_boxes, as_image
 from ...runtime.scheme import Scheme
 from ..config.settings import DataSettings
-from .survey import Survey, paired_sides, posed_boxes, unboxed
+from .sides import paired_names, paired_sides
+from .survey import Survey, posed_boxes, unboxed
 
 LabelSource = Dataset | StrPath | Sequence[Dataset | StrPath]
 _READING = "format images y_up label unlabelled_hidden skip_missing rescale ignore_sizes page"
@@ -91,7 +92,8 @@ def read_test(settings: DataSettings, as_read: Scheme, trained: Scheme) -> Datas
 def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
     mirror = settings.mirror
     if mirror == "names":
-        scheme = dataclasses.replace(scheme, mirror=schemes.mirror_from_names(scheme.names))
+        pairs = paired_names(scheme.names) or schemes.mirror_from_names(scheme.names)
+        scheme = dataclasses.replace(scheme, mirror=pairs)
     elif mirror is False or mirror == "none":
         scheme = dataclasses.replace(scheme, mirror=None)
     elif isinstance(mirror, list) and all(type(point) is int for point in mirror):

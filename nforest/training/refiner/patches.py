@@ -95,7 +95,9 @@ class Patches:
         self.shapes, self.shown = (labelled.shapes - centres) / axes, labelled.weights == 1
         self.known = np.argwhere(self.shown | (labelled.visible == 0))
         weights = (
-            _rarity(self.shapes, variation.mobility) if variation.loose else self.shown * 0 + 1
+            _rarity(self.shapes, plan.mean, variation.mobility)
+            if variation.loose
+            else self.shown * 0 + 1
         )
         self._chances = weights[tuple(self.known.T)].cumsum()
         mirror = labelled.dataset.scheme.mirror
@@ -175,9 +177,8 @@ class Patches:
             level = min(level, len(photo.octaves) - 1)
             first = complex((centre + (0.5 + 0.5j)) / 2**level - (0.5 + 0.5j))
             grid = (first + complex(axis / 2**level) * places)[..., None].view("f4")
-            cv2.remap(
-                photo.octaves[level], grid, None, cv2.INTER_LINEAR, grey, cv2.BORDER_REPLICATE
-            )  # type: ignore[call-overload]
+            octave, alone = photo.octaves[level], np.empty(0)  # the grid holds both x and y
+            cv2.remap(octave, grid, alone, cv2.INTER_LINEAR, grey, cv2.BORDER_REPLICATE)
         return greys
 
     def vary(self, batch: dict[str, Array], random: np.random.Generator) -> dict[str, Array]:
@@ -195,13 +196,22 @@ def _filled(meshes: Array) -> Array:
     return np.asarray(_BLEND @ meshes.astype("c8").reshape(-1, _NODES, _NODES) @ _BLEND.T)
 
 
-def _rarity(shapes: Array, mobility: Array) -> Array:
+def _rarity(shapes: Array, mean: Array, mobility: Array) -> Array:
     """(N, L) weights: more for points that move much, and for places where they seldom are.
     An animal that rests through a video fills the labels with one pose."""
     squares = np.round(shapes / _ALIKE)
     kinds = [np.unique(column, return_inverse=True, return_counts=True) for column in squares.T]
     weights = np.array([counts[members] ** -0.5 for _, members, counts in kinds]).T
-    return np.asarray(weights / weights.mean(0) * (0.5 + mobility / (mobility.mean() + 1e-9)))
+    weights *= (0.5 + mobility / (mobility.mean() + 1e-9)) / weights.mean(0)
+    stacked = [_on_another(shape, mean) for shape in shapes]
+    return np.asarray(np.where(stacked, weights / 8, weights))
+
+
+def _on_another(shape: Array, mean: Array) -> Array:
+    """(L,) whether a point lies on one that is mostly far from it. Either may be hidden there, and
+    would learn to take the other for itself."""
+    now, usually = (abs(points - points[:, None]) for points in (shape, mean))
+    return np.asarray(((now < _ALIKE) & (usually > 3 * _ALIKE)).any(1))
 
 
 def _crowded(greys: Array, places: Array, random: np.random.Generator) -> Array:

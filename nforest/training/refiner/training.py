@@ -20,6 +20,7 @@ from .trials import Trials
 
 _NEAR = 3.0  # usual errors: how close to its true place a point must be, for its likelihood
 _NEAR_LIMB = 0.07  # box sizes: and the least that is asked of a roaming specimen's
+_FEW = 6  # landmarks, which a narrow network can tell apart
 _WORSE = 1.05  # a refiner that multiplies the validation error by more than this is left out
 
 
@@ -85,7 +86,8 @@ def _trained(
     )
     source.seed_torch("refiner")
     earlier = plan.initial.refiner if plan.initial else None
-    network = PatchNetwork(len(earlier.trunk[-1].bias) if earlier else settings.width, steps.size)
+    width = settings.width or (32 if len(plan.mean) <= _FEW else 64)
+    network = PatchNetwork(len(earlier.trunk[-1].bias) if earlier else width, steps.size)
     if earlier:
         random = np.random.default_rng(source.key("refiner start"))
         greys = training.vary(training.draw(random, 256), random)["greys"]

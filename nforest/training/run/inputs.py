@@ -108,7 +108,7 @@ class Inputs:
     def refiner_steps(self) -> int:
         """0 for no refiner. Unless asked, faces have none, and fine-tuning keeps to its model."""
         settings = self.settings.refiner
-        effort = min(7 + len(self.dataset.scheme), 27) / 10  # each landmark has heads to train
+        effort = min(max(7 + len(self.dataset.scheme), 20), 27) / 10  # for more heads
         steps = settings.steps or max(2, round(effort * self.settings.model.steps))
         if settings.train != "auto":
             return steps * bool(settings.train)

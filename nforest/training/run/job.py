@@ -29,7 +29,8 @@ from .inputs import Inputs
 from .process import quiet_lightning, torch_to_ourselves
 
 _FINDER_HEADLINE = (
-    "finder: {recall} % found in {photos} validation photos, with {false_per_photo} false a photo"
+    "finder: by itself, at a score of 0.5, {recall} % found in {photos} validation photos, "
+    "with {false_per_photo} false a photo"
 )
 
 

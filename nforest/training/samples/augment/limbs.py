@@ -12,9 +12,9 @@ from ..random import KeyedRandom
 _STEPS = 4
 _LIMB = 0.65  # of the way from a point to the middle: where its joint is
 _GRIP = 0.22  # of the specimen's radius: how far round a point the pixels go with it
-_WIDEST = 1.0  # radians that a point swings
+_WIDEST = 1.2  # radians that a point swings
 _STRETCH = 0.35  # the most that a limb's length changes, as a logarithm
-_LOOSE = 0.08  # the share of points that swing however still they are in the labels
+_LOOSE = 0.12  # the share of points that swing widely, however still they are in the labels
 
 
 class Limbs:
@@ -29,7 +29,8 @@ class Limbs:
         radius = (shapes - middle).abs().amax(1, True)
         limbs = _LIMB * (shapes - middle)
         spread = mobility * radius / (limbs.abs() + 0.1 * radius)
-        spread = torch.where(random.chance(_LOOSE * loose, count), spread.clamp_min(0.4), spread)
+        wide = random.chance(_LOOSE * loose, count)
+        spread = torch.where(wide, 0.3 + 1.5 * spread, spread)
         stretch, swing = (random.normal(1, 2, count) * spread[:, None]).unbind(1)
         vigour = random.uniform(-0.1, 1.7, 1).clamp_min(0)
         rates = torch.complex(

@@ -12,7 +12,7 @@ from ..random import KeyedRandom
 from .ground import usual_grey
 
 _TOGETHER = 0.25  # of a limb's length: tips that are closer lie on each other
-_SHARE = 0.35  # of the shapes that have such limbs
+_SHARE = 0.55  # of the shapes that have such limbs
 
 
 class Unfolding:
@@ -33,15 +33,13 @@ class Unfolding:
         chosen, points = (folded * random.uniform(0.1, 1, shapes.shape[1])).max(1, True)
         self.rows = ((chosen > 0) & random.chance(_SHARE, 1))[:, 0].nonzero()[:, 0]
         apart = (mean[points] * mean[twins.gather(1, points)].conj()).angle()
-        widest = (1.7 - apart.abs()).clamp_min(
-            0.5
-        )  # limbs that mostly lie apart go to their places
-        turns = torch.exp(1j * apart.sign() * widest * random.uniform(0.15, 1, 1))[self.rows]
+        widest = (1.7 - apart.abs()).clamp_min(1.1)
+        turns = torch.exp(1j * apart.sign() * widest * random.uniform(0.2, 1, 1))[self.rows]
         points, limb = points[self.rows], limbs.gather(1, points)[self.rows]
         self._joints, self._before = middle[self.rows] + 0.1 * limb, 0.9 * limb
-        self._after = self._before * turns * random.uniform(0.95, 1.15, 1)[self.rows]
+        self._after = self._before * turns * random.uniform(0.95, 1.35, 1)[self.rows]
         self._width = random.uniform(0.2, 0.4, 1)[self.rows]
-        self._strength = random.uniform(0.25, 0.9, 1)[self.rows]
+        self._strength = random.uniform(0.4, 1, 1)[self.rows]
         self.shapes = shapes.clone()
         self.shapes[self.rows, points[:, 0]] = (self._joints + self._after)[:, 0]
 
