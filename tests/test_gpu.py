@@ -59,7 +59,7 @@ def test_the_simulation_refuses_what_a_card_would():
         [*QUICK_PIXELS, *COMPOSED, "model.samples=300", "model.composition=grown"],
         [*QUICK, "trainer.scenes=numba"],
         [*QUICK, "finder.train=true"],
-        [*QUICK, "finder.train=true", "refiner.train=true", "refiner.batch=4", "data.boxes=pose"],
+        [*QUICK, "finder.train=true", "refiner.steps=3", "refiner.batch=4", "data.boxes=pose"],
     ],
     ids=lambda settings: f"{settings[0][6:15]} {settings[-1]}",
 )
