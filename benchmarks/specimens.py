@@ -39,8 +39,9 @@ class Runs:
 
 def frames(path: Path) -> Iterator[np.ndarray]:
     video = cv2.VideoCapture(str(path))
-    while (frame := video.read()[1]) is not None:
-        yield frame
+    decoded = (video.retrieve()[1] for _ in iter(video.grab, False))
+    while block := list(itertools.islice(decoded, 100)):  # so that decoding leaves the caches alone
+        yield from block
 
 
 def distances(points: np.ndarray, truth: np.ndarray) -> np.ndarray:

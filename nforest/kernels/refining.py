@@ -89,7 +89,7 @@ def _tally(cells: Any) -> Any:
     for cell in range(len(MIDDLES)):
         if cells[cell * _PITCH + WEIGHT] > cells[first * _PITCH + WEIGHT]:
             first = cell
-    top, best = np.float64(cells[first * _PITCH + WEIGHT]), _vote(cells, first)
+    top, best = cells[first * _PITCH + WEIGHT] * 1.0, _vote(cells, first)
     place, spread, backed, cast = 0j, 0.0, 0.0, 0.0
     for cell in range(len(MIDDLES)):
         vote, weight = _vote(cells, cell), math.exp(cells[cell * _PITCH + WEIGHT] - top)

@@ -74,8 +74,8 @@ def calibrated(
     both = torch.stack([clues[:, 0, 2], likely], 1)[:, None]
     slopes, constant = _fitted(both, weights, lambda x: _surprise(x, good))
     overall = torch.cat([slopes, constant - calibration.intercept]) / calibration.slope
-    arrays = {"mix": mix, "offsets": offsets, "overall": overall}
-    return dataclasses.replace(frozen, **{k: v.float().numpy() for k, v in arrays.items()})
+    arrays = [part.float().numpy() for part in (mix, offsets, overall)]
+    return dataclasses.replace(frozen, mix=arrays[0], offsets=arrays[1], overall=arrays[2])
 
 
 def _outcomes(refiner: CompiledRefiner, trial: Trial) -> tuple[Array, ...]:
@@ -91,7 +91,7 @@ def _surprise(logits: Tensor, truth: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
 
 
-@torch.enable_grad()  # type: ignore[no-untyped-call]
+@torch.enable_grad()
 def _fitted(
     clues: Tensor, weights: Tensor, loss: Callable[[Tensor], Tensor], start: Tensor | float = 0.0
 ) -> tuple[Tensor, Tensor]:
@@ -109,9 +109,9 @@ def _fitted(
         pull = slopes.square().sum() + 5 * offsets.square().sum() + 0.02 * common.square().sum()
         losses = loss((standard @ slopes + offsets + common + start).clamp(-30, 30))
         total = ((weights * losses).sum() + _PRIOR * pull) / weights.sum().clamp_min(1)
-        total.backward()  # type: ignore[no-untyped-call]
+        total.backward()
         return total
 
-    optimizer.step(objective)  # type: ignore[no-untyped-call]
+    optimizer.step(objective)
     found = slopes.detach() / spread
     return found, (offsets + common + start).detach() - found @ centre

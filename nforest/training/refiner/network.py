@@ -1,5 +1,7 @@
 """The refiner's network in torch, its loss, and how it freezes."""
 
+import itertools
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -54,7 +56,7 @@ class PatchNetwork(Trunk):
         weights = (self.gain * (self.shared + self.own)).flatten(0, 1).cpu()
         arrays = frozen_layer(weights, self.bias.flatten().cpu(), units, torch.ones(1))
         parts = (array.reshape(*steps.shape, OUTPUTS, *array.shape[1:]) for array in arrays)
-        return trunk, tuple(Pass(*each, trust=1.0) for each in zip(steps, *parts, strict=True))
+        return trunk, tuple(map(Pass, steps, *parts, itertools.repeat(1.0)))
 
 
 def patch_loss(network: PatchNetwork, batch: Batch) -> Tensor:

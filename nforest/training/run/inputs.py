@@ -132,9 +132,9 @@ class Inputs:
         rows = np.arange(len(self.dataset)) if rows is None else rows
         held, shapes = self._held_out(rows), LabelledShapes.of(self.dataset.take(rows))
         parts = shapes.take(np.flatnonzero(~held)), shapes.take(np.flatnonzero(held))
-        others = (model.blueprint if model else None for model in (self.initial, self.teacher))
+        initial, teacher = (m.blueprint if m else None for m in (self.initial, self.teacher))
         form = {"roams": self.labels.roams, "refined": self.refiner_steps > 0}
-        plan = make_plan(self.settings, parts[0], self.labels.whole_photo, *others, **form)
+        plan = make_plan(self.settings, parts[0], self.labels.whole_photo, initial, teacher, **form)
         asked, on_cpu = self.settings.trainer.scenes, self.hardware.device.type == "cpu"
         numba = self._method_type.needs_numba or asked == "numba" or (asked == "auto" and on_cpu)
         return self._method_type(SampleSource(plan, parts, self.hardware, numba, scratch))
