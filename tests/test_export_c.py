@@ -203,7 +203,9 @@ TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
     "TREE_DEPTH=MOST_DEPTH DOMAINS=MOST_DOMAINS PATCH_RADIUS=MOST_RADIUS",
     "nforest.runtime.finding": "CELL CROP VIEW FARTHEST=FARTHEST_MOVE",
     "nforest.runtime.tiles": "SPAN LEAST_SIDE=LEAST_OCTAVE _LEAST_CELLS",
-    "nforest.tracking": "_SAME=SAME_TRACK _REMEMBERED _RETRIED _IDLE_PARTS _PAUSE _GLIMPSE",
+    "nforest.tracking.apart": "_SAME=SAME_TRACK _RETRIED",
+    "nforest.tracking.tracks": "REMEMBERED",
+    "nforest.tracking.tracker": "_IDLE_PARTS _PAUSE _GLIMPSE",
     "nforest.smoothing": "_STILL _POSE_NOISE _POINT_NOISE",
     "ccl.runtime.simplex": "RIDGE TOLERANCE SMALLEST=LEAST_WEIGHT",
 }
