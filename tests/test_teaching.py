@@ -175,3 +175,15 @@ def test_the_mean_head_undoes_each_faces_pose(head):
     samples = [nforest.Sample(None, x[:, :2] + 50, depth=x[:, 2]) for x in faces]
     found = mean_head(nforest.Dataset(samples, MEDIAPIPE478))
     assert distance(found, head) < 0.03
+
+
+def test_fine_tuning_keeps_anchors_head_visibility_and_terms(folder, face):
+    first = nforest.load("face68-open")
+    points = first.predict(face, BOX).points + np.random.default_rng(0).normal(size=(4, 68, 2))
+    data = nforest.Dataset.from_arrays([face.copy() for _ in points], points, [BOX] * 4)
+    brief = "model.steps=2", "model.learning_rate=1e-6", "init=face68-open"
+    tuned = nforest.train(data, "run", *TINY, *brief)
+    found, before = tuned.predict(face, BOX), first.predict(face, BOX)
+    assert distance(found.points, before.points) < 1.5 and found.visibility.mean() > 0.8
+    assert len(tuned.blueprint.cascade.stages[0].encoder.descriptor.anchors) == 24
+    assert (tuned.scheme.head, tuned.info["terms"]) == (first.scheme.head, first.info["terms"])
