@@ -114,17 +114,20 @@ def test_starts_follow_the_specimen(spots):
 @pytest.mark.parametrize("renderer", ["numba", "torch"])
 def test_the_points_under_a_patch_are_the_ones_marked_hidden(spots, renderer):
     varied = "augment.occluders=varied", "augment.marks_hidden=true", f"trainer.scenes={renderer}"
+    grey = [dataclasses.replace(x, pixels=np.full_like(x.pixels, 30)) for x in spots]
+    grey[1::2] = [dataclasses.replace(x, pixels=x.pixels + 190) for x in grey[1::2]]
+    data = dataclasses.replace(spots, samples=grey)
     (plain, truth, clear), (covered, _, scenes) = (
-        scenes_of(spots, *varied, f"augment.occluded={n}") for n in (0, 1)
+        scenes_of(data, *varied, f"augment.occluded={n}") for n in (0, 1)
     )
     rows, x, y = np.arange(64)[:, None], *(np.rint(v).astype(int) for v in (truth.real, truth.imag))
     changed, hidden = abs(plain - covered)[rows, y, x] > 12, scenes.visible.numpy() == 0
     assert clear.visible.all() and 0.05 < hidden.mean() < 0.4
-    assert hidden[changed].mean() > 0.9 and changed[hidden].mean() > 0.5  # some patches are black
+    assert hidden[changed].mean() > 0.9 and changed[hidden].mean() > 0.6  # some match their ground
 
 
 def test_depth_turns_a_face_as_a_solid_and_hides_its_far_side(spots):
-    """On a cylinder, a turn by t takes the point at the angle a to sin(a + t)."""
+    """A cylinder's two edges close in as the cosine of its turn, which is 0.59 at 54°."""
     shape = spots.points[0]
     radius, across = 0.51 * np.ptp(shape[:, 0]), shape[:, 0] - shape[:17, 0].mean()
     angles = np.arcsin(np.clip(across / radius, -1, 1))
@@ -135,7 +138,7 @@ def test_depth_turns_a_face_as_a_solid_and_hides_its_far_side(spots):
     _, truth, scenes = scenes_of(data, *(f"augment.{text}" for text in turned.split()))
     facing = np.sign((truth[:, 30] - (truth[:, 0] + truth[:, 16]) / 2).real)
     widths = (truth[:, 16] - truth[:, 0]).real / abs(truth[:, 8] - truth[:, 27])
-    assert 0.45 < widths.min() / widths.max() < 0.75
+    assert np.quantile(widths, 0.1) / np.quantile(widths, 0.9) == pytest.approx(0.59, abs=0.1)
     hidden = scenes.visible.numpy() == 0
     far, near = (hidden[np.arange(64), np.where(facing * s > 0, 14, 2)] for s in (1, -1))
     assert far[widths < np.quantile(widths, 0.25)].all() and not near.any()

@@ -104,13 +104,12 @@ def test_each_setting_of_a_search(driver, faces, crowd):
         assert_same(driver.find(crowd, **search), found := faces.find(crowd, **search))
         counts.append(len(found))
     assert counts[1] >= 5 and counts[0] >= 4 > counts[3] and counts[2] == 2
-    for image in (
-        crowd[:1, :1],
-        crowd[:9],
-        crowd[:, 60:200],
-        np.tile(crowd[100:200:2, ::2], (1, 9, 1)),
-    ):
+    for image in (crowd[:1, :1], crowd[:9], crowd[:, 60:200]):
         assert_same(driver.find(image), faces.find(image))
+    strip = np.tile(crowd[100:200:2, ::2], (1, 9, 1))  # its copies tie, so they come in any order
+    ours, theirs = driver.find(strip), faces.find(strip)
+    places = np.argsort(np.argsort(ours.points[:, 0]))
+    assert_same(ours, theirs.take(np.argsort(theirs.points[:, 0, 0])[places]))
 
 
 def test_a_small_context_gives_the_best_shapes(driver, faces, crowd):

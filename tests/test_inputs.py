@@ -44,7 +44,7 @@ def test_the_portraits_landmarks_are_where_dlib_puts_them(model, face):
     assert found.points.shape == (1, 68, 2) and found.points.dtype == np.float32
     assert distance(found.points[0, list(DLIB_POINTS)], list(DLIB_POINTS.values())) < 0.025 * SIZE
     assert found.confidence[0] > 0.8 and found.error.shape == (1, 68)
-    assert found.visibility is None and found.composition is None
+    assert found.visibility.min() > 0.5 and found.composition is None
 
 
 @pytest.mark.parametrize("form", SAME)

@@ -35,7 +35,7 @@ def opened(path):
 
 
 def graph_of(model, folder, find=False):
-    write_onnx(model.blueprint, folder / "out.onnx", find)
+    write_onnx(model.blueprint, folder / "out.onnx", find, likelihood=True)
     return opened(folder / "out.onnx")
 
 
@@ -53,6 +53,12 @@ def enlarged(image, gain):
     return image.repeat(gain, 0).repeat(gain, 1)
 
 
+def test_the_default_graph_keeps_its_released_outputs(shipped, face, tmp_path):
+    write_onnx(shipped.blueprint, tmp_path / "out.onnx")
+    assert list(opened(tmp_path / "out.onnx")(face, box=BOX)) == ["points", "confidence", "error"]
+
+
+EACH_POINT = "error", "visibility", "likelihood"
 CASES = {
     "plain": lambda face: (face, BOX),
     "small": lambda face: (face[::3, ::3], BOX / 3),
@@ -71,7 +77,7 @@ def test_the_shipped_model(case, one_box, shipped, face):
     image, box = CASES[case](face)
     ours, theirs = one_box(image, box=box), shipped.predict(image, box)
     shapes = {name: value.shape for name, value in ours.items()}
-    assert shapes == {"points": (68, 2), "confidence": (), "error": (68,), "likelihood": (68,)}
+    assert shapes == {"points": (68, 2), "confidence": (), **dict.fromkeys(EACH_POINT, (68,))}
     assert distance(ours["points"], theirs.points[0]) < 0.002 * (box[2] - box[0])
     assert ours["confidence"] == pytest.approx(theirs.confidence[0], abs=0.02)
     np.testing.assert_allclose(ours["error"], theirs.error[0], rtol=0.15)

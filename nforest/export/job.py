@@ -31,6 +31,7 @@ class ExportSettings:
     output: str | None
     overwrite: bool
     find: bool = False
+    likelihood: bool = False
 
     def __post_init__(self) -> None:
         check(self, "", format="model module onnx c")
@@ -93,7 +94,7 @@ def _export_model(
         require_extra("onnx", "onnx", "onnxruntime")
         from .onnx_model import write_onnx
 
-        write_onnx(model.blueprint, path, settings.find)
+        write_onnx(model.blueprint, path, settings.find, settings.likelihood)
     elif format == "module":
         write_module(model, path)
     elif format == "c":

@@ -30,11 +30,20 @@ _OPTIONAL: dict[str, tuple[int, list[Any], Any]] = {
 }
 
 
-def write_onnx(blueprint: Blueprint, path: Path, find: bool = False) -> None:
-    """The graph takes an image and one box or, with `find`, an image and any boxes or none."""
+def write_onnx(
+    blueprint: Blueprint, path: Path, find: bool = False, likelihood: bool = False
+) -> None:
+    """The graph takes an image and one box or, with `find`, an image and any boxes or none.
+
+    Programs unpack the default graph's outputs by position, so it gains none unless asked.
+    """
     _check(blueprint)
     graph = Graph()
     inputs, outputs = (_whole_photo if find else _one_box)(blueprint, graph)
+    if not (find or likelihood):
+        del outputs["likelihood"]
+        if blueprint.marks_hidden:
+            del outputs["visibility"]
     _save(blueprint, path, graph, inputs, outputs)
 
 

@@ -62,6 +62,12 @@ class Blueprint:
         return self.cascade.variant
 
     @property
+    def marks_hidden(self) -> bool:
+        """Whether its visibility was learned from what augmentation hid."""
+        augment = self.info.get("settings", {}).get("augment", {})
+        return self.calibration.visibility and bool(augment.get("marks_hidden"))
+
+    @property
     def terms(self) -> str:
         """The terms of use of all that the file holds: the landmarks', and then the finder's."""
         own, finders = self.info.get("terms"), self.finder and self.finder.info.get("terms")

@@ -103,7 +103,7 @@ def make_plan(
             StageSettings(stage.encoder.descriptor.zoom) for stage in initial.cascade.regressors
         ]
         model = dataclasses.replace(model, stages=specs)
-        if initial.info.get("settings", {}).get("augment", {}).get("marks_hidden"):
+        if initial.marks_hidden:
             augment = dataclasses.replace(augment, marks_hidden=True)
     if model.adapt:
         model = _adapt_model(model, examples, _VIEWS_IF_REFINED if refined else _VIEWS_PER_PHOTO)
