@@ -129,7 +129,7 @@ def test_the_points_under_a_patch_are_the_ones_marked_hidden(spots, renderer):
 def test_depth_turns_a_face_as_a_solid_and_hides_its_far_side(spots):
     """A cylinder's two edges close in as the cosine of its turn, which is 0.59 at 54°."""
     shape = spots.points[0]
-    radius, across = 0.51 * np.ptp(shape[:, 0]), shape[:, 0] - shape[:17, 0].mean()
+    radius, across = 0.51 * np.ptp(shape[:, 0]), shape[:, 0] - shape[[0, 16], 0].mean()
     angles = np.arcsin(np.clip(across / radius, -1, 1))
     solid = dataclasses.replace(spots[0], depth=-radius * np.cos(angles))
     copies = [dataclasses.replace(solid, image_path=sample.image_path) for sample in spots]
