@@ -28,7 +28,7 @@ class Image(ctypes.Structure):
 
 
 class Shape(ctypes.Structure):
-    _fields_ = [("arrays", ctypes.POINTER(ctypes.c_float) * 4), ("others", ctypes.c_int * 3)]
+    _fields_ = [("arrays", ctypes.POINTER(ctypes.c_float) * 5), ("others", ctypes.c_int * 3)]
 
 
 class Result(ctypes.Structure):

@@ -176,6 +176,35 @@ INLINE void convolve_group(const Layer *layer, const Group *group, int channel, 
     if (both) finish(layer, group, channel + LANES, late);
 }
 
+#ifdef WIDE_PRODUCTS
+/* The same for four vectors of channels, two to a register of AVX-512. */
+INLINE void convolve_wide(const Layer *layer, const Group *group, int channel) {
+    const int run = layer->size * layer->inputs, next = LANES * layer->size * run;
+    const int16_t *weights = layer->weights + channel * layer->size * run;
+    __m512i sums[2][GROUP];
+    for (int k = 0; k < 2 * GROUP; k++)
+        sums[k / GROUP][k % GROUP] =
+            _mm512_loadu_si512(layer->bias + channel + k / GROUP * 2 * LANES);
+    for (size_t row = 0; row < layer->size * group->pitch; row += group->pitch)
+        for (size_t i = row; i < row + run; i += 2, weights += 2 * LANES) {
+            __m512i first = joined(load16(weights), load16(weights + next));
+            __m512i second = joined(load16(weights + 2 * next), load16(weights + 3 * next));
+#pragma GCC unroll 4
+            for (int k = 0; k < GROUP; k++) {
+                __m512i pair = _mm512_set1_epi32(pair_at(group->sources[k] + i));
+                sums[0][k] = WIDE_PRODUCTS(sums[0][k], pair, first);
+                sums[1][k] = WIDE_PRODUCTS(sums[1][k], pair, second);
+            }
+        }
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; part++) {
+        Ints halves[GROUP];
+        for (int k = 0; k < GROUP; k++) halves[k] = half_of(sums[part / 2][k], part % 2);
+        finish(layer, group, channel + part * LANES, halves);
+    }
+}
+#endif
+
 /* The result goes to `outputs` as floats if that is not NULL, and otherwise to `target`. */
 static void convolve(const Layer *shared, const Plane *source, const Plane *target,
                      float *outputs) {
@@ -192,6 +221,10 @@ static void convolve(const Layer *shared, const Plane *source, const Plane *targ
             if (++x == width) x = 0, y++;
         }
         int channel = 0;
+#ifdef WIDE_PRODUCTS
+        for (; channel + 4 * LANES <= layer.outputs; channel += 4 * LANES)
+            convolve_wide(&layer, &group, channel);
+#endif
         for (; channel + 2 * LANES <= layer.outputs; channel += 2 * LANES)
             convolve_group(&layer, &group, channel, 1);
         if (channel < layer.outputs) convolve_group(&layer, &group, channel, 0);

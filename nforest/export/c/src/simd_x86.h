@@ -76,6 +76,17 @@ INLINE Ints gather_pairs(const int16_t *from, Ints places) {
 
 #if defined(__AVX512VNNI__) && defined(__AVX512VL__)
 #define ADD_PRODUCTS _mm256_dpwssd_epi32
+#ifdef __GNUC__
+#define WIDE_PRODUCTS _mm512_dpwssd_epi32
+/* The masked forms, because GCC 12 warns of the undefined vector in the plain ones. */
+INLINE __m512i joined(Ints a, Ints b) {
+    return _mm512_maskz_inserti64x4(0xFF, _mm512_castsi256_si512(a), b, 1);
+}
+INLINE Ints half_of(__m512i a, int upper) {
+    return upper ? _mm512_maskz_extracti64x4_epi64(15, a, 1)
+                 : _mm512_maskz_extracti64x4_epi64(15, a, 0);
+}
+#endif
 #elif defined(__AVXVNNI__)
 #define ADD_PRODUCTS _mm256_dpwssd_avx_epi32
 #endif
