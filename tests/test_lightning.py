@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import weakref
 
 import lightning
 import numpy as np
@@ -152,3 +153,16 @@ def test_a_format_1_checkpoint_goes_on_at_its_place_in_the_schedule(tmp_path, mo
     np.testing.assert_allclose(seen.rates["stage2"], 0.02 * np.minimum(1, (1 - progress) / 0.8))
     found = [nforest.evaluate(m, LABELS).found.points for m in (model, RELEASED / "gnf.npz")]
     assert distance(*found) < 0.5
+
+
+def test_a_finished_stage_lets_go_of_its_samples(stars, tmp_path):
+    buffers, alive = [], []
+
+    class Watch(lightning.Callback):
+        def on_fit_start(self, trainer, module):
+            now = trainer.datamodule.buffer
+            alive.extend(old() not in (None, now) for old in buffers)
+            buffers.append(weakref.ref(now))
+
+    nforest.train(stars / "train.json", tmp_path, *TINY, callbacks=Watch())
+    assert len(alive) == 6 and not any(alive)

@@ -134,6 +134,10 @@ class StageTrainer:
             if isinstance(stop.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
+        # Lightning binds these to the module. A callback outlives it, and would keep its samples.
+        for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            for name in ("log", "log_dict"):
+                vars(callback).pop(name, None)
 
 
 def _afresh(callback: Callback, name: str, folder: Path) -> Callback:
