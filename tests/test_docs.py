@@ -84,7 +84,7 @@ def test_examples_run(page, files, lab, cli, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#:]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
