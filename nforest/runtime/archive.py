@@ -43,6 +43,17 @@ def read(path: StrPath, record_type: Callable[[str], type]) -> Any:
         return record
 
 
+def read_kind(path: StrPath, wanted: str, record: type, noun: str) -> Any:
+    """`read`, for a loader of one kind. A file of another is refused, with the loader to use."""
+
+    def record_type(kind: str) -> type:
+        loader = {"forest": "load_forest", "table": "load_estimator"}.get(kind, "load")
+        require(kind == wanted, f"it holds a {kind} model, not {noun}: use nforest.{loader}")
+        return record
+
+    return read(path, record_type)
+
+
 def kind_of(path: StrPath) -> str:
     with _opened(path) as (header, _):
         return str(header["kind"])

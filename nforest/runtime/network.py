@@ -80,11 +80,5 @@ class EncodedForest(GreedyForest):
 
 def load_forest(path: StrPath) -> FrozenNetwork:
     """Load what a frozen forest's or network's `save` wrote."""
-
-    def record_type(kind: str) -> type:
-        loader = "load_estimator" if kind == "table" else "load"
-        require(kind == KIND, f"it holds a {kind} model, not a forest: use nforest.{loader}")
-        return FrozenNetwork
-
-    network: FrozenNetwork = archive.read(path, record_type)
+    network: FrozenNetwork = archive.read_kind(path, KIND, FrozenNetwork, "a forest")
     return network

@@ -104,11 +104,5 @@ def softmax(logits: Array, axis: int = 1) -> Array:
 
 def load_estimator(path: StrPath) -> FrozenEstimator:
     """Load what a scikit-learn estimator's `save` wrote. It needs no torch or scikit-learn."""
-
-    def record_type(kind: str) -> type:
-        loader = "load_forest" if kind == "forest" else "load"
-        require(kind == KIND, f"it holds a {kind} model, not an estimator: use nforest.{loader}")
-        return FrozenEstimator
-
-    estimator: FrozenEstimator = archive.read(path, record_type)
+    estimator: FrozenEstimator = archive.read_kind(path, KIND, FrozenEstimator, "an estimator")
     return estimator
