@@ -40,21 +40,24 @@ _EDGE = [
 _MIRROR, _MIRROR_68 = np.array(MEDIAPIPE478.mirror), np.array(IBUG68.mirror)
 
 
-def with_68_points(meshes: Dataset, jaw: str = "outline") -> Dataset:
-    """`jaw` is "outline", where the face's edge shows, or "projected", where a 3-D head has it."""
+def with_68_points(meshes: Dataset) -> Dataset:
+    """With the jaw on the face's outline."""
     if meshes.scheme.name != MEDIAPIPE478.name or any(x.depth is None for x in meshes):
         raise ValueError("this needs MediaPipe's 478 points, with their depth")
-    return dataclasses.replace(meshes, samples=[_sample(x, jaw) for x in meshes], scheme=IBUG68)
+    return dataclasses.replace(meshes, samples=[_sample(x) for x in meshes], scheme=IBUG68)
 
 
-def _sample(sample: Sample, jaw: str) -> Sample:
+def _sample(sample: Sample) -> Sample:
     assert sample.depth is not None
-    points = points_68(np.c_[sample.points, sample.depth], jaw)
+    points = points_68(np.c_[sample.points, sample.depth])
     return dataclasses.replace(sample, points=points[:, :2], depth=points[:, 2], visible=None)
 
 
 def points_68(mesh: Array, jaw: str = "outline") -> Array:
-    """From (478, 3) to (68, 3)."""
+    """From (478, 3) to (68, 3).
+
+    `jaw` is "outline", where the face's edge shows, or "projected", where a 3-D head has it.
+    """
     points = np.empty((68, 3))
     for half, order in ((mesh, np.arange(68)), (mesh[_MIRROR], _MIRROR_68)):
         for point, vertices in _VERTICES.items():
