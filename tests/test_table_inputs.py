@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -62,12 +63,15 @@ FORMS = {
     "objects": lambda f: f.astype(object),
     "other categories": lambda f: f.astype({"town": pd.CategoricalDtype(["Lyon", "Köln", "Oslo"])}),
     "through a CSV": lambda f: pd.read_csv(io.StringIO(f.to_csv())),
-    "text": lambda f: pd.read_csv(io.StringIO(f.to_csv()), dtype=str, na_filter=False).assign(
-        ward=f.ward
-    ),
+    "text": lambda f: pd.read_csv(io.StringIO(f.to_csv()), dtype=str, na_filter=False),
+    "wards as text": lambda f: f.assign(ward=f.ward.astype(float).map("{:.1f}".format, "ignore")),
+    "dates as text": lambda f: f.astype({"seen": str}),
     "padded": lambda f: f.assign(town=" " + f.town.fillna("")),
     "zoned": lambda f: f.assign(seen=f.seen.dt.tz_localize("UTC").dt.tz_convert("+09:00")),
     "polars": lambda f: pl.DataFrame(records(f)).cast({"town": pl.Categorical}),
+    "Arrow's interface": lambda f: SimpleNamespace(
+        column_names=list(f)[::-1], columns=[f[name].to_numpy() for name in list(f)[::-1]]
+    ),
     "records": records,
     "columns": lambda f: f.to_dict("list"),
     "array": lambda f: f.to_numpy(),
@@ -83,7 +87,9 @@ def test_every_form_of_a_table_gives_the_same_values(form, table, fitted):
         np.testing.assert_array_equal(model.predict(FORMS[form](frame)), fitted.predict(frame))
 
 
-@pytest.mark.parametrize("form", ["nullable", "objects", "polars", "records", "lists"])
+@pytest.mark.parametrize(
+    "form", ["nullable", "objects", "polars", "records", "lists", "dates as text"]
+)
 def test_every_form_of_a_table_gives_the_same_fit(form, table, fitted):
     frame = FORMS[form](table[0][:1000])
     model = NeuralForestRegressor(categorical_features=[4], **QUICK).fit(frame, table[1][:1000])
@@ -96,8 +102,65 @@ def test_one_row_may_be_a_series_or_a_dictionary(table, fitted):
 
 
 def test_an_unseen_level_is_an_average_one(table, fitted):
-    means = {t: fitted.predict(table[0].assign(town=t)).mean() for t in ("Oslo", "Rome", None)}
+    with pytest.warns(UserWarning, match="'town' has none of the levels .* holds 'Rome'"):
+        means = {t: fitted.predict(table[0].assign(town=t)).mean() for t in ("Oslo", "Rome", None)}
     assert means["Oslo"] - 0.1 < means["Rome"] < means[None] + 0.1
+
+
+DAYS, CODES = pd.to_datetime(["2020-01-01", "2020-01-02"]), [10**17 + 1, 10**17 + 2]
+
+
+def stumps(cells, **settings):
+    """Fitted to give each cell's place in `cells`."""
+    frame, places = pd.DataFrame({"c": pd.Series(cells).repeat(20)}), np.arange(len(cells))
+    return NeuralForestRegressor(32, 2, 1, 0, **settings).fit(frame, places.repeat(20))
+
+
+@pytest.mark.parametrize(
+    "trained, given",
+    [
+        (["00501", "02134"], [501, 2134]),
+        ([501, 2134], ["00501", "2134.0"]),
+        (["01", "1"], ["01", 1]),
+        (["false", "true"], [False, True]),
+        ([False, True], [0, 1]),
+        (DAYS.as_unit("ns"), DAYS.as_unit("s")),
+        (DAYS, ["2020-01-01", "2020-01-02T00:00"]),
+        (CODES, pd.array([*CODES, None], "Int64")),
+        (pd.Categorical([*CODES, None]), CODES),
+    ],
+)
+def test_a_level_is_known_however_it_is_spelled(trained, given):
+    found = stumps(trained, categorical_features=["c"]).predict(pd.DataFrame({"c": given}))
+    np.testing.assert_allclose(found[:2], [0, 1], atol=0.05)
+
+
+def test_codes_with_underscores_are_not_numbers():
+    found = stumps(["1_12", "11_2"]).predict({"c": ["1_12", "11_2"]})
+    np.testing.assert_allclose(found, [0, 1], atol=0.05)
+
+
+def test_durations_and_plain_numbers_are_not_taken_for_each_other():
+    days, durations = [3, 5], pd.to_timedelta([3, 5], "D")
+    model = stumps(durations)
+    np.testing.assert_allclose(model.predict({"c": list(durations)}), [0, 1], atol=0.05)
+    assert "c > 346000 seconds" in model.export_text()  # four days, rounded
+    for trained, given in ((days, durations), (durations, days)):
+        with pytest.raises(ValueError, match="column 'c': .* was fitted on (numbers|durations)"):
+            stumps(trained).predict(pd.DataFrame({"c": given}))
+
+
+@pytest.mark.parametrize("form", ["${}", "1,{:03}", "{} %", "01/02/19{:02}"])
+def test_figures_that_are_read_as_categories_are_named(form):
+    with pytest.warns(UserWarning, match="'c' holds text such as .* read as categories"):
+        stumps([form.format(number) for number in range(70)])
+
+
+def test_columns_that_cannot_be_matched_by_name_are_not_taken_in_silence(table, fitted):
+    with pytest.warns(UserWarning, match="taken in their order"):
+        fitted.frozen_.predict(pd.DataFrame(table[0].to_numpy()))
+    with pytest.warns(UserWarning, match="taken in their order"):
+        NeuralForestRegressor(1).fit([[0, 1], [1, 0]], [0, 1]).predict({"b": 0, "a": 1})
 
 
 def test_bad_tables_are_refused_by_name(table, fitted):

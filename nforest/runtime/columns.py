@@ -1,8 +1,7 @@
 """Read a user's table, of any library, as numbers: NaN for a gap, and a code for a category."""
 
-import datetime
 import functools
-import numbers
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,11 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from .cells import (
+    EPOCH,
+    SECOND,
+    distinct,
+    is_missing,
+    level_of,
+    read_duration,
+    read_flag,
+    read_number,
+    read_time,
+    value_of,
+)
 from .records import Array, require
 
-KINDS = ("number", "flag", "time", "category")
 OTHER = -1  # the code of a level that is not listed
-_SECOND, _EPOCH = np.timedelta64(1, "s"), np.datetime64(0, "s")
+_READERS = {"number": read_number, "flag": read_flag, "time": read_time, "duration": read_duration}
+KINDS = (*_READERS, "category")
+_MANY_UNSEEN = 20  # cells. So many with no known level among them suggest a mistake
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +38,12 @@ class Column:
     def __post_init__(self) -> None:
         require(self.kind in KINDS, f"unknown kind of column {self.kind!r}")
 
-    def read(self, cells: Array) -> Array:
-        """(N,) float64. A time is in seconds since 1970, in UTC if it has a zone."""
+    def read(self, column: Any) -> Array:
+        """(N,) float64. Durations are in seconds, and times in seconds since 1970."""
+        cells = cells_of(column, self.kind == "category")
         try:
-            values = self._read(cells)
+            require(cells.ndim == 1, f"it has the shape {cells.shape}, not one cell a row")
+            values = self._read_levels(cells) if self.kind == "category" else self._read(cells)
             require(not np.isinf(values).any(), "it holds infinity: use NaN for a missing value")
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
@@ -37,22 +51,41 @@ class Column:
         return values
 
     def _read(self, cells: Array) -> Array:
-        if self.kind == "category":
-            return _each(cells, lambda cell: self._codes.get(level_of(cell), OTHER))
-        if self.kind == "time":
-            if cells.dtype.kind == "M":
-                return np.asarray((cells - _EPOCH) / _SECOND)
-            return _each(cells, _seconds)
-        if cells.dtype.kind == "m":
-            return np.asarray(cells / _SECOND)
-        require(cells.dtype.kind != "M", "it holds times, and was fitted on numbers")
-        if cells.dtype.kind in "biuf":
+        if self.kind == "time" and cells.dtype.kind == "M":
+            return np.asarray((cells - EPOCH) / SECOND)
+        if self.kind == "duration" and cells.dtype.kind == "m":
+            return np.asarray(cells / SECOND)
+        if self.kind in ("number", "flag") and cells.dtype.kind in "biuf":
             return cells.astype(float)
-        return _each(cells, _flag if self.kind == "flag" else _number)
+        return _each(cells, _READERS[self.kind])
+
+    def _read_levels(self, cells: Array) -> Array:
+        codes = _each(cells, self._code)
+        unseen = np.flatnonzero(codes == OTHER)
+        if self.levels and len(unseen) >= _MANY_UNSEEN and not (codes > OTHER).any():
+            warnings.warn(
+                f"column {self.name!r} has none of the levels that it was fitted on: it holds "
+                f"{level_of(cells[unseen[0]])!r}, and they are such as {self.levels[0]!r}",
+                stacklevel=2,
+            )
+        return codes
+
+    def _code(self, cell: Any) -> int:
+        level = level_of(cell)
+        if level in self._codes:
+            return self._codes[level]
+        return self._codes_by_value.get(value_of(level), OTHER)
 
     @functools.cached_property
     def _codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @functools.cached_property
+    def _codes_by_value(self) -> dict[Any, int]:
+        """For a level that a CSV or JSON file spells otherwise, unless two have its value."""
+        values = [value_of(level) for level in self.levels]
+        counts = Counter(values)
+        return {x: code for code, x in enumerate(values) if x is not None and counts[x] == 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +98,7 @@ class Schema:
     def read(self, table: Any) -> Array:
         """(N, F) float64. Named columns may come in any order, and among others."""
         labels, found = columns_of(table)
-        names, places = [column.name for column in self.columns], range(len(found))
+        names = [column.name for column in self.columns]
         given = Counter(map(str, labels or ()))
         missing = [name for name in names if name not in given]
         if labels is not None and not missing:
@@ -75,24 +108,32 @@ class Schema:
             found = [by_name[name] for name in names]
         elif self.named and any(isinstance(label, str) for label in labels or ()):
             raise ValueError(f"the table lacks these feature names: {', '.join(missing)[:500]}")
+        elif labels is not None and (self.named or labels != list(range(len(labels)))):
+            warnings.warn(
+                "the table's feature names are not those that the model was fitted with, so its "
+                "columns are taken in their order",
+                stacklevel=2,
+            )
         require(
             len(found) == len(names),
-            f"the table has {len(places)} columns, and the model was fitted on {len(names)}",
+            f"the table has {len(found)} columns, and the model was fitted on {len(names)}",
         )
-        values = [c.read(np.asarray(cells)) for c, cells in zip(self.columns, found, strict=True)]
+        values = [c.read(cells) for c, cells in zip(self.columns, found, strict=True)]
         require(len({len(v) for v in values}) == 1, "the table's columns differ in length")
         return np.stack(values, 1)
 
 
 def columns_of(table: Any) -> tuple[list[Any] | None, list[Any]]:
-    """The labels, if any, and the columns of a DataFrame, a dictionary of columns, a dictionary
-    that is one row, a list of such rows, or anything that makes a 2-D array."""
+    """The labels, if any, and the columns of a DataFrame, an Arrow table, a dictionary of columns,
+    a dictionary that is one row, a list of such rows, or anything that makes a 2-D array."""
     if hasattr(table, "columns") and hasattr(table, "dtypes"):
         pandas = hasattr(table, "items")  # whose labels may repeat
         columns = [c for _, c in table.items()] if pandas else [table[c] for c in table.columns]
         return list(table.columns), columns
+    if hasattr(table, "columns") and hasattr(table, "column_names"):
+        return list(table.column_names), [np.asarray(column) for column in table.columns]
     if hasattr(table, "keys") and hasattr(table, "items"):  # a Series is one row too
-        return list(table.keys()), [_cells(column) for _, column in table.items()]
+        return list(table.keys()), [_as_column(column) for _, column in table.items()]
     if isinstance(table, Sequence) and table and isinstance(table[0], Mapping):
         labels = list(dict.fromkeys(label for row in table for label in row))
         return labels, [np.array([row.get(label) for row in table], object) for label in labels]
@@ -101,57 +142,24 @@ def columns_of(table: Any) -> tuple[list[Any] | None, list[Any]]:
     return None, list(array.T)
 
 
-def is_missing(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return not cell.strip()
-    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+def cells_of(column: Any, category: bool) -> Array:
+    """A column as an array whose `tolist` keeps each cell's value and kind."""
+    cells = np.asarray(column)
+    if cells.dtype.kind in "mM":  # nanoseconds would become plain integers
+        return cells.astype(f"{cells.dtype.kind}8[us]")
+    rounded = category and cells.dtype.kind == "f" and (abs(cells) >= 2**53).any()
+    if rounded and hasattr(column, "to_list"):  # long codes, which a gap turned into floats
+        return np.array(column.to_list(), object)
+    return cells
 
 
-def level_of(cell: Any) -> str:
-    """A category's name. 3, 3.0 and "3" are one level, as gaps turn whole numbers into floats."""
-    if isinstance(cell, float | np.floating):
-        return str(int(cell)) if cell.is_integer() else f"{cell:.7g}"
-    return (cell.decode() if isinstance(cell, bytes) else str(cell)).strip()
-
-
-def distinct(cells: list[Any]) -> Counter[Any]:
-    """How often each cell is there."""
-    try:
-        return Counter(cells)
-    except TypeError as error:
-        raise TypeError(f"each argument must be a string, a number or a time ({error})") from None
-
-
-def _cells(column: Any) -> Any:
+def _as_column(column: Any) -> Any:
     if hasattr(column, "dtype") and np.ndim(column):
         return column
     return np.array(column, object, ndmin=1)
 
 
 def _each(cells: Array, convert: Callable[[Any], float]) -> Array:
-    require(cells.ndim == 1, f"it has the shape {cells.shape}, not one cell a row")
     listed = cells.tolist()
     known = {cell: np.nan if is_missing(cell) else convert(cell) for cell in distinct(listed)}
     return np.fromiter(map(known.__getitem__, listed), float, len(listed))
-
-
-def _number(cell: Any) -> float:
-    if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return float(np.timedelta64(cell) / _SECOND)
-    try:
-        return float(cell)
-    except (TypeError, ValueError):
-        raise ValueError(f"it holds {cell!r}, and was fitted on numbers") from None
-
-
-def _flag(cell: Any) -> float:
-    return _number({"false": 0, "true": 1}.get(str(cell).strip().lower(), cell))
-
-
-def _seconds(cell: Any) -> float:
-    require(not isinstance(cell, numbers.Number), f"it holds {cell!r}, and was fitted on times")
-    if isinstance(cell, str):
-        cell = datetime.datetime.fromisoformat(cell.strip())
-    if getattr(cell, "tzinfo", None):
-        return float(cell.timestamp())
-    return float((np.datetime64(cell) - _EPOCH) / _SECOND)

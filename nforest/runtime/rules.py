@@ -114,4 +114,5 @@ def _measure(column: Column, value: float, step: float) -> str:
     """To a hundredth of the `step` between the knots on either side."""
     if column.kind == "time":
         return str(np.datetime64(round(value), "s"))
-    return f"{round(value, 2 - int(np.floor(np.log10(step)))):.15g}"
+    rounded = round(value, 2 - int(np.floor(np.log10(step))))
+    return f"{rounded:.15g}{' seconds' if column.kind == 'duration' else ''}"

@@ -16,7 +16,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..runtime.atomic import StrPath
-from ..runtime.columns import Schema, distinct, is_missing
+from ..runtime.cells import distinct, is_missing
+from ..runtime.columns import Schema
 from ..runtime.forest import GreedyForest
 from ..runtime.records import Array, require
 from ..runtime.sparse_forest import SparseForest

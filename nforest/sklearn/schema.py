@@ -1,19 +1,22 @@
 """Decide what each column of a training table holds."""
 
-import contextlib
-import datetime
+import re
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..runtime.columns import Column, Schema, columns_of, distinct, is_missing, level_of
+from ..runtime.cells import DURATIONS, distinct, is_missing, level_of, read_number, read_time
+from ..runtime.columns import Column, Schema, cells_of, columns_of
 from ..runtime.records import Array, require
 
 _FEW_LEVELS = 64  # a column with more pools the levels that it has only once
 _MOST_LEVELS = 20_000
 _CATEGORY_TYPES = ("category", "Categorical", "Enum")  # as pandas and polars name them
+_KINDS = {"b": "flag", "M": "time", "m": "duration"}  # by numpy's letters
+_FIGURES = re.compile(r"\W*\d[\W\d]*")  # as in "$1,200", "3,5" or "31/12/2024"
 
 
 def infer_schema(table: Any, declared: Any, kept: Array) -> Schema:
@@ -28,7 +31,7 @@ def infer_schema(table: Any, declared: Any, kept: Array) -> Schema:
         require(len(cells) == len(kept), f"X has {len(cells)} samples, and y has {len(kept)}")
         category = name in categories or str(cells.dtype).startswith(_CATEGORY_TYPES)
         try:
-            columns.append(_column(name, np.asarray(cells)[kept], category))
+            columns.append(_column(name, cells_of(cells, category)[kept], category))
         except TypeError as error:
             raise TypeError(f"column {name!r}: {error}") from None
     return Schema(tuple(columns), any(isinstance(label, str) for label in labels or ()))
@@ -50,22 +53,10 @@ def _declared(declared: Any, names: list[str]) -> set[str]:
 def _column(name: str, cells: Array, category: bool) -> Column:
     require(cells.dtype.kind != "c", f"column {name!r} holds complex numbers")
     if not category and cells.dtype.kind in "biufmM":
-        return Column(name, {"b": "flag", "M": "time"}.get(cells.dtype.kind, "number"))
+        return Column(name, _KINDS.get(cells.dtype.kind, "number"))
     counts = {cell: n for cell, n in distinct(cells.tolist()).items() if not is_missing(cell)}
-    if counts and not category:
-        if all(isinstance(cell, bool | np.bool_) for cell in counts):
-            return Column(name, "flag")
-        if all(isinstance(cell, datetime.date | np.datetime64) for cell in counts):
-            return Column(name, "time")
-        words = [cell for cell in counts if not _is_number(cell)]
-        if not words:
-            return Column(name, "number")
-        if len(counts) > 10 * len(words):
-            warnings.warn(
-                f"column {name!r} holds numbers and {words[0]!r}, so it is read as categories: "
-                "make that NaN if it marks a gap, or name the column in categorical_features",
-                stacklevel=5,
-            )
+    if counts and not category and (kind := _kind(name, list(counts))) != "category":
+        return Column(name, kind)
     levels = Counter[str]()
     for cell, count in counts.items():
         levels[level_of(cell)] += count
@@ -73,8 +64,38 @@ def _column(name: str, cells: Array, category: bool) -> Column:
     return Column(name, "category", tuple(sorted(common)))
 
 
-def _is_number(cell: Any) -> bool:
-    with contextlib.suppress(TypeError, ValueError):
-        float(cell)
-        return True
-    return isinstance(cell, datetime.timedelta | np.timedelta64)
+def _kind(name: str, cells: list[Any]) -> str:
+    """Of a column of objects or text, from its distinct cells. It warns of categories that look
+    like numbers or times, as the forest would not see their order."""
+    if all(isinstance(cell, bool | np.bool_) for cell in cells):
+        return "flag"
+    if all(isinstance(cell, DURATIONS) for cell in cells):
+        return "duration"
+    for kind, read in (("number", read_number), ("time", read_time)):
+        words = [cell for cell in cells if not _reads(read, cell)]
+        if not words:
+            return kind
+        if len(cells) > 10 * len(words):
+            _warn(name, f"{kind}s and {words[0]!r}", "make that NaN if it marks a gap")
+            return "category"
+    figures = [cell for cell in cells if _FIGURES.fullmatch(str(cell))]
+    if len(figures) > max(_FEW_LEVELS, 0.9 * len(cells)):
+        example = next(str(cell) for cell in figures if not _reads(read_number, cell))
+        _warn(name, f"text such as {example!r}", "convert it if it is numbers or times")
+    return "category"
+
+
+def _reads(read: Callable[[Any], float], cell: Any) -> bool:
+    try:
+        read(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _warn(name: str, found: str, remedy: str) -> None:
+    warnings.warn(
+        f"column {name!r} holds {found}, so it is read as categories: {remedy}, "
+        "or name the column in categorical_features",
+        stacklevel=6,
+    )
