@@ -1,5 +1,7 @@
 """The estimators as scikit-learn's users meet them, and as release 0.1 had them."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -89,6 +91,20 @@ def test_weights_set_the_odds(class_weight, heavy, expected, rng):
     assert found.mean() == pytest.approx(expected, abs=0.04)
 
 
+def test_class_weights_take_classes_that_are_digits():
+    x, y = np.zeros((100, 1)), np.array(["0", "1"]).repeat(50)
+    model = NeuralForestClassifier(class_weight={"0": 1, "1": 3, "absent": 9}, **SMALL).fit(x, y)
+    assert model.predict_proba(x)[0, 1] == pytest.approx(0.75, abs=0.01)
+
+
+def test_targets_that_are_times():
+    x, y = np.arange(4.0)[:, None], np.array(["2020-01-01", "2021-01-01"], "M8[ns]").repeat(2)
+    saved = NeuralForestClassifier(**QUICK).fit(x, y).frozen_
+    assert (saved.predict(x).astype("M8[ns]") == y).all() and saved.classes.dtype.kind == "U"
+    with pytest.raises(ValueError, match="y has missing values"):
+        NeuralForestRegressor(**SMALL).fit(x, np.array([1, 2, "NaT", 4], "m8[s]"))
+
+
 def test_rows_without_weight_change_nothing(rng):
     x, y = rng.normal(size=(400, 3)), rng.normal(size=400)
     y[300:] = 1e30
@@ -136,6 +152,8 @@ def test_mistakes_are_named():
         ({"depth": 40}, {}, "depth must be at most"),
         ({"trees": 0}, {}, "trees is 0"),
         ({"categorical_features": ["age"]}, {}, "age.*the table lacks"),
+        ({"class_weight": {"1": 2}}, {}, r"has \['1'\], and the classes are \[0, 1\]"),
+        ({"class_weight": "even"}, {}, "not 'balanced' or a dictionary"),
         ({}, {"X_val": x}, "both X_val and y_val"),
         ({}, {"X_val": x, "y_val": y + 1}, r"classes that y lacks: \[2\]"),
         ({}, {"X_val": x[:, :1], "y_val": y}, "has 1 columns"),
@@ -164,6 +182,22 @@ def test_the_released_attributes_work_together(rng, tmp_path):
     model = NeuralForestRegressor(**QUICK).fit(x, x[:, 1:3])
     values = model.target_scaler_.inverse_transform(model.forest_(inputs))
     np.testing.assert_allclose(values, model.predict(x), atol=1e-3)
+
+
+class Centred(NeuralForestRegressor):
+    def __init__(self, trees):
+        super().__init__(trees, 2, 1, 10, random_state=0)
+
+    def fit(self, X, y):
+        self.mean_ = y.mean()
+        return super().fit(X, y - self.mean_)
+
+
+def test_a_subclass_keeps_its_own_attributes_and_pickles(rng):
+    x = rng.normal(size=(100, 2))
+    model = Centred(4).fit(x, x[:, 0])
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.mean_ == x[:, 0].mean() and (copy.predict(x) == model.predict(x)).all()
 
 
 def test_an_estimator_that_the_release_pickled_still_predicts():

@@ -97,6 +97,12 @@ class FrozenEstimator:
         return np.asarray(sums * self.scale + self.bias)
 
 
+def labels_of(classes: Array) -> tuple[str, ...]:
+    """Each class as JSON. Times become text."""
+    plain = classes.astype(str) if classes.dtype.kind in "mM" else classes
+    return tuple(json.dumps(label, default=str) for label in plain.tolist())
+
+
 def softmax(logits: Array, axis: int = 1) -> Array:
     powers = np.exp(logits - logits.max(axis, keepdims=True))
     return np.asarray(powers / powers.sum(axis, keepdims=True))

@@ -2,28 +2,31 @@
 
 import dataclasses
 import functools
-import json
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import assert_all_finite, check_array, check_random_state, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..runtime.atomic import StrPath
-from ..runtime.cells import distinct, is_missing
 from ..runtime.columns import Schema
 from ..runtime.forest import GreedyForest
 from ..runtime.records import Array, require
 from ..runtime.sparse_forest import SparseForest
-from ..runtime.table import FrozenEstimator, softmax
+from ..runtime.table import FrozenEstimator, labels_of, softmax
 from . import released
-from .committee import FEWEST_TO_HOLD_OUT, fit_committee
+from .arguments import (
+    checked_labels,
+    checked_table,
+    checked_values,
+    checked_weights,
+    class_weights,
+    counted_rows,
+)
+from .committee import fit_committee
 from .objective import LogLoss, Objective, Rows
 from .ranks import fit_encoding
 from .recipe import Recipe
@@ -37,6 +40,9 @@ _SETTINGS = """
     it held out, and joins them. After `fit`, `frozen_` is the whole of it on numpy alone, and
     `feature_importances_` has each column's share. `forest_` is the forest as a `GreedyForest`,
     which takes features standardised by `scaler_`.
+
+    `fit` takes `sample_weight`, and a validation set as `X_val`, `y_val` and `sample_weight_val`.
+    `apply`, `export_text` and `save` are those of a `FrozenEstimator`.
 
     Args:
         trees: In each forest.
@@ -90,14 +96,14 @@ class _NeuralForestEstimator(BaseEstimator):
         require(y is not None, "this estimator requires y to be passed, but the target y is None")
         require((X_val is None) == (y_val is None), "give both X_val and y_val, or neither")
         require(X_val is not None or sample_weight_val is None, "sample_weight_val needs X_val")
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        X, y = _table(X), self._checked_targets(y)
-        weights = _weights(sample_weight, len(y), "sample_weight")
+        for name in ("frozen_", "forest_", "feature_names_in_"):  # of an earlier fit
+            vars(self).pop(name, None)
+        X, y = checked_table(X), self._checked_targets(y)
+        weights = checked_weights(sample_weight, len(y), "sample_weight")
         self._fit_targets(y, weights)
         targets, weights = self._targets(y, weights)
         schema = infer_schema(X, self.categorical_features, weights > 0)
-        numbers, targets, weights = _counted(schema.read(X), targets, weights)
+        numbers, targets, weights = counted_rows(schema.read(X), targets, weights)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         encoding, units = fit_encoding(schema, numbers, targets, weights, self._objective, rng)
         validation = None
@@ -148,19 +154,22 @@ class _NeuralForestEstimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of release 0.1 lacks the later settings, and has only `forest_` to predict."""
-        super().__setstate__(vars(type(self)()) | state)
+        plain = (
+            NeuralForestClassifier if isinstance(self, ClassifierMixin) else NeuralForestRegressor
+        )
+        super().__setstate__(vars(plain()) | state)
         if "forest_" in state and "frozen_" not in state:
             self.frozen_ = released.frozen_from(state)
 
     def _validation(self, schema: Schema, X: Any, y: Any, weights: Any) -> tuple[Array, ...]:
-        numbers, y = schema.read(_table(X)), self._checked_targets(y)
+        numbers, y = schema.read(checked_table(X)), self._checked_targets(y)
         require(len(numbers) == len(y), f"X_val has {len(numbers)} samples, and y_val {len(y)}")
-        targets, weights = self._targets(y, _weights(weights, len(y), "sample_weight_val"))
+        targets, weights = self._targets(y, checked_weights(weights, len(y), "sample_weight_val"))
         return numbers, targets, (weights / weights[weights > 0].mean()).astype(np.float32)
 
     def _units(self, X: Any) -> Array:
         check_is_fitted(self)
-        if isinstance(X := _table(X), np.ndarray):
+        if isinstance(X := checked_table(X), np.ndarray):
             validate_data(self, X, reset=False, skip_check_array=True)
         return self.frozen_.encoding(self.frozen_.schema.read(X))
 
@@ -224,23 +233,12 @@ class NeuralForestClassifier(ClassifierMixin, _NeuralForestEstimator):
         return np.asarray(self.classes_[best])
 
     def _checked_targets(self, y: Any) -> Array:
-        labels: Array = column_or_1d(y, warn=True)
-        if labels.dtype == object:
-            gaps = [
-                x for x in distinct(labels.tolist()) if not isinstance(x, str) and is_missing(x)
-            ]
-            require(not gaps, "y has missing values (NaN): leave those rows out")
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        return labels
+        return checked_labels(y)
 
     def _fit_targets(self, y: Array, weights: Array) -> None:
         self.classes_, labels = np.unique(y, return_inverse=True)
-        if self.class_weight == "balanced":  # by weight, which scikit-learn does only from 1.7
-            totals = np.bincount(labels, weights)
-            self.class_weight_ = totals.mean() / np.where(totals > 0, totals, np.inf)
-        else:
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        totals = np.bincount(labels, weights)
+        self.class_weight_ = class_weights(self.class_weight, self.classes_, totals)
 
     def _targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
         places = {label: place for place, label in enumerate(self.classes_.tolist())}
@@ -248,15 +246,14 @@ class NeuralForestClassifier(ClassifierMixin, _NeuralForestEstimator):
         require(not unknown, f"y_val has classes that y lacks: {sorted(unknown)}")
         labels = np.array([places[label] for label in y.tolist()])
         targets = (np.arange(len(places))[:, None] == labels).astype(np.float32)
-        weights = _weights(weights * self.class_weight_[labels], len(y), "class_weight")
+        weights = checked_weights(weights * self.class_weight_[labels], len(y), "class_weight")
         return targets[1:] if len(places) == 2 else targets, weights
 
     def _finish(self, forest: SparseForest, gain: float, bias: Array) -> tuple[Any, ...]:
         if len(self.classes_) == 2:  # the log-odds become a logit for each
             halves = np.array([-0.5, 0.5], np.float32)
             forest, bias = dataclasses.replace(forest, leaves=forest.leaves * halves), bias * halves
-        labels = tuple(json.dumps(label, default=str) for label in self.classes_.tolist())
-        return forest, np.full(len(bias), gain), bias, labels, False
+        return forest, np.full(len(bias), gain), bias, labels_of(self.classes_), False
 
 
 class NeuralForestRegressor(RegressorMixin, _NeuralForestEstimator):
@@ -273,7 +270,7 @@ class NeuralForestRegressor(RegressorMixin, _NeuralForestEstimator):
         return tags
 
     def _checked_targets(self, y: Any) -> Array:
-        return np.asarray(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
+        return checked_values(y)
 
     def _fit_targets(self, y: Array, weights: Array) -> None:
         self._flat, kept = y.ndim == 1, weights > 0
@@ -288,44 +285,3 @@ class NeuralForestRegressor(RegressorMixin, _NeuralForestEstimator):
     def _finish(self, forest: SparseForest, gain: float, bias: Array) -> tuple[Any, ...]:
         scale, mean = self.target_scaler_.scale_, self.target_scaler_.mean_
         return forest, gain * scale, bias * scale + mean, (), self._flat
-
-
-def _table(X: Any) -> Any:
-    """A table with names as it is, and anything else as an array that scikit-learn has checked."""
-    first = X[0] if isinstance(X, list | tuple) and X else X  # a sparse matrix may be a Mapping
-    if isinstance(first, Mapping) and not hasattr(X, "toarray") or hasattr(X, "columns"):
-        return X
-    mixed = np.array(X, object) if isinstance(X, list | tuple) else X
-    return check_array(mixed, dtype=None, ensure_all_finite=False, input_name="X")
-
-
-def _weights(given: Any, count: int, name: str) -> Array:
-    if given is None or np.isscalar(given):
-        given = np.full(count, 1.0 if given is None else given)
-    weights: Array = check_array(given, ensure_2d=False, dtype=float, input_name=name)
-    require(weights.shape == (count,), f"{name} has the shape {weights.shape}, not ({count},)")
-    require(weights.min() >= 0, f"{name} has negative weights")
-    require(weights.any(), f"{name} leaves every weight at zero")
-    return weights
-
-
-def _counted(numbers: Array, targets: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The rows that have weight, with a mean weight of 1.
-
-    Too few distinct rows leave nothing to hold out. Their copies are then merged, and a weight
-    counts as that many rows.
-    """
-    kept = weights > 0
-    numbers, targets, weights = numbers[kept], targets[:, kept], weights[kept]
-    rows, mean = np.hstack([numbers, targets.T]), weights.mean()
-    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
-    if len(np.unique(keys[:1000])) < FEWEST_TO_HOLD_OUT:
-        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
-        if len(first) < FEWEST_TO_HOLD_OUT:
-            numbers, targets, weights = (
-                numbers[first],
-                targets[:, first],
-                np.bincount(copies, weights),
-            )
-            mean = min(weights.mean(), 1)
-    return numbers, np.ascontiguousarray(targets), (weights / mean).astype(np.float32)

@@ -1,7 +1,6 @@
 """`scaler_` and `forest_` as release 0.1 had them, and estimators that it pickled."""
 
 import dataclasses
-import json
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..runtime.encoding import Encoding
 from ..runtime.network import EncodedForest
 from ..runtime.records import Array
 from ..runtime.sparse_forest import SparseForest
-from ..runtime.table import FrozenEstimator
+from ..runtime.table import FrozenEstimator, labels_of
 
 _CLIP = 1e6  # deviations, at which release 0.1 clipped its input
 
@@ -65,6 +64,5 @@ def frozen_from(state: dict[str, Any]) -> FrozenEstimator:
     scale, bias = dense.scale.astype(float), dense.bias.astype(float)
     if targets := state.get("target_scaler_"):
         scale, bias = scale * targets.scale_, bias * targets.scale_ + targets.mean_
-    classes = state.get("classes_", np.zeros(0)).tolist()
-    labels = tuple(json.dumps(label, default=str) for label in classes)
+    labels = labels_of(state.get("classes_", np.zeros(0)))
     return FrozenEstimator(schema, encoding, forest, scale, bias, labels, state.get("_flat", False))
