@@ -97,7 +97,7 @@ class _NeuralForestEstimator(BaseEstimator):
         require((X_val is None) == (y_val is None), "give both X_val and y_val, or neither")
         require(X_val is not None or sample_weight_val is None, "sample_weight_val needs X_val")
         for name in ("frozen_", "forest_", "feature_names_in_"):  # of an earlier fit
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         X, y = checked_table(X), self._checked_targets(y)
         weights = checked_weights(sample_weight, len(y), "sample_weight")
         self._fit_targets(y, weights)
