@@ -44,6 +44,32 @@ def test_a_forward_of_its_own_is_refused_and_a_plain_subclass_is_not(layers):
     assert network.training and layers[2].temperature == pytest.approx(0.15)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.float64])
+def test_the_check_holds_in_any_precision_and_for_outputs_far_from_zero(dtype, layers):
+    projection, tanh, forest = layers
+    norm = nn.BatchNorm1d(4)
+    norm.running_var.uniform_(0.1, 3)
+    forest.leaves.data += 20
+    stack = [layer.to(dtype) for layer in (projection, norm, tanh, forest)]
+    with pytest.raises(TypeError, match="forward of its own"):
+        freeze(Doubling(*stack))
+    frozen, x = freeze(*stack), torch.randn(9, 8)
+    assert forest.leaves.dtype == forest.hard.dtype == dtype
+    expected = nn.Sequential(*stack).float().eval()(x).detach()
+    np.testing.assert_allclose(frozen(x.numpy()), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda y: y * torch.tensor([1, 2]), lambda y: (y, y)], ids=["small output", "tuple"]
+)
+def test_a_hook_that_changes_an_output_is_refused(change, layers):
+    forest = layers[2]
+    forest.leaves.data[..., 0] *= 1e4
+    forest.register_forward_hook(lambda module, inputs, outputs: change(outputs))
+    with pytest.raises(TypeError, match="or a hook"):
+        forest.freeze()
+
+
 def test_a_forest_that_still_routes_softly_warns(layers):
     layers[2].anneal(0.5)
     with pytest.warns(UserWarning, match="routes softly"):

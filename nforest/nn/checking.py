@@ -10,6 +10,7 @@ from torch import nn
 from ..runtime.records import Array
 
 _ROWS = 96
+_OF_RANGE, _OF_SIZE = 1e-2, 1e-4  # by how much of each an output may differ
 _AGREEING = 0.9  # the share of rows that must agree. Rounding tips a split in a few
 
 
@@ -18,23 +19,32 @@ def check_frozen(
     frozen: Callable[[Array], Array], modules: Sequence[nn.Module], features: int
 ) -> None:
     """Freezing reads layers' weights. A `forward` or a hook that does more would be lost."""
-    weight = next(parameter for module in modules for parameter in module.parameters())
-    if weight.dtype.itemsize < 4:  # its own rounding would hide any difference
-        return
     scales = np.geomspace(0.1, 10, _ROWS)[:, None]
     rows = (np.random.default_rng(0).normal(size=(_ROWS, features)) * scales).astype(np.float32)
-    values = torch.tensor(rows).to(weight)
-    with _as_frozen(modules), torch.autocast(weight.device.type, enabled=False):
+    device = next(parameter for module in modules for parameter in module.parameters()).device
+    values = torch.tensor(rows, device=device)
+    with _as_frozen(modules), torch.autocast(device.type, enabled=False):
         for module in modules:
-            values = module(values)
-    theirs, ours = values.cpu().numpy(), frozen(rows)
-    bound = 1e-2 * np.abs(ours).max() + 1e-6
-    if theirs.shape != ours.shape or (abs(theirs - ours) <= bound).all(1).mean() < _AGREEING:
+            values = torch.func.functional_call(module, _in_float32(module), (values,))
+    if not _agree(values, frozen(rows)):
         names = ", ".join(type(module).__name__ for module in modules)
         raise TypeError(
             f"cannot freeze {names}: it computes more than its layers do, as by a forward of its "
-            "own. Freeze the layers, and do the rest in numpy"
+            "own or a hook. Freeze the layers, and do the rest in numpy"
         )
+
+
+def _agree(theirs: object, ours: Array) -> bool:
+    if not isinstance(theirs, torch.Tensor) or theirs.shape != ours.shape:
+        return False
+    bound = _OF_RANGE * np.ptp(ours, 0) + _OF_SIZE * np.abs(ours).max(0) + 1e-6
+    return bool((abs(theirs.float().cpu().numpy() - ours) <= bound).all(1).mean() >= _AGREEING)
+
+
+def _in_float32(module: nn.Module) -> dict[str, torch.Tensor]:
+    """Its tensors as the frozen copy has them. Half precision would hide a difference."""
+    tensors = (*module.named_parameters(), *module.named_buffers())
+    return {name: tensor.float() for name, tensor in tensors if tensor.is_floating_point()}
 
 
 @contextlib.contextmanager

@@ -152,7 +152,7 @@ class NeuralForest(nn.Module):
         splits, thresholds, leaves = (to_numpy(part.transpose(0, 1)) for part in parts)
         scale = np.full(self.out_features, self.gain, np.float32)
         frozen = GreedyForest(splits, thresholds, leaves, scale, np.zeros_like(scale))
-        if type(self) is not NeuralForest:
+        if type(self) is not NeuralForest or self._forward_hooks or self._forward_pre_hooks:
             check_frozen(frozen, [self], self.in_features)
         return frozen
 

@@ -43,7 +43,8 @@ def fold_norm(projection: Projection, norm: nn.BatchNorm1d) -> Projection:
     """The projection followed by the norm in evaluation mode, as one map."""
     if norm.running_mean is None or norm.running_var is None:
         raise ValueError("a BatchNorm1d needs running statistics to be frozen")
-    gain = to_numpy((norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1))
+    variance = norm.running_var.float() + norm.eps
+    gain = to_numpy(variance.rsqrt() * (norm.weight if norm.affine else 1))
     bias = (projection.bias - to_numpy(norm.running_mean)) * gain
     bias += to_numpy(norm.bias) if norm.affine else 0
     return dataclasses.replace(projection, scale=projection.scale * gain, bias=bias)
