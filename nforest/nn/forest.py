@@ -86,8 +86,8 @@ class NeuralForest(nn.Module):
 
     def _route(self, inputs: Tensor, hard: Tensor | float) -> Tensor:
         self._check(inputs)
-        weight, bias = self.weight / self.temperature, -self.threshold / self.temperature
-        scores = nn.functional.linear(inputs, weight.flatten(0, 1), bias.flatten())
+        inputs, bias = inputs / self.temperature, -self.threshold / self.temperature
+        scores = nn.functional.linear(inputs, self.weight.flatten(0, 1), bias.flatten())
         scores = scores.reshape(*scores.shape[:-1], *bias.shape)  # unflatten traces to one size
         right = nn.functional.hardtanh(scores, -_SATURATED, _SATURATED).sigmoid()
         with torch.no_grad():
