@@ -1,8 +1,8 @@
 # The compact greedy neural forest. The other presets change this one.
 kind: gnf
 # zoom: canvas pixels to a box size. outputs: shape parameters, or principal components.
-# width multiplies units and trees; effort multiplies steps. With anchors, only that many landmarks
-# get a descriptor. A stage may also have its own cells and sparsity.
+# width multiplies units and trees, tree_share the trees alone, and effort the steps. With anchors,
+# only that many landmarks get a descriptor. A stage may also have its own cells and sparsity.
 stages:
   - {zoom: 26, outputs: 16, parametric: true, width: 0.67, effort: 0.7}
   - {zoom: 40, outputs: 32, parametric: true}

@@ -1,6 +1,5 @@
 # The paper's form: constant Gaussian leaves, one output a tree, its expected-error loss, tanh
-# units and truncated single weights. Its own sizes make a model of about a gigabyte:
-#   model.units=500 model.depth=8 model.trees=25
+# units and truncated single weights. experiment=gnf_paper_sizes has its far larger sizes.
 defaults:
   - gnf
   - _self_
@@ -9,7 +8,7 @@ stages:
   - {zoom: 32, outputs: 20, parametric: true}
   - {zoom: 48, outputs: 20, parametric: true}
   - {zoom: 64, outputs: 20, parametric: true}
-  - {zoom: 88, width: 0.2}  # explicit: trees for each coordinate
+  - {zoom: 88, tree_share: 0.2}  # explicit: trees for each coordinate
 units: 128
 activation: tanh
 sparsity: 0.9

@@ -93,11 +93,13 @@ class StageSettings:
     cells: int | None = None
     anchors: int | None = None
     sparsity: float | None = None
+    tree_share: float = 1.0
 
     def __post_init__(self) -> None:
         check(self, "a stage's ", zoom=(8, 512), width=(0.05, 16), effort=(0.01, 100), cells=(2, 8))
         check(self, "a stage's ", outputs=(5 if self.parametric else 1, 2 * limits.LANDMARKS + 4))
         check(self, "a stage's ", anchors=(1, limits.LANDMARKS), sparsity=(0, 0.999))
+        check(self, "a stage's ", tree_share=(0.01, 16))
 
 
 @dataclass

@@ -58,7 +58,8 @@ class Regressor(nn.Module):
         earlier: Stage | None = None,
     ) -> None:
         super().__init__()
-        units, trees = (max(1, round(n * spec.width)) for n in (settings.units, settings.trees))
+        sizes = settings.units, settings.trees * spec.tree_share
+        units, trees = (max(1, round(n * spec.width)) for n in sizes)
         units, outputs = earlier.forest.in_features if earlier else units, len(basis)
         features = features_type(settings.descriptor)(stored, sample["described"])
         self.encoder = TrainableEncoder(features, units, settings, sample)

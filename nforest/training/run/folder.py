@@ -24,6 +24,7 @@ _ADDED_SETTINGS: list[dict[str, Any]] = [
         "augment.marks_hidden": False,
         "model.judge.anchors": None,
         "model.judge.sparsity": None,
+        "model.judge.tree_share": 1.0,
         "model.selecting": 0.08,
     }
 ]
@@ -91,7 +92,7 @@ class RunFolder:
         for added in _ADDED_SETTINGS[saved["format"] - 1 :]:
             saved["settings"] |= added
         for stage in saved["settings"].get("model.stages", []):
-            stage |= {"anchors": None, "sparsity": None} | stage
+            stage |= {"anchors": None, "sparsity": None, "tree_share": 1.0} | stage
         return saved
 
     def _lock(self) -> Any:
