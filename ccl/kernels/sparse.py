@@ -4,18 +4,18 @@ import numpy as np
 
 from nforest.kernels.engine import row
 from nforest.kernels.jit import kernel
-from nforest.kernels.vectors import load, splat, store
+from nforest.kernels.vectors import load, store
 from nforest.runtime.records import Array
 
 
 @kernel
-def multiply(columns: Array, weights: Array, out: Array) -> None:
-    """out = X @ weights, in float32. Rows of both are a multiple of 16 long."""
+def add_product(columns: Array, weights: Array, out: Array) -> None:
+    """out += X @ weights, in float32. Rows of both are a multiple of 16 long."""
     table, width = row(weights, 0, np.float32), weights.shape[1]
     for n in range(len(columns)):
         on = row(columns, n, np.int32)
         for first in range(0, width, 16):
-            sums = splat(np.float32(0), 16)
+            sums = load(row(out, n, np.float32), first, 16)
             for i in range(columns.shape[1]):
                 sums = sums + load(table, on[i] * width + first, 16)
             store(row(out, n, np.float32), first, sums)

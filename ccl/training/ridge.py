@@ -1,20 +1,21 @@
 """Ridge regression on binary features (CCL, Eq. 4), by conjugate gradients."""
 
 import numpy as np
+import torch
 
 from nforest.kernels.pointers import padded
 from nforest.runtime.records import Array
 
-from ..kernels.sparse import add_transposed, multiply
+from ..kernels.sparse import add_product, add_transposed
+
+_TREES = 24  # at a time, for all rows, which keeps their weights in the cache
 
 
 def predict(columns: Array, weights: Array) -> Array:
     """For each row of int32 `columns` (N, n), the sum of those rows of `weights`."""
     ready = weights.shape[1] % 16 == 0
     table = np.ascontiguousarray(weights, np.float32) if ready else padded(weights, np.float32)
-    out = np.empty((len(columns), table.shape[1]), np.float32)
-    multiply(np.ascontiguousarray(columns), table, out)
-    return out[:, : weights.shape[1]]
+    return _product(_blocks(columns), table)[:, : weights.shape[1]]
 
 
 def fit(
@@ -24,25 +25,44 @@ def fit(
     width = targets.shape[1]
     if len(columns) == 0:
         return np.zeros((features, width), np.float32), np.zeros(width, np.float32)
-    columns = np.ascontiguousarray(columns)
+    blocks = _blocks(columns)
 
     def back(values: Array) -> Array:
-        out = np.zeros((features, values.shape[1]), np.float32)
-        add_transposed(columns, values - values.mean(0), out)
+        out, centred = _zeros(features, values.shape[1]), values - values.mean(0)
+        for block in blocks:
+            add_transposed(block, centred, out)
         return out
 
     counts = np.bincount(columns.ravel(), minlength=features).astype(np.float32)[:, None]
     residual = back(padded(targets, np.float32))
-    weights, direction = np.zeros_like(residual), residual / (counts + ridge)
+    weights, direction = np.zeros_like(residual), _zeros(*residual.shape)
+    direction += residual / (counts + ridge)
     size = (residual * direction).sum(0)
     for _ in range(rounds):
-        change = back(predict(columns, direction)) + ridge * direction
+        change = back(_product(blocks, direction)) + ridge * direction
         step = size / np.maximum((direction * change).sum(0), 1e-30)
         weights += step * direction
         residual -= step * change
         eased = residual / (counts + ridge)
         size, before = (residual * eased).sum(0), size
-        direction = eased + size / np.maximum(before, 1e-30) * direction
+        direction[:] = eased + size / np.maximum(before, 1e-30) * direction
     weights = weights[:, :width]
     bias = targets.mean(0) - (counts * weights).sum(0) / len(columns)
     return weights, bias.astype(np.float32)
+
+
+def _blocks(columns: Array) -> list[Array]:
+    firsts = range(0, columns.shape[1], _TREES)
+    return [np.ascontiguousarray(columns[:, first : first + _TREES]) for first in firsts]
+
+
+def _product(blocks: list[Array], table: Array) -> Array:
+    out = _zeros(len(blocks[0]), table.shape[1])
+    for block in blocks:
+        add_product(block, table, out)
+    return out
+
+
+def _zeros(rows: int, width: int) -> Array:
+    """Rows that start on cache lines, as torch's do and numpy's do not."""
+    return torch.zeros(rows, width, dtype=torch.float32).numpy()
