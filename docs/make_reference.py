@@ -33,7 +33,10 @@ def prose(docstring):
 
 
 def members(kind):
-    for name, member in vars(kind).items():
+    """Its own and, for an estimator, those of its bases here, which have no entries."""
+    bases = [base for base in kind.__mro__[1:] if base.__module__.startswith("nforest.sklearn")]
+    every = {name: x for base in (*bases[::-1], kind) for name, x in vars(base).items()}
+    for name, member in every.items():
         cached = isinstance(member, functools.cached_property)
         value = member if cached else getattr(kind, name, None)
         plain = cached or isinstance(member, property)
