@@ -48,6 +48,7 @@ def test_a_short_run_beats_the_mean_shape_and_leaves_its_records(run):
         [*QUICK_CCL, "model.composition=classifier"],
         QUICK_PIXELS,
         [*QUICK_PIXELS, "model.composition=grown"],
+        [*QUICK_PIXELS, "model.visibility=false", "model.composition=posterior"],
         [*QUICK_PIXELS, "model.domains=1"],
         pytest.param([*QUICK, "trainer.accelerator=gpu"], marks=NO_GPU),
         pytest.param([*QUICK_CCL, "trainer.accelerator=gpu"], marks=NO_GPU),

@@ -16,8 +16,8 @@ _LOOKS = Orientations(zoom=32.0, cells=2)
 class Partition:
     """A tree that halves each part at the median of its own first component.
 
-    With `posed`, a shape keeps its place, size and roll in the box. That suits domains that each
-    start from their own mean.
+    Shapes are aligned first, so a face's domain tells its yaw, pitch, expression and looks. With
+    `posed`, they keep their place, size and roll from the start, which are largely its jitter.
     """
 
     def __init__(self, source: SampleSource, cascade: Cascade, posed: bool = False) -> None:

@@ -14,13 +14,12 @@ from nforest.training import Batch, Draw, Key, Method, SampleSource, StageDataMo
 
 from ..nn import CompositionQP, GramForest, sparsemax
 from ..runtime.composer import Composer
-from .grown import grow_composer
+from .grown import grow_composer, label_grams, shape_grams
 from .settings import ComposedSettings
 
 _SHARPNESS = 3.0  # logits per unit of score
 _HINT = 0.002  # the weight of the domain's label. Without it, a domain at zero never comes back
 _QP_BATCH = 96
-_GROWN_SAMPLES = 24_000
 _VALIDATION_SAMPLES = 192
 
 
@@ -36,6 +35,11 @@ class Gate(nn.Module):
         sizes = (settings.composer_trees, settings.composer_depth)
         self.forest = NeuralForest(len(centre), settings.domains, *sizes, tree_dropout=0.1)
 
+    @property
+    def grown(self) -> bool:
+        """Whether the composer is grown split by split, and takes nothing from this forest."""
+        return self.kind in ("grown", "posterior")
+
     def standardise(self, features: Tensor) -> Tensor:
         return (features - self.centre) / self.spread
 
@@ -44,7 +48,7 @@ class Gate(nn.Module):
         scores = self.forest(self.standardise(features))
         hint = functional.cross_entropy(_SHARPNESS * scores, batch["domain"])
         scores = scores.masked_fill(~batch["allowed"], -1e4)
-        if self.kind in ("qp", "grown"):
+        if self.kind == "qp" or self.grown:
             return sparsemax(scores), _HINT * hint
         weights = (_SHARPNESS * scores).softmax(1)
         return (weights.detach() if self.kind == "classifier" else weights), _HINT * hint
@@ -81,14 +85,16 @@ def finish_composer(
 ) -> Composer:
     """Turn a trained gate into the composer that `model.composition` asks for.
 
-    `draws` give features, residuals, weights and allowed domains. The runtime's features are
-    these times `unit`.
+    `draws` give features, residuals, weights, and the true and the allowed domains. The
+    runtime's features are these times `unit`.
     """
     settings, key = method.settings, method.source.key(f"{name}-composer")
-    if gate.kind == "grown":
-        count = min(_GROWN_SAMPLES, settings.steps * settings.batch)
-        sample = method.source.gather(draws[0], key, count)
-        return grow_composer({k: v.cpu() for k, v in sample.items()}, unit, key)
+    if gate.grown:  # from as many samples, and with as many trees, as a trained forest has
+        count = max(settings.batch, settings.steps * settings.batch // settings.reuse)
+        sample = {k: v.cpu() for k, v in method.source.gather(draws[0], key, count).items()}
+        matrices = shape_grams(sample) if gate.kind == "grown" else label_grams(sample)
+        features = (sample["features"].float() * unit).round().numpy()
+        return grow_composer(features, matrices, settings.composer_trees, settings.grown_depth, key)
     gate.forest.anneal(1.0)  # with one domain, it never trained
     if gate.kind != "qp":
         forest = gate.forest.freeze()

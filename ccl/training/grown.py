@@ -1,6 +1,7 @@
 """The paper's composition forest: each split is chosen for the composed shape's error (Eq. 6)."""
 
 import numpy as np
+import torch
 
 from nforest.runtime.forest import GreedyForest
 from nforest.runtime.records import Array
@@ -9,26 +10,46 @@ from nforest.training import Batch, Key
 from ..kernels.simplex import solve_many
 from ..runtime.composer import Composer
 
-_TREES, _DEPTH, _TRIES = 16, 7, 48
-_FEWEST = 20  # samples on each side of a split
+_TRIES = 64
+_FEWEST = 5  # samples on each side of a split
 
 
-def grow_composer(sample: Batch, unit: float, key: Key) -> Composer:
-    """A leaf keeps the sum of its samples' Gram matrices, which is all that Eq. 7 needs of them."""
+def shape_grams(sample: Batch) -> Array:
+    """(N, K * K) Gram matrices of the domains' residuals.
+
+    A face that every domain misses would rule its leaves. So its residuals are clipped together,
+    until the best of them is of the median length.
+    """
     residuals = (sample["residuals"] * sample["weights"].sqrt()[:, None, :, None]).flatten(2)
-    grams = (residuals @ residuals.mT).flatten(1).numpy()
-    features = np.rint(sample["features"].float().numpy() * unit)
-    random, nodes = np.random.default_rng(key), 2**_DEPTH - 1
-    splits = np.zeros((_TREES, nodes, features.shape[1]), np.int8)
-    thresholds = np.zeros((_TREES, nodes), np.float32)
-    leaves = np.zeros((_TREES, nodes + 1, grams.shape[1]), np.float32)
-    for tree in range(_TREES):
+    best = residuals.norm(dim=2).amin(1).clamp_min(1e-9)
+    residuals = residuals * (best.median() / best).clamp_max(1)[:, None, None]
+    return np.asarray((residuals @ residuals.mT).flatten(1))
+
+
+def label_grams(sample: Batch) -> Array:
+    """The same of each domain's distance from the label, which gives the paper's baseline.
+
+    With these, Eq. 6 is the Gini impurity, and Eq. 7 is a classification forest's posterior.
+    """
+    corners = torch.eye(sample["allowed"].shape[1])
+    residuals = corners - corners[:, None]
+    return np.asarray((residuals @ residuals.mT).flatten(1)[sample["domain"]])
+
+
+def grow_composer(features: Array, grams: Array, trees: int, depth: int, key: Key) -> Composer:
+    """A leaf keeps the sum of its samples' Gram matrices, which is all that Eq. 7 needs of them."""
+    random, nodes = np.random.default_rng(key), 2**depth - 1
+    splits = np.zeros((trees, nodes, features.shape[1]), np.int8)
+    thresholds = np.zeros((trees, nodes), np.float32)
+    leaves = np.zeros((trees, nodes + 1, grams.shape[1]), np.float32)
+    for tree in range(trees):
         members = [random.integers(len(grams), size=len(grams) // 2 + 1)]
         for node in range(nodes):
             rows = members[node]
+            right = np.zeros(len(rows), bool)
             if found := best_split(features[rows], grams[rows], random):
                 splits[tree, node, found[0]], thresholds[tree, node] = 1, found[1]
-            right = features[rows] @ splits[tree, node] > thresholds[tree, node]
+                right = features[rows, found[0]] > found[1]
             members += [rows[~right], rows[right]]
         leaves[tree] = [grams[rows].sum(0) for rows in members[nodes:]]
     ones = np.ones(grams.shape[1], np.float32)

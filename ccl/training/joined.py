@@ -77,7 +77,7 @@ class Experts(Regressor):
         shapes = moved(batch["local"][:, None], self.by_domain(units) @ self.basis)
         residuals = shapes - batch["target"][:, None]
         return {"features": units, "residuals": residuals} | {
-            k: batch[k] for k in ("weights", "allowed")
+            k: batch[k] for k in ("weights", "allowed", "domain")
         }
 
 

@@ -27,6 +27,7 @@ from .pixel_samples import PixelSampler, binary_features
 from .settings import PixelSettings
 
 _VIEWS = 200  # the most samples that are drawn from one photo, on average
+_PATCH, _PATCHES = ("greys", "offsets", "visible"), 60_000  # what forests learn from, and how many
 _MISS, _PULL = 0.25, 1.7  # Huber's threshold, in radii, and a gain that makes up for the clipping
 
 
@@ -50,13 +51,14 @@ class PixelMethod(Method):
         cascade = PixelCascade(
             **shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means
         )
-        self._partition = Partition(source, cascade, posed=True)
+        self._partition = Partition(source, cascade, model.posed)
         data = self.plan.data
         groups = splits.groups(source.shapes.dataset, data.specimen, data.close_frames)
         everyone = torch.arange(len(groups))
         self._seen = self._mixed = everyone
         # A composer would trust regressors too much on their own photos, and overfit a few others.
-        if model.domains > 1 and groups.max() > 0:
+        # One domain has no composer, but keeps the same photos out, so that it compares fairly.
+        if model.held_out and groups.max() > 0:
             held = torch.from_numpy(splits.hold_out(groups, model.held_out, self.plan.seed))
             self._seen, unseen = everyone[~held], everyone[held]
             self._mixed = torch.cat([everyone, unseen.repeat(3)])
@@ -103,15 +105,18 @@ class PixelMethod(Method):
         self, sampler: PixelSampler, sample: dict[str, Array], spec: StageSettings, name: str
     ) -> LocalForests:
         model, landmarks = self.settings, sample["greys"].shape[1]
-        trees = max(1, round(model.local_trees * spec.width))
+        trees = max(1, round(model.local_trees * spec.width * spec.tree_share))
         nodes = np.zeros((landmarks, trees, 2**model.local_depth - 1, 3), np.int16)
-        visible = sample["visible"] | (not model.visibility)
+        patches = [sample[field][:_PATCHES] for field in _PATCH]
+        if count := round(model.negatives * len(patches[0])) * model.visibility:
+            missed = self._gather(sampler.negatives, f"{name}-negatives", count)
+            patches = [np.concatenate([x, missed[f]]) for x, f in zip(patches, _PATCH, strict=True)]
 
         def grow_one(point: int) -> None:
-            data = (
-                np.ascontiguousarray(x[:, point])
-                for x in (sample["greys"], sample["offsets"], visible)
-            )
+            """Without visibility it is plain LBF, which learns from the positives alone."""
+            positive = patches[-1][:, point]
+            rows = np.flatnonzero(positive | (model.visibility or not positive.any()))
+            data = (x[rows, point] for x in patches)
             grow(*data, model.tries, seed_from(*self.source.key(name), point), nodes[point])
 
         with ThreadPoolExecutor(self.source.hardware.threads) as pool:
@@ -122,9 +127,8 @@ class PixelMethod(Method):
         self, forests: LocalForests, sample: dict[str, Array], radius: float
     ) -> tuple[Array, Array]:
         """One regressor for all faces, refined for each domain: alone, a domain has too few."""
-        model, own = self.settings, sample["domain"] >= 0
-        columns = binary_features(forests, sample["greys"][own]).reshape(own.sum(), -1)
-        offsets, domains = sample["offsets"][own], sample["domain"][own]
+        model, offsets, domains = self.settings, sample["offsets"], sample["domain"]
+        columns = binary_features(forests, sample["greys"]).reshape(len(offsets), -1)
         targets = _clipped(offsets, 1.5 * radius)
         weights, bias = ridge.fit(columns, targets, forests.features, model.ridge)
 
@@ -151,7 +155,8 @@ class PixelMethod(Method):
         model, draws = self.settings, (sampler.for_composer, sampler.held_out().for_composer)
         features = sampler.for_composer(self.source.key(f"{name}-scores"), 256)["features"]
         gate = Gate(features.mean(0), max(float(features.std(0).mean()), 0.01), model)
-        if model.domains > 1 and model.composition != "grown":
+        name += "" if model.visibility else "-offsets"  # other features, so other checkpoints
+        if model.domains > 1 and not gate.grown:
             groups = [
                 {"params": [*gate.parameters()], "lr": model.learning_rate, "weight_decay": 0.1}
             ]
@@ -177,13 +182,11 @@ def _clipped(offsets: Array, longest: float) -> Array:
 
 
 def _scorer(forests: LocalForests, sample: dict[str, Array]) -> Array:
-    """For each landmark, a linear map from its own features to its visibility label."""
+    """For each landmark, a linear map from its own features to its label."""
     landmarks, trees = forests.nodes.shape[:2]
     size, parts = forests.features // landmarks, []
     for point in range(landmarks):
         columns = sample["features"][:, point] - np.int32(point * size)
-        weights, bias = ridge.fit(
-            columns, sample["visible"][:, point, None].astype("f4"), size, 50.0
-        )
+        weights, bias = ridge.fit(columns, sample["label"][:, point, None], size, 50.0)
         parts.append(weights[:, 0] + bias / trees)
     return np.rint(np.clip(np.concatenate(parts), -8, 8) * SURE).astype(np.int16)

@@ -48,6 +48,7 @@ class PixelSampler(StageSampler):
     ) -> None:
         settings: Any = source.plan.model
         self._partition, self._visibility = partition, settings.visibility
+        self._followed = settings.followed
         turn, distance = np.random.default_rng(len(cascade.stages)).random((2, settings.pixels))
         places = settings.radius * distance**0.75 * np.exp(2j * np.pi * turn) * SUBPIXELS
         self.pixels = Pixels(spec.zoom, np.rint([places.real, places.imag]).astype(np.int32))
@@ -56,29 +57,43 @@ class PixelSampler(StageSampler):
         self._means = torch.from_numpy(as_complex(cascade.domain_means)).to(self.mean)
 
     def _begin(self, key: Key, count: int) -> tuple[Scenes, Tensor, Tensor]:
-        """Scenes, the shapes (N, K or 1, L) that the domains descend from, and those allowed."""
+        """Scenes, the shapes (N, K or 1, L) that the domains descend from, and the last weights."""
         scenes = self.scenes(key, count)
         shapes, composition = self.estimates(key, scenes)
-        allowed = self.cascade.allowed(composition)
-        if self.cascade.stages:
-            return scenes, shapes[:, None], allowed
-        centres, axes = fit_frame(self.mean, shapes)
-        return scenes, centres[:, None] + axes[:, None] * self._means, allowed
+        return scenes, shapes[:, None] if self.cascade.stages else self._starts(scenes), composition
+
+    def _starts(self, scenes: Scenes) -> Tensor:
+        centres, axes = fit_frame(self.mean, scenes.starts)
+        return centres[:, None] + axes[:, None] * self._means
 
     def for_regressors(self, key: Key, count: int) -> Batch:
-        """In the first stage some start from another domain's mean: the forests' negatives."""
-        scenes, shapes, _ = self._begin(key, count)
+        """Patches, and the domain whose regressor learns from each.
+
+        That is the face's own or, for a share of them, one drawn from the last composition. A
+        regressor that knew only its own faces would drag the others that it is given their way.
+        """
+        scenes, shapes, composition = self._begin(key, count)
         domain, random = self._partition(scenes), KeyedRandom((*key, 5), count, shapes.device)
-        start = torch.where(random.chance(0.25), random.index(len(self._means)), domain)
-        start = start if shapes.shape[1] > 1 else domain
-        shapes = shapes[torch.arange(count), start % shapes.shape[1]]
+        if self.cascade.stages:
+            given = (composition.cumsum(1)[:, :-1] < random.uniform(0, 1, 1)).sum(1)
+            domain = torch.where(random.chance(self._followed), given, domain)
+        own = shapes[torch.arange(count), domain % shapes.shape[1]]
+        return self._patches(scenes, own) | {"domain": domain}
+
+    def negatives(self, key: Key, count: int) -> Batch:
+        """Patches round any domain's start, moved by up to two radii. Most miss their landmarks."""
+        scenes, random = self.scenes(key, count), KeyedRandom((*key, 5), count, self.mean.device)
+        shapes = self._starts(scenes)[torch.arange(count), random.index(len(self._means))]
+        shift = torch.polar(random.uniform(0, 2 * self.radius, 1), random.uniform(0, 2 * np.pi, 1))
+        return self._patches(scenes, shapes + shift * fit_frame(self.mean, shapes)[1])
+
+    def _patches(self, scenes: Scenes, shapes: Tensor) -> Batch:
         frame = in_frame(self.mean, shapes, scenes)
         offsets = frame["target"] - frame["local"]
         return {
             "greys": self.frozen.describe(scenes, shapes, self.pixels),
             "offsets": offsets,
             "visible": (scenes.visible != 0) & (offsets.norm(dim=2) < self.radius),
-            "domain": torch.where(start == domain, domain, -1),
         }
 
     def _features(self, scenes: Scenes, shapes: Tensor, wanted: Tensor) -> Array:
@@ -102,23 +117,26 @@ class PixelSampler(StageSampler):
         return shapes + fit_frame(self.mean, shapes)[1] * moves.to(shapes)
 
     def for_scorer(self, key: Key, count: int) -> Batch:
-        """Features at one allowed domain's estimate, and whether each landmark shows there."""
-        scenes, shapes, allowed = self._begin(key, count)
+        """Features at one allowed domain's estimate, and whether each landmark shows there.
+
+        Without visibility, the label is what plain LBF encodes: the way to the landmark, along x.
+        """
+        scenes, shapes, composition = self._begin(key, count)
+        allowed = self.cascade.allowed(composition)
         choice = (
             KeyedRandom((*key, 6), count, shapes.device).uniform(1, 2, allowed.shape[1]) * allowed
         ).argmax(1)
         estimates = self._estimates(scenes, shapes)[torch.arange(count), choice]
-        distances = ((estimates - scenes.truth) / fit_frame(self.mean, estimates)[1]).abs()
-        visible = distances < _NEAR * self.radius
-        if self._visibility:
-            visible &= scenes.visible != 0
+        offsets = (scenes.truth - estimates) / fit_frame(self.mean, estimates)[1] / self.radius
+        visible = (offsets.abs() < _NEAR) & (scenes.visible != 0)
+        label = visible.float() if self._visibility else (offsets.real.clamp(-1, 1) + 1) / 2
         features = self._features(scenes, estimates[:, None], torch.ones_like(allowed[:, :1]))
-        return {"features": torch.from_numpy(features), "visible": visible}
+        return {"features": torch.from_numpy(features), "label": label}
 
     def for_composer(self, key: Key, count: int) -> Batch:
         """The K x L scores (section 3.2), and each domain's residuals in box sizes."""
-        scenes, shapes, allowed = self._begin(key, count)
-        estimates = self._estimates(scenes, shapes)
+        scenes, shapes, composition = self._begin(key, count)
+        allowed, estimates = self.cascade.allowed(composition), self._estimates(scenes, shapes)
         votes = self.scorer[self._features(scenes, estimates, allowed)].sum(2)
         scores = torch.zeros_like(estimates.real)
         scores[allowed] = torch.from_numpy(np.clip(votes, 0, SURE) / SURE).to(scores)

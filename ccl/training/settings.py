@@ -1,6 +1,6 @@
 """The settings that compositional models add."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nforest.runtime import limits
 from nforest.settings import check
@@ -20,6 +20,7 @@ class ComposedSettings(ModelSettings):
     composer_trees: int
     composer_depth: int
     qp_steps: int
+    grown_depth: int = field(default=7, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -27,7 +28,8 @@ class ComposedSettings(ModelSettings):
             raise ValueError(
                 f"model.domains is {self.domains}: use a power of two, up to {limits.DOMAINS}"
             )
-        check(self, "model.", composition="qp grown softmax classifier", appearance=(0, 10))
+        check(self, "model.", composition="qp grown softmax classifier posterior")
+        check(self, "model.", appearance=(0, 10), grown_depth=(1, 12))
         check(self, "model.", composer_trees=(1, 1024), composer_depth=(1, 8), qp_steps=(0, 10**6))
         check(self, "model.", descriptor="orientations", leaves="learned")
 
@@ -54,13 +56,17 @@ class PixelSettings(ComposedSettings):
     ridge: float
     domain_ridge: float
     held_out: float
+    negatives: float = field(default=0.25, kw_only=True)
+    followed: float = field(default=0.7, kw_only=True)
+    posed: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check(
             self, "model.", radius=(1, 64), pixels=(8, 256), local_trees=(1, 256), tries=(1, 10**4)
         )
-        check(self, "model.", local_depth=(1, 8), samples=(100, 10**7), held_out=(0.01, 0.5))
+        check(self, "model.", local_depth=(1, 8), samples=(100, 10**7), held_out=(0, 0.5))
+        check(self, "model.", negatives=(0, 4), followed=(0, 1))
         check(self, "model.", ridge=(1e-3, 1e9), domain_ridge=(1e-3, 1e9))
         if self.pixels % 8:
             raise ValueError(f"model.pixels is {self.pixels}: use a multiple of 8")

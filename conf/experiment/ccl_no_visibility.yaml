@@ -1,5 +1,6 @@
 # @package _global_
-# Plain regression forests, and scores that know nothing of hidden points.
+# Plain LBF: regression forests grown on positives alone. With no visibility to score, the
+# composition sees each landmark's predicted offset along x.
 defaults: [ccl_reduced, _self_]
 
 model:

@@ -8,6 +8,10 @@ model:
   stages: [{zoom: 20}, {zoom: 32}, {zoom: 52}]
   judge: {effort: 0.1}
   local_trees: 10
-  samples: 30000
-  steps: 300
-  qp_steps: 40
+  samples: 24000
+  ridge: 1200
+  domain_ridge: 1200
+  steps: 250
+  qp_steps: 24
+augment:
+  starts: 3

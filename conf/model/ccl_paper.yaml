@@ -21,10 +21,13 @@ model:
   local_depth: 5
   tries: 60          # pairs of pixels, at each node
   visibility: true   # Hough forests; false grows plain regression forests
+  negatives: 0.25    # patches that miss their landmark, as a share of a forest's other samples
   samples: 160000    # for each stage's forests and regressors
   ridge: 5000
-  domain_ridge: 2500
-  held_out: 0.1      # the share of photos kept from the regressors, for the composition
+  domain_ridge: 2500 # on what a domain's regressor adds to the shared one
+  followed: 0.7      # the share of samples that teach the domain they were last given, not their own
+  posed: false       # true lets the start's place, size and roll into the domains
+  held_out: 0.0      # the share of photos kept from the regressors, for the composition
   exclusion: true
   composer_trees: 48
   steps: 1000        # of the composition, before the QP
