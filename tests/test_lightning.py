@@ -155,6 +155,26 @@ def test_a_format_1_checkpoint_goes_on_at_its_place_in_the_schedule(tmp_path, mo
     assert distance(*found) < 0.5
 
 
+@pytest.mark.parametrize("kind", ["ccl", "ccl_paper"])
+def test_a_format_1_run_keeps_the_defaults_that_it_began_with(kind, tmp_path, capsys):
+    run = shutil.copytree(RELEASED.parent / f"format1-interrupted-{kind}", tmp_path / "run")
+    command = json.loads((RELEASED / "expected.json").read_text())["command"][2:]
+    command += [f"model={kind}", "model.domains=2", "model.composer_trees=3", "model.qp_steps=2"]
+    if kind == "ccl_paper":
+        command += [
+            f"model.{x}" for x in ("samples=1500", "local_trees=4", "local_depth=3", "ridge=30")
+        ]
+    with pytest.raises(ValueError, match="model.units was 8"):
+        nforest.train(LABELS, run, *command, "model.units=9", "resume=true")
+    model = nforest.train(LABELS, run, *command, "resume=true")
+    used, said = model.info["settings"]["model"], capsys.readouterr().err
+    assert "keeps its own" in said and "stage 1:" not in said and "stage 2:" in said
+    assert used["tree_dropout"] == 0.1
+    assert kind == "ccl" or (used["posed"], used["held_out"]) == (True, 0.1)
+    found = [nforest.evaluate(m, LABELS).found.points for m in (model, RELEASED / f"{kind}.npz")]
+    assert distance(*found) < 1
+
+
 def test_a_finished_stage_lets_go_of_its_samples(stars, tmp_path):
     buffers, alive = [], []
 

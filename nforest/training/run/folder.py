@@ -80,8 +80,10 @@ class RunFolder:
                 f"cannot resume {self.path}: the labels, photos or models given have changed"
             )
 
-    def predates_finders(self) -> bool:
-        return bool(self._read()["format"] == 1)
+    def format_1_settings(self) -> dict[str, Any] | None:
+        """The settings, by their dotted names, if the run is that old."""
+        saved = self._read()
+        return dict(saved["settings"]) if saved["format"] == 1 else None
 
     def _read(self) -> dict[str, Any]:
         saved: dict[str, Any] = json.loads(self._record.read_text())

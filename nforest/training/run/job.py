@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from ..refiner.training import with_refiner
 from ..samples.source import SampleSource
 from .finder import BoxInputs, finder_alone, with_finder
 from .folder import RunFolder
+from .format_1 import as_released
 from .inputs import Inputs
 from .process import quiet_lightning, torch_to_ourselves
 
@@ -43,8 +45,10 @@ def run(
     with quiet_lightning(), contextlib.ExitStack() as stack:
         hardware = Hardware(settings.trainer)
         hardware.on_first(lambda: folder.refuse_reuse(*reuse))
-        if settings.resume and folder.predates_finders():
-            _as_released(settings)
+        if settings.resume and (saved := folder.format_1_settings()):
+            kept = as_released(settings, saved)
+            if kept and hardware.writes:
+                print(f"this older run keeps its own {', '.join(kept)}", file=sys.stderr)
         kind = BoxInputs if settings.finder.train == "only" else Inputs
         inputs, config = kind(settings, labels, hardware), dataclasses.asdict(settings)
         hardware.on_first(
@@ -75,16 +79,6 @@ def run(
                 print(_FINDER_HEADLINE.format(**metrics["finder"]))
             print(f"wrote {folder.model}")
         return metrics
-
-
-def _as_released(settings: Settings) -> None:
-    """What a run of format 1 did not have, it goes on without."""
-    for part in (settings.finder, settings.refiner):
-        if part.train == "auto":
-            part.train = False
-    if settings.data.mirror == "auto":
-        settings.data.mirror = "scheme"
-    settings.data.close_frames = 0
 
 
 def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:

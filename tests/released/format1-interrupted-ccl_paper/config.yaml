@@ -1,0 +1,116 @@
+data:
+  train: labels.json
+  test: null
+  format: null
+  images: null
+  y_up: false
+  label: null
+  unlabelled_hidden: true
+  scheme: null
+  mirror: auto
+  groups: null
+  points: null
+  boxes: auto
+  specimen: null
+  validation: null
+  folds: 0
+  yaw: null
+  memory_gb: 1.0
+augment:
+  rotation: 0.1
+  scale: 0.04
+  shift: 0.025
+  loose: 0.0
+  rolled: 0.0
+  stretch: 0.07
+  bend: 0.012
+  turned: 0.4
+  yaw: 25.0
+  pitch: 12.0
+  hidden_points: outline
+  occluded: 0.1
+  blurred: 0.1
+  noise: 3.0
+  borrowed: 0.3
+  starts: 2
+  contrast: 0.8
+  balance: 0.0
+trainer:
+  accelerator: cpu
+  devices: 1
+  num_nodes: 1
+  threads: 1
+  scenes: auto
+  tensorboard: false
+  progress: false
+output: ccl_paper
+init: null
+terms: null
+seed: 0
+resume: false
+overwrite: false
+model:
+  kind: ccl_paper
+  stages:
+  - zoom: 20.0
+    outputs: 6
+    parametric: true
+    width: 1.0
+    effort: 1.0
+    cells: null
+  - zoom: 34.0
+    outputs: 8
+    parametric: false
+    width: 1.0
+    effort: 1.0
+    cells: null
+  judge:
+    zoom: 40.0
+    outputs: 32
+    parametric: false
+    width: 0.4
+    effort: 1.0
+    cells: 2
+  descriptor: orientations
+  cells: 2
+  units: 8
+  activation: silu
+  sparsity: 0.915
+  truncation: blocks
+  shape_context: 24
+  regressor: forest
+  trees: 3
+  depth: 2
+  leaves: learned
+  linear: true
+  anneal: true
+  tree_dropout: 0.1
+  landmark_dropout: 0.1
+  loss: distance
+  steps: 120
+  batch: 32
+  reuse: 2
+  learning_rate: 0.02
+  weight_decay: 0.05
+  leaf_decay: 4.0
+  adapt: true
+  mirrored: false
+  retry_below: 0.0
+  teacher: null
+  domains: 2
+  appearance: 0.3
+  composition: qp
+  exclusion: true
+  composer_trees: 3
+  composer_depth: 3
+  qp_steps: 2
+  radius: 6.5
+  pixels: 64
+  local_trees: 4
+  local_depth: 3
+  tries: 60
+  visibility: true
+  samples: 1500
+  ridge: 30.0
+  domain_ridge: 2500.0
+  held_out: 0.1
