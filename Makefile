@@ -5,7 +5,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # pip compiles nothing here, so Python must keep its bytecode, or each process compiles torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench finder model
+.PHONY: demo test lint bench ablations finder model
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -24,6 +24,10 @@ bench: .venv/installed .venv-mediapipe/installed
 	$(ONE_THREAD) $(BIN)/python benchmarks/speed.py --mediapipe .venv-mediapipe/bin/python $(MODELS)
 	$(ONE_THREAD) $(BIN)/python benchmarks/native.py
 	$(ONE_THREAD) $(BIN)/python benchmarks/exports.py
+
+# Trains every ablation of both papers with three seeds, and writes runs/ablations/tables.md.
+ablations: .venv/installed
+	$(ONE_THREAD) $(BIN)/python benchmarks/ablations.py runs/ablations
 
 # Labels FairFace with MediaPipe, and trains the shipped face finder again, into runs/finder.
 finder: .venv/installed .venv-mediapipe/installed

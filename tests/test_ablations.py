@@ -1,0 +1,49 @@
+"""The arithmetic behind the tables of the papers' ablations."""
+
+import importlib
+import json
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from scipy import stats
+
+from nforest.training.config.compose import compose_settings
+
+
+@pytest.fixture
+def benchmark_module(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    return importlib.import_module
+
+
+def test_an_interval_by_hand_and_its_verdicts(benchmark_module):
+    claims, rival = benchmark_module("claims"), np.exp([-0.01, 0, 0.01])
+    ratio, low, high = claims.ratio_interval(0.9 * rival, rival)
+    half = stats.t.ppf(0.975, 4) * 0.01 * (2 / 3) ** 0.5
+    np.testing.assert_allclose([ratio, low, high], 0.9 * np.exp([0, -half, half]))
+    verdicts = [claims.verdict(low, high, bound) for bound in (1, 0.9, 0.8)]
+    assert verdicts == ["held", "undecided", "failed"]
+
+
+def test_the_views_of_a_seed_are_weighed_by_their_faces(benchmark_module, tmp_path):
+    tables = benchmark_module("ablation_tables")
+    for job, (seed, faces, error) in enumerate([(0, 1, 8), (1, 1, 4), (0, 3, 4), (1, 3, 4)]):
+        (run := tmp_path / str(job)).mkdir()
+        (run / "config.yaml").write_text(f"seed: {seed}")
+        test = {"samples": faces, "error": {"box": error}}
+        (run / "metrics.json").write_text(json.dumps({"test": test}))
+    found = [tables.errors(runs, "box") for runs in tables.runs_by_seed(tmp_path, 2)]
+    assert found == [{"error": 5}, {"error": 4}]
+
+
+def test_every_ablation_is_in_the_sweep_and_every_claim_has_its_runs(benchmark_module):
+    claims, used = benchmark_module("claims"), set()
+    for paper in (claims.GNF, claims.CCL):
+        for ablation in paper.ablations:
+            compose_settings(ablation.settings.split(), "labels", None)
+            used.add(ablation.settings.split()[0].removeprefix("experiment="))
+        named = {name for claim in paper.claims for name in (claim.ablation, claim.rival)}
+        assert named <= {ablation.name for ablation in paper.ablations}
+    files = {path.stem for path in ROOT.glob("conf/experiment/[cg][cn][lf]_*.yaml")}
+    assert files - used == {"gnf_paper_sizes"}
