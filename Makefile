@@ -25,7 +25,7 @@ bench: .venv/installed .venv-mediapipe/installed
 	$(ONE_THREAD) $(BIN)/python benchmarks/native.py
 	$(ONE_THREAD) $(BIN)/python benchmarks/exports.py
 
-# Trains every ablation of both papers with three seeds, and writes runs/ablations/tables.md.
+# Trains every ablation of both papers with three seeds, and writes tables in runs/ablations.
 ablations: .venv/installed
 	$(ONE_THREAD) $(BIN)/python benchmarks/ablations.py runs/ablations
 

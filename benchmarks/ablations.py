@@ -2,10 +2,12 @@
 
 Each row of the tables is one Hydra sweep over the seeds, into its own folder under RUNS. A sweep
 that has finished is not run again, unless its folder is deleted. The tables are printed, and
-written to RUNS/tables.md.
+written to RUNS/gnf.md and RUNS/ccl.md.
 """
 
 import argparse
+import dataclasses
+import json
 import os
 import subprocess
 import sys
@@ -15,6 +17,8 @@ from pathlib import Path
 from ablation_tables import tables
 from claims import CCL, GNF, Ablation, Paper
 from timing import data_folder
+
+from nforest.training.config.compose import compose_settings
 
 PAPERS = {"gnf": GNF, "ccl": CCL}
 
@@ -31,14 +35,16 @@ def sweep(paper: Paper, ablation: Ablation, seeds: int, runs: Path, extra: list[
         "trainer.tensorboard=false",
         *extra,
     ]
-    record, finished = folder / "settings.txt", folder / "finished.txt"
-    if folder.exists() and not (record.exists() and record.read_text().splitlines() == settings):
-        raise SystemExit(f"{folder} holds something other than this sweep: choose another folder")
+    preset = compose_settings([*ablation.settings.split(), *extra], paper.train, None)
+    wanted = json.dumps({"overrides": settings, "settings": dataclasses.asdict(preset)})
+    record, finished = folder / "sweep.json", folder / "finished.txt"
+    if folder.exists() and not (record.exists() and record.read_text() == wanted):
+        raise SystemExit(f"{folder} holds no sweep with these settings: move it, or use other RUNS")
     if finished.exists():
         return
     print(f"training {ablation.name}", flush=True)
     folder.mkdir(parents=True, exist_ok=True)
-    record.write_text("\n".join(settings))
+    record.write_text(wanted)
     command = [sys.executable, "-m", "nforest", "train", "--multirun", *settings]
     command += [f"output='{folder}'", f"hydra.sweep.dir='{folder}'", "overwrite=true"]
     with (folder / "log.txt").open("w") as log:
@@ -58,15 +64,15 @@ def main() -> None:
     options = parser.parse_intermixed_args()
     if options.seeds < 2 or options.jobs < 1:
         parser.error("it takes at least 2 seeds, for a spread, and at least 1 job")
-    papers = [PAPERS[options.paper]] if options.paper else list(PAPERS.values())
+    papers = {options.paper: PAPERS[options.paper]} if options.paper else PAPERS
     shared = options.seeds, options.runs, options.settings
-    with ThreadPoolExecutor(options.jobs) as pool:
-        sweeps = [pool.submit(sweep, p, row, *shared) for p in papers for row in p.ablations]
-        for each in sweeps:
-            each.result()
-    text = "\n\n".join(tables(paper, options.runs, options.seeds) for paper in papers)
-    (options.runs / "tables.md").write_text(text + "\n", encoding="utf-8")
-    print(text)
+    rows = [(paper, ablation) for paper in papers.values() for ablation in paper.ablations]
+    with ThreadPoolExecutor(options.jobs) as pool:  # after an error, `map` cancels those that wait
+        list(pool.map(lambda row: sweep(*row, *shared), rows))
+    for name, paper in papers.items():
+        text = tables(paper, options.runs, options.seeds) + "\n"
+        (options.runs / f"{name}.md").write_text(text, encoding="utf-8")
+        print(text)
 
 
 if __name__ == "__main__":

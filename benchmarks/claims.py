@@ -67,6 +67,9 @@ GNF = Paper(
         Ablation("dense", "experiment=gnf_dense", "The projection is dense"),
         Ablation("soft", "experiment=gnf_soft", "The forests are not annealed"),
         Ablation("constant", "experiment=gnf_constant", "Constant leaves, and no linear path"),
+        Ablation(
+            "paper_form", "experiment=gnf_constant model.anneal=false", "Both, as in the paper"
+        ),
         Ablation("perceptron", "experiment=gnf_perceptron", "No forest"),
         Ablation("inner", "experiment=gnf_51_points", "51 points, in training and in the test"),
     ),
@@ -74,13 +77,22 @@ GNF = Paper(
         Claim("An explicit last stage has less error", "gnf", "parametric"),
         Claim("A sparse projection costs no accuracy", "gnf", "dense", NO_LOSS),
         Claim("A sparse projection is faster", "gnf", "dense", measure="time"),
-        Claim("Greedy paths cost no accuracy", "soft", "soft", NO_LOSS, None, "greedy", "soft"),
+        Claim(
+            "Greedy paths cost no accuracy",
+            "paper_form",
+            "paper_form",
+            NO_LOSS,
+            None,
+            "greedy",
+            "soft",
+        ),
         Claim("Ours: learned leaves have less error", "gnf", "constant"),
         Claim("Ours: a forest has less error than a perceptron", "gnf", "perceptron"),
     ),
 )
 
 _DOMAINS, _COMPOSITION = "experiment=ccl_domains model.domains", "experiment=ccl_composition"
+_AS_PUBLISHED = f"{_COMPOSITION} model.followed=0"
 CCL = Paper(
     "CCL",
     "aflw/train.json",
@@ -91,18 +103,23 @@ CCL = Paper(
         Ablation("domains1", f"{_DOMAINS}=1", "1 domain", 3.73),
         Ablation("domains4", f"{_DOMAINS}=4", "4 domains", 3.17),
         Ablation("domains64", f"{_DOMAINS}=64", "64 domains", 2.69),
-        Ablation("grown", f"{_COMPOSITION} model.composition=grown", "The grown forest", 2.72),
+        Ablation(
+            "grown",
+            f"{_AS_PUBLISHED} model.composition=grown",
+            "The paper's form: a grown forest, and Eq. 4",
+            2.72,
+        ),
         Ablation(
             "posterior",
-            f"{_COMPOSITION} model.composition=posterior",
-            "The same, as a classifier",
+            f"{_AS_PUBLISHED} model.composition=posterior model.exclusion=false",
+            "That forest, grown as a classifier",
             4.02,
         ),
         Ablation("softmax", f"{_COMPOSITION} model.composition=softmax", "A softmax for the QP"),
         Ablation(
             "classifier",
             f"{_COMPOSITION} model.composition=classifier",
-            "The same, as a classifier",
+            "That softmax, trained as a classifier",
         ),
         Ablation("no_visibility", "experiment=ccl_no_visibility", "No visibility", 3.78),
         Ablation("no_exclusion", "experiment=ccl_no_exclusion", "No exclusion"),
@@ -112,6 +129,7 @@ CCL = Paper(
     (
         Claim("4 domains have less error than 1", "domains4", "domains1", published=3.17 / 3.73),
         Claim("16 domains have less error than 1", "ccl", "domains1", published=2.72 / 3.73),
+        Claim("The same, in the paper's form", "grown", "domains1", published=2.72 / 3.73),
         Claim("16 domains have less error than 4", "ccl", "domains4", published=2.72 / 3.17),
         Claim("16 domains are as good as 64", "ccl", "domains64", NO_LOSS),
         Claim(
@@ -120,7 +138,7 @@ CCL = Paper(
         Claim("Visibility features lower the error", "ccl", "no_visibility", published=2.72 / 3.78),
         Claim("Domains beat views chosen by true yaw", "ccl", "multi_view", published=2.72 / 3.07),
         Claim("Exclusion costs no accuracy", "ccl", "no_exclusion", NO_LOSS),
-        Claim("Exclusion is faster", "ccl", "no_exclusion", published=90 / 350, measure="time"),
+        Claim("Exclusion is faster", "ccl", "no_exclusion", measure="time"),
         Claim("Ours: the QP beats the grown forest", "ccl", "grown"),
         Claim("Ours: the QP beats a softmax", "ccl", "softmax"),
         Claim("Ours: the QP beats a trained classifier", "ccl", "classifier"),

@@ -164,8 +164,8 @@ def test_a_format_1_run_keeps_the_defaults_that_it_began_with(kind, tmp_path, ca
         command += [
             f"model.{x}" for x in ("samples=1500", "local_trees=4", "local_depth=3", "ridge=30")
         ]
-    with pytest.raises(ValueError, match="model.units was 8"):
-        nforest.train(LABELS, run, *command, "model.units=9", "resume=true")
+    with pytest.raises(ValueError, match="model.steps was 120"):
+        nforest.train(LABELS, run, *command, "model.steps=9", "resume=true")
     model = nforest.train(LABELS, run, *command, "resume=true")
     used, said = model.info["settings"]["model"], capsys.readouterr().err
     assert "keeps its own" in said and "stage 1:" not in said and "stage 2:" in said

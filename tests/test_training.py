@@ -166,6 +166,10 @@ def test_every_preset_and_experiment_has_valid_settings(path):
         ("model.depth=deep", "model.depth"),
         ("model.loss=l7", "distance, squared, wing"),
         ("model=ccl model.domains=6", "power of two"),
+        (
+            "experiment=ccl_reduced model.composition=grown model.grown_depth=12 model.domains=64",
+            "not fit",
+        ),
         ("model=ccl_paper", "too many for"),
         ("data.mirror=[1,2,0,3,4,5]", "own inverse"),
         ("data.points=eyes", "no landmark or group 'eyes'"),

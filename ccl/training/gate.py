@@ -20,6 +20,7 @@ from .settings import ComposedSettings
 _SHARPNESS = 3.0  # logits per unit of score
 _HINT = 0.002  # the weight of the domain's label. Without it, a domain at zero never comes back
 _QP_BATCH = 96
+_MOST_GROWN = 90_000  # samples
 _VALIDATION_SAMPLES = 192
 
 
@@ -35,11 +36,6 @@ class Gate(nn.Module):
         sizes = (settings.composer_trees, settings.composer_depth)
         self.forest = NeuralForest(len(centre), settings.domains, *sizes, tree_dropout=0.1)
 
-    @property
-    def grown(self) -> bool:
-        """Whether the composer is grown split by split, and takes nothing from this forest."""
-        return self.kind in ("grown", "posterior")
-
     def standardise(self, features: Tensor) -> Tensor:
         return (features - self.centre) / self.spread
 
@@ -48,7 +44,7 @@ class Gate(nn.Module):
         scores = self.forest(self.standardise(features))
         hint = functional.cross_entropy(_SHARPNESS * scores, batch["domain"])
         scores = scores.masked_fill(~batch["allowed"], -1e4)
-        if self.kind == "qp" or self.grown:
+        if self.kind not in ("softmax", "classifier"):
             return sparsemax(scores), _HINT * hint
         weights = (_SHARPNESS * scores).softmax(1)
         return (weights.detach() if self.kind == "classifier" else weights), _HINT * hint
@@ -89,8 +85,8 @@ def finish_composer(
     runtime's features are these times `unit`.
     """
     settings, key = method.settings, method.source.key(f"{name}-composer")
-    if gate.grown:  # from as many samples, and with as many trees, as a trained forest has
-        count = max(settings.batch, settings.steps * settings.batch // settings.reuse)
+    if settings.grown:  # from as many samples, and with as many trees, as a trained forest has
+        count = min(settings.batch * -(-settings.steps // settings.reuse), _MOST_GROWN)
         sample = {k: v.cpu() for k, v in method.source.gather(draws[0], key, count).items()}
         matrices = shape_grams(sample) if gate.kind == "grown" else label_grams(sample)
         features = (sample["features"].float() * unit).round().numpy()

@@ -29,7 +29,8 @@ def shape_grams(sample: Batch) -> Array:
 def label_grams(sample: Batch) -> Array:
     """The same of each domain's distance from the label, which gives the paper's baseline.
 
-    With these, Eq. 6 is the Gini impurity, and Eq. 7 is a classification forest's posterior.
+    With these, Eq. 6 is the Gini impurity, and Eq. 7 is a classification forest's posterior. The
+    share of an excluded domain goes to the others in equal parts, so it is exact without exclusion.
     """
     corners = torch.eye(sample["allowed"].shape[1])
     residuals = corners - corners[:, None]

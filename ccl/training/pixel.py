@@ -27,7 +27,7 @@ from .pixel_samples import PixelSampler, binary_features
 from .settings import PixelSettings
 
 _VIEWS = 200  # the most samples that are drawn from one photo, on average
-_PATCH, _PATCHES = ("greys", "offsets", "visible"), 60_000  # what forests learn from, and how many
+_GROWN_FROM = 60_000  # samples, before the negatives
 _MISS, _PULL = 0.25, 1.7  # Huber's threshold, in radii, and a gain that makes up for the clipping
 
 
@@ -107,16 +107,17 @@ class PixelMethod(Method):
         model, landmarks = self.settings, sample["greys"].shape[1]
         trees = max(1, round(model.local_trees * spec.width * spec.tree_share))
         nodes = np.zeros((landmarks, trees, 2**model.local_depth - 1, 3), np.int16)
-        patches = [sample[field][:_PATCHES] for field in _PATCH]
-        if count := round(model.negatives * len(patches[0])) * model.visibility:
-            missed = self._gather(sampler.negatives, f"{name}-negatives", count)
-            patches = [np.concatenate([x, missed[f]]) for x, f in zip(patches, _PATCH, strict=True)]
+        patches = {key: sample[key][:_GROWN_FROM] for key in ("greys", "offsets", "visible")}
+        negatives = round(model.negatives * len(patches["greys"]))
+        if model.visibility and negatives:
+            missed = self._gather(sampler.negatives, f"{name}-negatives", negatives)
+            patches = {key: np.concatenate([own, missed[key]]) for key, own in patches.items()}
 
         def grow_one(point: int) -> None:
             """Without visibility it is plain LBF, which learns from the positives alone."""
-            positive = patches[-1][:, point]
+            positive = patches["visible"][:, point]
             rows = np.flatnonzero(positive | (model.visibility or not positive.any()))
-            data = (x[rows, point] for x in patches)
+            data = (x[rows, point] for x in patches.values())
             grow(*data, model.tries, seed_from(*self.source.key(name), point), nodes[point])
 
         with ThreadPoolExecutor(self.source.hardware.threads) as pool:
@@ -139,7 +140,7 @@ class PixelMethod(Method):
             return fitted, _PULL * _clipped(misses, _MISS * radius)
 
         weights, bias = ridge.fit(columns, np.add(*left_over()), forests.features, model.ridge)
-        if model.domains == 1:
+        if model.domains == 1:  # a third step on the same samples would only overfit them
             return weights[None], bias[None]
         rest = left_over()[1]
 
@@ -155,8 +156,9 @@ class PixelMethod(Method):
         model, draws = self.settings, (sampler.for_composer, sampler.held_out().for_composer)
         features = sampler.for_composer(self.source.key(f"{name}-scores"), 256)["features"]
         gate = Gate(features.mean(0), max(float(features.std(0).mean()), 0.01), model)
-        name += "" if model.visibility else "-offsets"  # other features, so other checkpoints
-        if model.domains > 1 and not gate.grown:
+        if not model.visibility:  # format 1's checkpoints of such a gate saw other features
+            name += "-offsets"
+        if model.domains > 1 and not model.grown:
             groups = [
                 {"params": [*gate.parameters()], "lr": model.learning_rate, "weight_decay": 0.1}
             ]

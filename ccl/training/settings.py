@@ -32,6 +32,17 @@ class ComposedSettings(ModelSettings):
         check(self, "model.", appearance=(0, 10), grown_depth=(1, 12))
         check(self, "model.", composer_trees=(1, 1024), composer_depth=(1, 8), qp_steps=(0, 10**6))
         check(self, "model.", descriptor="orientations", leaves="learned")
+        leaves = len(self.stages) * self.composer_trees * 2**self.grown_depth
+        if self.grown and 4 * self.domains**2 * leaves > limits.MODEL_BYTES / 2:
+            raise ValueError(
+                f"grown forests for {self.domains} domains would not fit in a model file: "
+                "lower model.grown_depth or model.composer_trees"
+            )
+
+    @property
+    def grown(self) -> bool:
+        """Whether the composer is grown split by split, and not trained by gradient."""
+        return self.composition in ("grown", "posterior")
 
     def check_data(self, examples: int) -> None:
         if self.composition == "qp":

@@ -1,14 +1,15 @@
-"""Let a run of format 1 go on as it began, under the command that began it."""
+"""Let a run of format 1 go on under the command that began it, with the settings that it had."""
 
 import dataclasses
 import functools
 from typing import Any
 
+from ..config.compose import compose_settings
 from ..config.settings import Settings, StageSettings
 
 # The presets of the papers' forms and of CCL have other values for these today.
 _REVISED = """model.stages model.judge.effort model.steps model.reuse model.tree_dropout
-model.landmark_dropout model.ridge model.domain_ridge model.held_out augment.starts"""
+model.landmark_dropout model.held_out"""
 
 
 def as_released(settings: Settings, saved: dict[str, Any]) -> list[str]:
@@ -21,18 +22,21 @@ def as_released(settings: Settings, saved: dict[str, Any]) -> list[str]:
     settings.data.close_frames = 0
     model = settings.model
     if model.kind == "ccl_paper":
-        model.posed, model.followed = True, 0.0  # its finished stages know these domains
-    revised = model.kind in ("ccl", "ccl_paper") or model.leaves == "constant"
-    if not revised or model.kind != saved["model.kind"]:
+        model.posed = True  # its finished stages know these domains
+        model.followed = model.negatives = 0.0
+    name = "gnf_paper" if model.kind == "gnf" and model.leaves == "constant" else model.kind
+    if name not in ("gnf_paper", "ccl", "ccl_paper") or model.kind != saved["model.kind"]:
         return []
-    return [key for key in _REVISED.split() if key in saved and _restore(settings, key, saved[key])]
+    preset = compose_settings([f"model={name}"], "none", None)
+    untouched = [k for k in _REVISED.split() if k in saved and _get(settings, k) == _get(preset, k)]
+    kept = [key for key in untouched if _get(settings, key) != saved[key]]
+    for key in kept:
+        *path, field = key.split(".")
+        value = [StageSettings(**s) for s in saved[key]] if field == "stages" else saved[key]
+        setattr(functools.reduce(getattr, path, settings), field, value)
+    return kept
 
 
-def _restore(settings: Settings, key: str, value: Any) -> bool:
-    """Returns whether that changed the setting."""
-    *path, name = key.split(".")
-    group = functools.reduce(getattr, path, settings)
-    if dataclasses.asdict(group)[name] == value:
-        return False
-    setattr(group, name, [StageSettings(**stage) for stage in value] if name == "stages" else value)
-    return True
+def _get(settings: Settings, key: str) -> Any:
+    """A setting by its dotted name, as a run records it."""
+    return functools.reduce(dict.__getitem__, key.split("."), dataclasses.asdict(settings))
