@@ -31,7 +31,7 @@ def main() -> None:
         axes.scatter(*means[domain].T, s=6, color="black")
         for group in model.scheme.groups.values():
             axes.plot(*means[domain, group].T, linewidth=1)
-        axes.set(xlim=(-0.6, 0.6), ylim=(0.6, -0.6), aspect="equal", xticks=[], yticks=[])
+        axes.set(xlim=(-0.75, 0.75), ylim=(0.75, -0.75), aspect="equal", xticks=[], yticks=[])
         axes.set_title(f"{yaws[domain]:+.0f}°, {100 * shares[domain]:.0f} %", fontsize=9)
     figure.savefig(options.plot, dpi=90)
     print(f"wrote {options.plot}")
