@@ -266,3 +266,32 @@ def test_a_forest_that_reads_past_its_units_is_refused(fitted):
     forest = dataclasses.replace(fitted.frozen_.forest, units=fitted.frozen_.forest.units + 99)
     with pytest.raises(ValueError, match="index outside"):
         dataclasses.replace(fitted.frozen_, forest=forest)
+
+
+@pytest.mark.parametrize("kind", [float, int])
+def test_a_masked_cell_is_a_gap(kind):
+    rng = np.random.default_rng(0)
+    numbers, hidden = rng.integers(0, 50, (300, 2)), rng.random((300, 2)) < 0.2
+    gaps, masked = np.where(hidden, np.nan, numbers), np.ma.array(numbers, kind, mask=hidden)
+    y = np.where(hidden[:, 0], 100, numbers[:, 0])
+    plain = NeuralForestRegressor(**QUICK).fit(gaps, y)
+    expected = plain.predict(gaps)
+    assert np.array_equal(NeuralForestRegressor(**QUICK).fit(masked, y).predict(masked), expected)
+    assert np.array_equal(plain.frozen_.predict(masked), expected)
+    assert np.array_equal(plain.frozen_.predict(dict(enumerate(masked.T))), expected)
+    for estimator in (NeuralForestRegressor(), NeuralForestClassifier()):
+        with pytest.raises(ValueError, match="NaN"):
+            estimator.fit(numbers, masked[:, 0])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_validation_targets_are_matched_by_name(frame):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y = frame({"up": X[:, 0], "down": -X[:, 0] + X[:, 1]})
+    predictions = [
+        NeuralForestRegressor(**QUICK)
+        .fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:][order])
+        .predict(X)
+        for order in (["up", "down"], ["down", "up"])
+    ]
+    assert np.array_equal(*predictions)

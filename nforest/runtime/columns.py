@@ -137,6 +137,7 @@ def columns_of(table: Any) -> tuple[list[Any] | None, list[Any]]:
     if isinstance(table, Sequence) and table and isinstance(table[0], Mapping):
         labels = list(dict.fromkeys(label for row in table for label in row))
         return labels, [np.array([row.get(label) for row in table], object) for label in labels]
+    table = unmasked(table)
     array = np.array(table, object) if isinstance(table, Sequence) else np.asarray(table)
     require(array.ndim == 2, f"a table is (rows, columns), not {array.shape}: one row is [row]")
     return None, list(array.T)
@@ -144,13 +145,22 @@ def columns_of(table: Any) -> tuple[list[Any] | None, list[Any]]:
 
 def cells_of(column: Any, category: bool) -> Array:
     """A column as an array whose `tolist` keeps each cell's value and kind."""
-    cells = np.asarray(column)
+    cells = np.asarray(unmasked(column))
     if cells.dtype.kind in "mM":  # nanoseconds would become plain integers
         return cells.astype(f"{cells.dtype.kind}8[us]")
     rounded = category and cells.dtype.kind == "f" and (abs(cells) >= 2**53).any()
     if rounded and hasattr(column, "to_list"):  # long codes, which a gap turned into floats
         return np.array(column.to_list(), object)
     return cells
+
+
+def unmasked(cells: Any) -> Any:
+    """Anything as it is, but a masked array with gaps: `np.asarray` would drop its mask."""
+    if not isinstance(cells, np.ma.MaskedArray):
+        return cells
+    if cells.dtype.kind in "fmM":
+        return cells.filled(np.nan if cells.dtype.kind == "f" else "NaT")
+    return np.array(cells.tolist(), object) if np.ma.is_masked(cells) else cells.data
 
 
 def _as_column(column: Any) -> Any:

@@ -8,6 +8,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..runtime.cells import distinct, is_missing
+from ..runtime.columns import unmasked
 from ..runtime.records import Array, require
 from .committee import FEWEST_TO_HOLD_OUT
 
@@ -19,12 +20,12 @@ def checked_table(X: Any) -> Any:
     first = X[0] if isinstance(X, list | tuple) and X else X  # a sparse matrix may be a Mapping
     if isinstance(first, Mapping) and not hasattr(X, "toarray") or hasattr(X, "columns"):
         return X
-    mixed = np.array(X, object) if isinstance(X, list | tuple) else X
+    mixed = np.array(X, object) if isinstance(X, list | tuple) else unmasked(X)
     return check_array(mixed, dtype=None, ensure_all_finite=False, input_name="X")
 
 
 def checked_labels(y: Any) -> Array:
-    labels: Array = column_or_1d(y, warn=True)
+    labels: Array = column_or_1d(unmasked(y), warn=True)
     if labels.dtype == object:
         gaps = [x for x in distinct(labels.tolist()) if not isinstance(x, str) and is_missing(x)]
         require(not gaps, _GAPS)
@@ -35,15 +36,24 @@ def checked_labels(y: Any) -> Array:
 
 
 def checked_values(y: Any) -> Array:
+    y = unmasked(y)
     values: Array = check_array(y, ensure_2d=False, dtype=float, input_name="y")
     _require_no_missing_times(np.asarray(y))
     return values
 
 
+def in_order_of(y: Any, y_val: Any) -> Any:
+    """`y_val`, with its columns in the order of `y` if both are DataFrames of the same names."""
+    if not all(hasattr(each, "columns") and hasattr(each, "dtypes") for each in (y, y_val)):
+        return y_val
+    names, given = list(y.columns), list(y_val.columns)
+    return y_val[names] if names != given and set(names) == set(given) else y_val
+
+
 def checked_weights(given: Any, count: int, name: str) -> Array:
     if given is None or np.isscalar(given):
         given = np.full(count, 1.0 if given is None else given)
-    weights: Array = check_array(given, ensure_2d=False, dtype=float, input_name=name)
+    weights: Array = check_array(unmasked(given), ensure_2d=False, dtype=float, input_name=name)
     require(weights.shape == (count,), f"{name} has the shape {weights.shape}, not ({count},)")
     require(weights.min() >= 0, f"{name} has negative weights")
     require(weights.any(), f"{name} leaves every weight at zero")

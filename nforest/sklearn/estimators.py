@@ -25,6 +25,7 @@ from .arguments import (
     checked_weights,
     class_weights,
     counted_rows,
+    in_order_of,
 )
 from .committee import fit_committee
 from .objective import LogLoss, Objective, Rows
@@ -98,6 +99,7 @@ class _NeuralForestEstimator(BaseEstimator):
         require(X_val is not None or sample_weight_val is None, "sample_weight_val needs X_val")
         for name in ("frozen_", "forest_", "feature_names_in_"):  # of an earlier fit
             self.__dict__.pop(name, None)
+        y_val = in_order_of(y, y_val)
         X, y = checked_table(X), self._checked_targets(y)
         weights = checked_weights(sample_weight, len(y), "sample_weight")
         self._fit_targets(y, weights)
