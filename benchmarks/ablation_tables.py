@@ -74,7 +74,7 @@ def tables(paper: Paper, folder: Path, seeds: int) -> str:
 def _judged(claim: Claim, measures: Measures) -> dict[str, str]:
     ours = measures[claim.ablation][claim.measure]
     rival = measures[claim.rival][claim.rival_measure or claim.measure]
-    ratio, low, high = ratio_interval(ours, rival, paired=claim.ablation == claim.rival)
+    ratio, low, high = ratio_interval(ours, rival)
     row = {
         "Claim": claim.text,
         "Ratio": f"{ratio:.3f}",

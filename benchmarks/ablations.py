@@ -16,11 +16,36 @@ from pathlib import Path
 
 from ablation_tables import tables
 from claims import CCL, GNF, Ablation, Paper
+from hydra.errors import HydraException
 from timing import data_folder
 
 from nforest.training.config.compose import compose_settings
 
 PAPERS = {"gnf": GNF, "ccl": CCL}
+
+
+def changes(paper: Paper, ablation: Ablation, extra: list[str]) -> set[str]:
+    """The model's settings in which a row differs from its baseline."""
+    baseline, own = (
+        vars(compose_settings([*row.settings.split(), *extra], paper.train, None).model)
+        for row in (paper.ablations[0], ablation)
+    )
+    return {f"model.{name}" for name in own if own[name] != baseline[name]}
+
+
+def check(paper: Paper, extra: list[str]) -> None:
+    """Refuse, before any training, what would fail later or would make a row's title untrue."""
+    for name in (paper.train, *paper.tests):
+        if not (data_folder() / name).exists():
+            raise SystemExit(f"{data_folder() / name} is missing: check NFOREST_DATA")
+    for ablation in paper.ablations:
+        try:
+            undone = changes(paper, ablation, []) - changes(paper, ablation, extra)
+        except (HydraException, ValueError) as error:
+            reason = str(error).splitlines()[0]
+            raise SystemExit(f"{paper.title} cannot take these settings: {reason}") from None
+        if undone:
+            raise SystemExit(f'leave out {", ".join(sorted(undone))}: "{ablation.title}" tests it')
 
 
 def sweep(paper: Paper, ablation: Ablation, seeds: int, runs: Path, extra: list[str]) -> None:
@@ -39,7 +64,7 @@ def sweep(paper: Paper, ablation: Ablation, seeds: int, runs: Path, extra: list[
     wanted = json.dumps({"overrides": settings, "settings": dataclasses.asdict(preset)})
     record, finished = folder / "sweep.json", folder / "finished.txt"
     if folder.exists() and not (record.exists() and record.read_text() == wanted):
-        raise SystemExit(f"{folder} holds no sweep with these settings: move it, or use other RUNS")
+        raise SystemExit(f"{folder} is from other seeds, settings or data: use other RUNS")
     if finished.exists():
         return
     print(f"training {ablation.name}", flush=True)
@@ -65,12 +90,16 @@ def main() -> None:
     if options.seeds < 2 or options.jobs < 1:
         parser.error("it takes at least 2 seeds, for a spread, and at least 1 job")
     papers = {options.paper: PAPERS[options.paper]} if options.paper else PAPERS
+    for paper in papers.values():
+        check(paper, options.settings)
     shared = options.seeds, options.runs, options.settings
     rows = [(paper, ablation) for paper in papers.values() for ablation in paper.ablations]
     with ThreadPoolExecutor(options.jobs) as pool:  # after an error, `map` cancels those that wait
         list(pool.map(lambda row: sweep(*row, *shared), rows))
     for name, paper in papers.items():
-        text = tables(paper, options.runs, options.seeds) + "\n"
+        changed = " ".join(options.settings) or "none"
+        text = tables(paper, options.runs, options.seeds)
+        text += f"\n\nSeeds: {options.seeds}. Further settings: {changed}.\n"
         (options.runs / f"{name}.md").write_text(text, encoding="utf-8")
         print(text)
 

@@ -39,16 +39,13 @@ class Paper(NamedTuple):
     claims: tuple[Claim, ...]
 
 
-def ratio_interval(
-    ours: Sequence[float], rival: Sequence[float], paired: bool = False
-) -> tuple[float, float, float]:
+def ratio_interval(ours: Sequence[float], rival: Sequence[float]) -> tuple[float, float, float]:
     """The ratio of geometric means, and its 95 % interval from a t-test on the logarithms.
 
-    The test is Welch's, unless both sides are `paired` figures of the same models.
+    The test is paired, because runs of one seed share their split of the photos, and their race.
     """
     logs = np.log(ours), np.log(rival)
-    test = stats.ttest_rel(*logs) if paired else stats.ttest_ind(*logs, equal_var=False)
-    low, high = test.confidence_interval()
+    low, high = stats.ttest_rel(*logs).confidence_interval()
     return float(np.exp(logs[0].mean() - logs[1].mean())), float(np.exp(low)), float(np.exp(high))
 
 
@@ -68,7 +65,7 @@ GNF = Paper(
         Ablation("soft", "experiment=gnf_soft", "The forests are not annealed"),
         Ablation("constant", "experiment=gnf_constant", "Constant leaves, and no linear path"),
         Ablation(
-            "paper_form", "experiment=gnf_constant model.anneal=false", "Both, as in the paper"
+            "paper_form", "experiment=gnf_constant model.anneal=false", "The last two together"
         ),
         Ablation("perceptron", "experiment=gnf_perceptron", "No forest"),
         Ablation("inner", "experiment=gnf_51_points", "51 points, in training and in the test"),
@@ -86,7 +83,7 @@ GNF = Paper(
             "greedy",
             "soft",
         ),
-        Claim("Ours: learned leaves have less error", "gnf", "constant"),
+        Claim("Ours: learned leaves and a linear path have less error", "gnf", "constant"),
         Claim("Ours: a forest has less error than a perceptron", "gnf", "perceptron"),
     ),
 )
@@ -106,7 +103,7 @@ CCL = Paper(
         Ablation(
             "grown",
             f"{_AS_PUBLISHED} model.composition=grown",
-            "The paper's form: a grown forest, and Eq. 4",
+            "The paper's composition: a grown forest, and Eq. 4",
             2.72,
         ),
         Ablation(
@@ -124,21 +121,26 @@ CCL = Paper(
         Ablation("no_visibility", "experiment=ccl_no_visibility", "No visibility", 3.78),
         Ablation("no_exclusion", "experiment=ccl_no_exclusion", "No exclusion"),
         Ablation("multi_view", "experiment=ccl_multi_view", "Three views, by true yaw", 3.07),
+        Ablation(
+            "views_share",
+            "experiment=ccl_multi_view model.samples=8000",
+            "Those views, with a third of the samples each",
+        ),
         Ablation("frontal", "experiment=ccl_frontal", "Frontal faces alone"),
     ),
     (
         Claim("4 domains have less error than 1", "domains4", "domains1", published=3.17 / 3.73),
         Claim("16 domains have less error than 1", "ccl", "domains1", published=2.72 / 3.73),
-        Claim("The same, in the paper's form", "grown", "domains1", published=2.72 / 3.73),
+        Claim("The same, with the paper's composition", "grown", "domains1", published=2.72 / 3.73),
         Claim("16 domains have less error than 4", "ccl", "domains4", published=2.72 / 3.17),
         Claim("16 domains are as good as 64", "ccl", "domains64", NO_LOSS),
         Claim(
             "Splits for shape beat splits for class", "grown", "posterior", published=2.72 / 4.02
         ),
         Claim("Visibility features lower the error", "ccl", "no_visibility", published=2.72 / 3.78),
-        Claim("Domains beat views chosen by true yaw", "ccl", "multi_view", published=2.72 / 3.07),
+        Claim("Domains beat views chosen by true yaw", "ccl", "views_share", published=2.72 / 3.07),
         Claim("Exclusion costs no accuracy", "ccl", "no_exclusion", NO_LOSS),
-        Claim("Exclusion is faster", "ccl", "no_exclusion", measure="time"),
+        Claim("Exclusion is faster", "ccl", "no_exclusion", published=90 / 350, measure="time"),
         Claim("Ours: the QP beats the grown forest", "ccl", "grown"),
         Claim("Ours: the QP beats a softmax", "ccl", "softmax"),
         Claim("Ours: the QP beats a trained classifier", "ccl", "classifier"),

@@ -18,9 +18,9 @@ def benchmark_module(monkeypatch):
 
 
 def test_an_interval_by_hand_and_its_verdicts(benchmark_module):
-    claims, rival = benchmark_module("claims"), np.exp([-0.01, 0, 0.01])
-    ratio, low, high = claims.ratio_interval(0.9 * rival, rival)
-    half = stats.t.ppf(0.975, 4) * 0.01 * (2 / 3) ** 0.5
+    claims, rival = benchmark_module("claims"), np.array([3.0, 5.0, 4.0])
+    ratio, low, high = claims.ratio_interval(0.9 * rival * np.exp([-0.01, 0, 0.01]), rival)
+    half = stats.t.ppf(0.975, 2) * 0.01 / 3**0.5
     np.testing.assert_allclose([ratio, low, high], 0.9 * np.exp([0, -half, half]))
     verdicts = [claims.verdict(low, high, bound) for bound in (1, 0.9, 0.8)]
     assert verdicts == ["held", "undecided", "failed"]
@@ -47,3 +47,24 @@ def test_every_ablation_is_in_the_sweep_and_every_claim_has_its_runs(benchmark_m
         assert named <= {ablation.name for ablation in paper.ablations}
     files = {path.stem for path in ROOT.glob("conf/experiment/[cg][cn][lf]_*.yaml")}
     assert files - used == {"gnf_paper_sizes"}
+
+
+def test_settings_that_undo_a_row_are_refused_before_training(
+    benchmark_module, tmp_path, monkeypatch
+):
+    script = benchmark_module("ablations")
+    paper = script.GNF._replace(ablations=script.GNF.ablations[:3])
+    monkeypatch.setenv("NFOREST_DATA", str(tmp_path))
+    with pytest.raises(SystemExit, match="train.json is missing"):
+        script.check(paper, [])
+    (tmp_path / "300w").mkdir()
+    for name in (paper.train, *paper.tests):
+        (tmp_path / name).touch()
+    script.check(paper, ["model.steps=20"])
+    for setting, message in [
+        ("model.sparsity=0.8", "leave out model.sparsity"),
+        ("model.stesp=20", "cannot take these settings.*stesp"),
+        ("model.steps=abc", "cannot take these settings.*abc"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            script.check(paper, [setting])

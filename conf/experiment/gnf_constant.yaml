@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's constant leaves against learned ones, with the rest held equal.
+# The paper's constant leaves and their loss, against our learned leaves and linear path together.
 defaults: [gnf_reduced, _self_]
 
 model:
