@@ -162,7 +162,15 @@ def test_one_video_goes_into_a_folder_as_several_would(cli, film):
         assert pandas.read_csv(Path(output, "film.csv"))["frame"].tolist() == [0, 1]
 
 
-def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypatch, ctrl_c):
     Path("videos/day2").mkdir()
     shutil.copy(film, "videos/day2/film.mp4")
     shutil.copy(film, "videos/film.MOV")

@@ -188,7 +188,9 @@ def box(kind, *parts):
 def heic(pixels):
     """One HEVC picture, in the fewest boxes that make a HEIC file."""
     with av.open(film := io.BytesIO(), "w", format="mp4") as container:
-        stream = container.add_stream("libx265", 1, options={"x265-params": "log-level=none:qp=8"})
+        # With B-frames, x265 leaves a lone frame's decoding time uninitialised.
+        options = {"x265-params": "log-level=none:qp=8:bframes=0"}
+        stream = container.add_stream("libx265", 1, options=options)
         stream.height, stream.width = pixels.shape[:2]
         container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")) + stream.encode())
     with av.open(io.BytesIO(film.getvalue())) as container:
