@@ -7,6 +7,7 @@ written to RUNS/gnf.md and RUNS/ccl.md.
 
 import argparse
 import dataclasses
+import functools
 import json
 import os
 import subprocess
@@ -20,16 +21,20 @@ from hydra.errors import HydraException
 from timing import data_folder
 
 from nforest.training.config.compose import compose_settings
+from nforest.training.config.settings import Settings
 
 PAPERS = {"gnf": GNF, "ccl": CCL}
 
 
+@functools.cache
+def composed(paper: Paper, ablation: Ablation, *extra: str) -> Settings:
+    return compose_settings([*ablation.settings.split(), *extra], paper.train, None)
+
+
 def changes(paper: Paper, ablation: Ablation, extra: list[str]) -> set[str]:
     """The model's settings in which a row differs from its baseline."""
-    baseline, own = (
-        vars(compose_settings([*row.settings.split(), *extra], paper.train, None).model)
-        for row in (paper.ablations[0], ablation)
-    )
+    baseline = vars(composed(paper, paper.ablations[0], *extra).model)
+    own = vars(composed(paper, ablation, *extra).model)
     return {f"model.{name}" for name in own if own[name] != baseline[name]}
 
 
@@ -60,7 +65,7 @@ def sweep(paper: Paper, ablation: Ablation, seeds: int, runs: Path, extra: list[
         "trainer.tensorboard=false",
         *extra,
     ]
-    preset = compose_settings([*ablation.settings.split(), *extra], paper.train, None)
+    preset = composed(paper, ablation, *extra)
     wanted = json.dumps({"overrides": settings, "settings": dataclasses.asdict(preset)})
     record, finished = folder / "sweep.json", folder / "finished.txt"
     if folder.exists() and not (record.exists() and record.read_text() == wanted):
