@@ -10,8 +10,8 @@ from .runtime.archive import starts_as_model
 from .runtime.atomic import StrPath
 
 FOLDER = Path(__file__).parent / "models"
-DEFAULT = "face68"
-ALIAS = "shipped"  # the default's first name
+DEFAULT = "face68-open"
+ALIAS = "shipped"  # another name for the default
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import nforest
 from nforest.cli.main import main
 from nforest.data.images import write_image
 from nforest.data.synthetic import make_stars, portrait
+from nforest.loading import BACKENDS
 
 settings.register_profile(
     "seeded",
@@ -30,13 +31,13 @@ def data():
 
 @pytest.fixture(scope="session")
 def shipped():
-    return nforest.load()
+    return nforest.load("face68")
 
 
-@pytest.fixture(scope="session", params=["numba", "numpy"])
+@pytest.fixture(scope="session", params=BACKENDS)
 def model(request):
-    """The shipped model, on each backend."""
-    return nforest.load(backend=request.param)
+    """face68, on each backend."""
+    return nforest.load("face68", request.param)
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,7 @@ class shape_predictor:
         if path is None or not is_stock(path, PREDICTORS):
             self.model = load(path)
             return
-        self.model = load()
+        self.model = load("face68")
         self._parts = _FIVE_PARTS if Path(path).name == FIVE_POINTS else None
         announce(path, "face68 model", self.model.info)
 
