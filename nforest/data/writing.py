@@ -1,5 +1,7 @@
 """Write labels or predictions, in the format that a name asks for."""
 
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..extras import require_extra
@@ -7,6 +9,7 @@ from ..runtime.atomic import StrPath, refuse_existing
 from . import formats
 from .dataset import Dataset
 from .formats.target import filled_fields
+from .frame_names import in_video
 from .naming import are_numbers
 
 WRITABLE = [name for name, entry in formats.FORMATS.items() if entry.writable]
@@ -45,6 +48,18 @@ def output_format(path: StrPath, format: str | None = None) -> str:
         name = "deeplabcut-h5"
     require_extra("lab", *formats.FORMATS[name].needs)
     return name
+
+
+def files_of(dataset: Dataset) -> Iterator[StrPath]:
+    """What a data set is made of, and no output may replace: label files, photos and videos."""
+    yield from getattr(dataset, "files", ())
+    photos = itertools.chain(
+        (photo for photo, _ in dataset.photos()),
+        (region.image_path for region in dataset.regions),
+        dataset.backgrounds,
+    )
+    for photo in photos:
+        yield frame.file if (frame := in_video(photo)) else photo
 
 
 def write_dataset(

@@ -1,11 +1,10 @@
-"""Writing that leaves a whole file or none."""
+"""Writing that leaves a whole file or none, and never replaces an input."""
 
 import contextlib
 import errno
 import functools
 import os
 import shutil
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,6 +19,32 @@ def refuse_existing(path: StrPath, overwrite: bool, option: str = "--overwrite")
         raise FileExistsError(f"{path} exists: choose another name, or pass {option}")
 
 
+def refuse_inputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
+    """Raise if an output is one of the inputs, under any spelling or through any link.
+
+    None, and what does not exist, are passed over. `inputs` is read only if an output exists.
+    """
+    there = {key: path for path in outputs if (key := file_identity(path))}
+    for path in inputs if there else ():
+        if (key := file_identity(path)) and (output := there.get(key)):
+            alias = f" ({path})" * (Path(output) != Path(path or ""))
+            raise ValueError(
+                f"{output} is itself an input{alias}, which is never replaced: choose another name"
+            )
+
+
+def file_identity(path: StrPath | None) -> tuple[int, int | str] | None:
+    """The same for every name of one file or folder. None if there is no such file."""
+    if not path:
+        return None
+    real = os.path.realpath(path)  # also sees through new/../file, where writing would make new
+    try:
+        facts = os.stat(real)
+    except OSError:
+        return None
+    return facts.st_dev, facts.st_ino or os.path.normcase(real)  # network drives may number none
+
+
 def check_writable(path: StrPath, folder: bool = False) -> None:
     """Raise now what would stop `replacing` from writing this file, or files in this folder."""
     target = Path(path)
@@ -29,21 +54,30 @@ def check_writable(path: StrPath, folder: bool = False) -> None:
         )
     places = (target, *target.parents) if folder else target.parents
     home = next(place for place in places if os.path.lexists(place))
+    # Where it may not write, tempfile on Windows tries one name after another almost for ever.
+    probe = home / _draft_name(target)
     try:
-        with tempfile.TemporaryFile(dir=home, buffering=0) as probe:
-            probe.write(b"\0")
+        with open(probe, "xb", buffering=0) as file, contextlib.ExitStack() as cleanup:
+            cleanup.callback(probe.unlink)
+            cleanup.callback(file.close)
+            file.write(b"\0")
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from None
 
 
-def prepare_output(path: StrPath, overwrite: bool) -> None:
+def prepare_output(path: StrPath, overwrite: bool, inputs: Iterable[StrPath | None] = ()) -> None:
     """Find, before the work starts, whatever would stop its result from being written."""
+    refuse_inputs([path], inputs)
     refuse_existing(path, overwrite)
     check_writable(path)
 
 
 def _draft_prefix(target: Path) -> str:
     return f".{zlib.crc32(os.fsencode(target.name)):08x}"
+
+
+def _draft_name(target: Path) -> str:
+    return f"{_draft_prefix(target)}{os.urandom(4).hex()}.partial{target.suffix}"
 
 
 def discard_drafts(targets: Iterable[Path]) -> None:
@@ -60,7 +94,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a hidden name to write a file or folder to. It becomes `path` if all goes well."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{_draft_prefix(target)}{os.urandom(4).hex()}.partial{target.suffix}")
+    draft = target.with_name(_draft_name(target))
     try:
         yield draft
         if draft.is_file():
