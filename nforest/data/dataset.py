@@ -1,7 +1,8 @@
 """Labelled photos, in the one form that every reader returns."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,8 @@ class Sample:
         surface: (K, 3) x, y and such a depth, of places on the specimen that the camera sees.
         teacher: The model that made these labels, if they are model-labelled.
         terms: The terms of use of these labels, which pass to a model that learns from them.
+        unconfirmed: Whether they are predictions that wait for a person to check them. Training
+            and scoring refuse those, unless `accept_predictions` is set.
     """
 
     image_path: Path
@@ -65,6 +68,7 @@ class Sample:
     surface: Array | None = field(default=None, repr=False)
     teacher: str | None = None
     terms: str | None = field(default=None, repr=False)
+    unconfirmed: bool = False
 
     @property
     def video(self) -> Path | None:
@@ -129,6 +133,9 @@ class Region:
         roll: The specimen's turn in degrees, clockwise in the image, if the labels give it.
         pixels: The photo, if it is in memory and not in a file.
         page: Which page to read, from 0, if the file has several.
+        teacher: The model that made it, if it is model-labelled.
+        terms: Its terms of use, which pass to a finder that learns from it.
+        unconfirmed: Whether it is a prediction that waits for a person to check it.
     """
 
     image_path: Path
@@ -138,6 +145,9 @@ class Region:
     _: KW_ONLY
     pixels: Array | None = field(default=None, repr=False)
     page: int | None = None
+    teacher: str | None = None
+    terms: str | None = field(default=None, repr=False)
+    unconfirmed: bool = False
 
     def read_image(self) -> Array:
         """The photo's pixels, (H, W) or (H, W, C), whether they are in memory or in a file."""
@@ -176,6 +186,12 @@ class Dataset:
         backgrounds: The photos that the labels list with no specimen in them.
         unread: What else the files held, such as other columns. `write_dataset` reports it as lost.
         edges: The pairs of landmarks, by name, that a SLEAP or DeepLabCut skeleton joins.
+        files: The label files that were read, with the settings and lists that they rest on.
+        splits: The photos of "train", "val" and "test", if the labels say, as YOLO's data.yaml does.
+        frames: For each video, how many frames a table of tracks covers, lost ones included.
+        individuals: All that such a table names, even those that were never found.
+        by_position: Whether landmarks whose names differ from another set's are paired in order.
+        accept_predictions: Whether training and scoring take `unconfirmed` samples for labels.
     """
 
     samples: Sequence[Sample]
@@ -186,6 +202,12 @@ class Dataset:
     backgrounds: Sequence[Path] = ()
     unread: Sequence[str] = ()
     edges: Sequence[tuple[str, str]] = ()
+    files: Sequence[Path] = ()
+    splits: Mapping[str, frozenset[Path]] = field(default_factory=dict)
+    frames: Mapping[str, int] = field(default_factory=dict)
+    individuals: Sequence[str] = ()
+    by_position: bool = False
+    accept_predictions: bool = False
 
     @classmethod
     def from_arrays(
@@ -243,6 +265,15 @@ class Dataset:
         """(N, L): 1 where a point shows, 0 where it is hidden, and NaN where that is not known."""
         unknown = np.full(len(self.scheme), np.nan)
         return np.array([unknown if s.visible is None else s.visible for s in self], float)
+
+    @property
+    def terms(self) -> str | None:
+        """The terms of use of all its samples and regions, each line once."""
+        return joined_terms(marked.terms for marked in self.marks())
+
+    def marks(self) -> Iterator[Sample | Region]:
+        """Its samples, and then its regions."""
+        return itertools.chain(self.samples, self.regions)
 
     def by_image(self) -> dict[Path, list[int]]:
         """For each photo that has samples, their indices."""
@@ -308,7 +339,14 @@ def with_extent(dataset: Dataset) -> Dataset:
 
 
 def as_region(sample: Sample) -> Region:
-    return Region(sample.image_path, sample.box, pixels=sample.pixels, page=sample.page)
+    shared = ("pixels", "page", "teacher", "terms", "unconfirmed")
+    return Region(sample.image_path, sample.box, **{name: getattr(sample, name) for name in shared})
+
+
+def joined_terms(texts: Iterable[str | None]) -> str | None:
+    """Each line of some terms of use, once."""
+    lines = (line for text in dict.fromkeys(texts) if text for line in text.splitlines())
+    return "\n".join(dict.fromkeys(lines)) or None
 
 
 class Problems(ValueError):
