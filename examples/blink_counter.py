@@ -3,7 +3,6 @@
 import sys
 from collections import Counter, defaultdict, deque
 
-import cv2
 import numpy as np
 
 import nforest
@@ -15,9 +14,9 @@ EYES = {
 }
 
 model = nforest.load(sys.argv[2] if len(sys.argv) > 2 else "face478-open")
-tracker, video = nforest.Tracker(model, find=True, smooth=False), cv2.VideoCapture(sys.argv[1])
+tracker = nforest.Tracker(model, find=True, smooth=False)
 recent, shut, blinks = defaultdict(lambda: deque(maxlen=90)), defaultdict(bool), Counter()
-while (frame := video.read()[1]) is not None:
+for frame in nforest.read_video(sys.argv[1]):
     found = tracker.update(frame)
     for face, eyes in zip(found.ids, found.points[:, EYES[model.scheme.name]], strict=True):
         heights = np.linalg.norm(eyes[:, [1, 2]] - eyes[:, [5, 4]], axis=-1)

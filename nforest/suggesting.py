@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from .data.video import Frame
 from .runtime.records import Array
@@ -12,6 +12,8 @@ from .tracking import Tracked, Tracker
 
 CANDIDATES = 1000  # at least; all the videos together have at most twice as many
 _SIDE = 48  # pixels each way, of the picture by which frames are compared
+_BLUR = np.exp(-(np.subtract.outer(range(_SIDE), range(_SIDE)) ** 2) / 2, dtype=np.float32)
+_BLUR /= _BLUR.sum(1, keepdims=True)  # a Gaussian of one pixel, as a matrix
 _TIME = 1e-3  # how far apart in looks the ends of a video count, so that equal frames differ
 
 
@@ -68,8 +70,8 @@ def doubt_of(found: Tracked) -> float:
 def _look(pixels: Array) -> Array:
     step = max(min(pixels.shape[:2]) // (4 * _SIDE), 1)
     sparse = np.atleast_3d(pixels[::step, ::step]).mean(2, dtype=np.float32)
-    small = cv2.resize(sparse, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.GaussianBlur(small, (0, 0), 1).ravel())
+    small = np.asarray(Image.fromarray(sparse).resize((_SIDE, _SIDE), Image.Resampling.BOX))
+    return np.ravel(_BLUR @ small @ _BLUR.T)
 
 
 def choose(candidates: Sequence[Candidate], count: int) -> list[Candidate]:

@@ -1,11 +1,25 @@
 """Small videos and projects, made as the field's own libraries make them."""
 
+import contextlib
+
 import av
 import numpy as np
-import sleap_io
+import pytest
 
 NAMES = ["snout", "earL", "earR", "tail"]
 SHAPE = np.array([[20.5, 10.25], [15, 18], [26, 18], [21, 40]])
+
+
+@contextlib.contextmanager
+def file_size_limit(size):
+    """A write beyond this many bytes fails, as on a full disk."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def numbered_frame(number):
@@ -36,6 +50,8 @@ def write_video(path, frames, codec="libx264", times=None):
 
 def sleap_labels(video, numbers=(3, 70, 200)):
     """Two animals in each frame. The second lies 30 pixels to the right, with its tail hidden."""
+    import sleap_io  # which is slow to import
+
     skeleton = sleap_io.Skeleton([*NAMES], [("snout", "tail")], [("earL", "earR")], name="mouse")
     tracks = [sleap_io.Track("ann"), sleap_io.Track("bob")]
     source, frames = sleap_io.Video.from_filename(video), []

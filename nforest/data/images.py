@@ -1,19 +1,23 @@
 """Read and write image files. A file's first bytes, not its name, choose the decoder."""
 
 import contextlib
-import importlib
+import io
+import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from PIL import Image
 
 from ..runtime import limits
 from ..runtime.atomic import StrPath, replacing
 from ..runtime.records import Array
-from .decoders.photo import Photo
+from .decoders import pillow
+from .decoders.photo import Photo, UnreadType
 from .frame_names import in_video
 from .memory import available_bytes, is_out_of_memory
+
+Source = StrPath | bytes | bytearray | memoryview | BinaryIO
 
 _READ = (
     ".jpg .jpeg .jfif .jpe .jif .pjpeg .mpo .png .apng .webp .avif .gif .bmp .dib .tga .pcx .qoi "
@@ -31,19 +35,21 @@ SUFFIXES = (*READABLE, *_UNREAD)  # of every kind of photo, whether or not it ca
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8")
+_START = 132  # bytes that tell a file's type
 _LARGE = 1 << 28  # bytes from which it is worth asking whether there is room
 
 
-def read_image(path: StrPath, page: int | None = None) -> Array:
+def read_image(path: Source, page: int | None = None) -> Array:
     """RGB (H, W, 3) or grey (H, W), upright as viewers show it. 16 bits stay 16 bits.
 
+    `path` names a file, or is the bytes of one, or is a binary file object, which is left open.
     A file with several pages, such as a TIFF stack, needs `page`, which counts from 0. It has no
     effect on a file with one, and an animation gives its first frame without it. Raises `OSError`
     for a file that is missing, damaged or too large for the memory, and `ModuleNotFoundError` for
     a type that needs an extra.
     """
     with open_photo(path) as photo:
-        return read_page(photo, path, page)
+        return read_page(photo, _name(path), page)
 
 
 def image_size(path: StrPath) -> tuple[int, int]:
@@ -62,38 +68,77 @@ def stated_scale(path: Path) -> float | None:
 
 
 def write_image(path: StrPath, pixels: Any) -> None:
+    """Pillow does not notice a short write to a file, so it encodes in memory."""
+    encoded = io.BytesIO()
+    encoded.name = os.fspath(path)  # its suffix chooses the format
+    Image.fromarray(pixels).save(encoded, quality=92)
     with replacing(path) as draft:
-        Image.fromarray(pixels).save(draft, quality=92)
+        draft.write_bytes(encoded.getbuffer())
 
 
 @contextlib.contextmanager
-def open_photo(path: StrPath) -> Iterator[Photo]:
+def open_photo(source: Source) -> Iterator[Photo]:
     """The file's header. Get its pixels with `read_page`, inside the block."""
-    if Path(path).suffix.lower() in _UNREAD:
-        raise OSError(
-            f"the image {path} is of a type that nforest does not read: "
-            "export it as TIFF, PNG or JPEG"
-        )
+    name = _name(source)
+    given = source if isinstance(source, str | os.PathLike) else io.BytesIO(_contents(source))
     with contextlib.ExitStack() as stack:
-        with _explained(path):
-            photo = _opened(path, stack)
+        with _explained(name):
+            if Path(name).suffix.lower() in _UNREAD:
+                raise UnreadType
+            photo = _opened(given, stack)
         if photo.stored[0] * photo.stored[1] > limits.IMAGE_PIXELS:
             raise ValueError(
-                f"the image {path} has over {limits.IMAGE_PIXELS:,} pixels: crop or shrink it"
+                f"the image {name} has over {limits.IMAGE_PIXELS:,} pixels: crop or shrink it"
             )
         yield photo
 
 
-def _opened(path: StrPath, stack: contextlib.ExitStack) -> Photo:
-    if frame := in_video(path):
+def _name(source: Source) -> str:
+    """What messages call the image."""
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return os.fsdecode(name) if isinstance(name, str | os.PathLike) else "in memory"
+
+
+def _contents(source: Any) -> bytes:
+    """A file object that was written or read before gives its start, unless a photo lies ahead."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if not hasattr(source, "read") or isinstance(source, io.TextIOBase):
+        raise TypeError(
+            f"cannot read an image from a {type(source).__name__}: "
+            "pass a path, a file's bytes, or a file opened with 'rb'"
+        )
+    place = source.tell() if getattr(source, "seekable", bool)() else 0
+    data = source.read()
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"read() gave a {type(data).__name__}: pass the file's bytes")
+    if place and not _starts_a_photo(bytes(data[:_START])):
+        source.seek(0)
+        data = source.read()
+    return bytes(data)
+
+
+def _opened(source: StrPath | io.BytesIO, stack: contextlib.ExitStack) -> Photo:
+    """The libraries for rarer types are imported when they are met."""
+    if isinstance(source, io.BytesIO):
+        file: BinaryIO = source
+    elif frame := in_video(source):
         from .video import stills  # which imports this module
 
         return stills.opened(frame)
-    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
-    name = _decoder(file.read(132)) or "pillow"
+    else:
+        file = stack.enter_context(open(source, "rb"))  # noqa: SIM115
+    kind = _rare_kind(file.read(_START))
     file.seek(0)
-    photo: Photo = importlib.import_module(f".decoders.{name}", __package__).opened(file)
-    return photo
+    if kind == "dicom":
+        from .decoders import dicom
+
+        return dicom.opened(file)
+    if kind == "tiff":
+        from .decoders import tiff
+
+        return tiff.opened(file)
+    return pillow.opened_heic(file) if kind == "heif" else pillow.opened(file)
 
 
 def read_page(photo: Photo, path: StrPath, page: int | None) -> Array:
@@ -114,11 +159,14 @@ def read_page(photo: Photo, path: StrPath, page: int | None) -> Array:
 def looks_like_photo(path: StrPath) -> bool:
     """Whether a file starts as a photo does. Scanners and downloads often give no suffix."""
     with open(path, "rb") as file:
-        start = file.read(132)
-    return bool(_decoder(start)) or start.startswith(_SIGNATURES) or start[8:12] == b"WEBP"
+        return _starts_a_photo(file.read(_START))
 
 
-def _decoder(start: bytes) -> str | None:
+def _starts_a_photo(start: bytes) -> bool:
+    return bool(_rare_kind(start)) or start.startswith(_SIGNATURES) or start[8:12] == b"WEBP"
+
+
+def _rare_kind(start: bytes) -> str | None:
     if start[128:132] == b"DICM":
         return "dicom"
     if start.startswith(_TIFF):
@@ -135,6 +183,11 @@ def _explained(path: StrPath, need: str = "") -> Iterator[None]:
     except FileNotFoundError:
         raise FileNotFoundError(
             f"the image {path} is missing: restore it or fix its path"
+        ) from None
+    except UnreadType:
+        raise OSError(
+            f"the image {path} is of a type that nforest does not read: "
+            "export it as TIFF, PNG or JPEG"
         ) from None
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(f"the image {path} cannot be read: {error}") from None

@@ -4,14 +4,13 @@ import colorsys
 from pathlib import Path
 from typing import Any
 
-import cv2
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..data.dataset import Dataset, Sample
 from ..data.file_names import printable
-from ..drawing import thumbnail, view_of
+from ..drawing import dots, thumbnail, view_of
 from ..runtime.frames import as_complex
 from ..runtime.records import Array
 
@@ -73,9 +72,9 @@ def _colour(index: int) -> tuple[int, ...]:
 
 
 def _dot(picture: Array, point: Array, colour: tuple[int, ...], radius: float, ring: bool) -> None:
-    centre = np.rint(16 * point).astype(int).tolist()
-    for paint, reach in ((0, 0, 0), radius + 1), (colour, radius):
-        cv2.circle(picture, centre, round(16 * reach), paint, 1 if ring else -1, cv2.LINE_AA, 4)
+    """A black rim sets it off from any photo."""
+    for paint, rim in ((0, 0, 0), 1), (colour, 0):
+        dots(picture, as_complex(point[None]), radius + rim + 0.5, paint, ring * (radius - 1))
 
 
 def _with_names(picture: Array, points: Array, shown: Array, names: tuple[str, ...]) -> Image.Image:

@@ -32,10 +32,38 @@ def gaps(boxes: Array, points: Array | None, marks: Sequence[Sample | Region]) -
 
 def best_pairs(table: Array) -> list[tuple[int, int]]:
     """As many pairs of a row and a column as there can be, with the least sum of `gaps`."""
-    from scipy.optimize import linear_sum_assignment
+    if table.shape[0] > table.shape[1]:
+        return sorted((row, column) for column, row in best_pairs(table.T))
+    costs = np.fmin(table, 1e6)
+    pairs = ((row, column) for column, row in enumerate(_assignment(costs).tolist()) if row >= 0)
+    return sorted(pair for pair in pairs if np.isfinite(table[pair]))
 
-    rows, columns = linear_sum_assignment(np.minimum(table, 1e6))
-    return [(r, c) for r, c in zip(rows, columns, strict=True) if np.isfinite(table[r, c])]
+
+def _assignment(costs: Array) -> Array:
+    """Each column's row, or -1, such that every row has a column and their costs sum to the least.
+
+    This is the Hungarian method: each row in turn takes its shortest path to a free column.
+    """
+    count = costs.shape[1]
+    owners = np.full(count + 1, -1)  # the last column stands for the row that has none yet
+    row_prices, prices = np.zeros(len(costs)), np.zeros(count + 1)
+    for row in range(len(costs)):
+        owners[column := count] = row
+        slack, before = np.full(count + 1, np.inf), np.zeros(count + 1, int)
+        reached = np.zeros(count + 1, bool)
+        while (owner := owners[column]) >= 0:
+            reached[column] = True
+            reduced = np.append(costs[owner], np.inf) - row_prices[owner] - prices
+            better = ~reached & (reduced < slack)
+            slack[better], before[better] = reduced[better], column
+            column = int(np.where(reached, np.inf, slack).argmin())
+            step = slack[column]
+            row_prices[owners[reached]] += step
+            prices[reached] -= step
+            slack -= step
+        while column != count:
+            owners[column], column = owners[before[column]], before[column]
+    return owners[:count]
 
 
 def lies_in(box: Array, regions: Sequence[Region]) -> bool:

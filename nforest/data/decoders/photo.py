@@ -20,6 +20,10 @@ _TURNS = {
 _AS_STORED = (False, False, False)
 
 
+class UnreadType(Exception):
+    """The file is a photo, of a type that is refused."""
+
+
 @dataclass(frozen=True)
 class Photo:
     stored: tuple[int, int]  # height and width, before any turn
@@ -48,7 +52,7 @@ class Photo:
         return None
 
     def upright(self, page: int = 0) -> Array:
-        return np.ascontiguousarray(_turned(self.decode(page), self.orientation))
+        return np.ascontiguousarray(turned(self.decode(page), self.orientation))
 
     def upright_points(self, points: Array) -> Array:
         """Where points (n, 2) on the stored pixels lie in the upright photo."""
@@ -57,15 +61,19 @@ class Photo:
         return np.where(reverse, np.array(self.size[::-1]) - 1 - points, points)
 
 
-def _turned(pixels: Array, orientation: int) -> Array:
+def turned(pixels: Array, orientation: int) -> Array:
     swap, across, down = _TURNS.get(orientation, _AS_STORED)
     pixels = pixels.swapaxes(0, 1) if swap else pixels
     return pixels[:: -1 if down else 1, :: -1 if across else 1]
 
 
+def orientation_of(swap: bool, across: bool, down: bool) -> int:
+    return next((key for key, turn in _TURNS.items() if turn == (swap, across, down)), 1)
+
+
 def unturned(upright: Array, orientation: int) -> Array:
     """The pixels as they are stored. Every turn but the two quarter turns undoes itself."""
-    return _turned(upright, {6: 8, 8: 6}.get(orientation, orientation))
+    return turned(upright, {6: 8, 8: 6}.get(orientation, orientation))
 
 
 def inverted(pixels: Array, bits: int) -> Array:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
 
+from ...extras import require_extra
 from .numbers import check_count
 from .source import Source
 
@@ -38,6 +38,9 @@ def _source_photo(stem: str) -> str:
 
 
 def _load(path: Path) -> dict[str, Any]:
+    require_extra("lab", "scipy")
+    import scipy.io
+
     try:
         for name, shape, _ in scipy.io.whosmat(path):
             check_count(math.prod(shape) // 3 if name in _FIELDS else 0)

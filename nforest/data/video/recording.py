@@ -1,149 +1,214 @@
-"""A video file, decoded by OpenCV: upright, with true times, and with every lost frame counted."""
+"""A video file's frames: upright, with their true times and numbers, and reached exactly."""
 
 import contextlib
+import functools
+import itertools
+import os
+import re
 import sys
-from collections import abc
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Container, Iterator
 
-import cv2
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
 
-from ..file_names import as_utf8
-from .avi import holes
-from .container import read_container
-from .frames import USUAL_RATE, Bookmark, Frame, Video, checksum
+from ...runtime.records import Array
+from ..decoders.photo import orientation_of, turned
+from .decoding import PLACEHOLDER, Decoded, Decoding
+from .frames import Bookmark, Frame, Video, add_span, checksum
 
-_RUN_UP = 2.0  # seconds before a bookmark to seek to, as seeking is not exact
-_REORDERED = 16  # frames by which a decoder's failure may come before the gap that it leaves
+_RUN_UP = 4  # frames before the wanted one to seek to, as it may rest on ones that are shown later
+_FAR = 32  # frames from the start, beyond which seeking is quicker than decoding
 
 
 class Recording(Video):
     def __init__(
         self, source: str, rate: float | None, threads: int | None, stack: contextlib.ExitStack
     ) -> None:
-        self._container, self._given_rate = read_container(Path(source)), rate
-        self._holes = holes(Path(source)) if self._container.format == "AVI" else []
-        self._file = stack.enter_context(as_utf8(Path(source)))
-        self._settings = [cv2.CAP_PROP_N_THREADS, threads] if threads else []
-        self._capture = cv2.VideoCapture()
-        stack.callback(self._capture.release)
-        if not self._rewind():
-            raise OSError(f"cannot read the video {source}: it is damaged, or is not a video")
-        own_rate = max(self._capture.get(cv2.CAP_PROP_FPS), 0)
-        self._period = 1 / (own_rate or USUAL_RATE)
-        self.can_jump = self._container.even  # whether a frame's time gives its number
-        super().__init__(source, rate or own_rate, self._container.frames)
+        self._path, self._given_rate, self._threads = os.path.abspath(source), rate, threads
+        self._reformatter = VideoReformatter()
+        try:
+            self._decoding = decoding = Decoding(self._path, 1)
+        except (av.FFmpegError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise OSError(
+                f"cannot read the video {source}: it is damaged, or is not a video ({cause})"
+            ) from None
+        stack.callback(lambda: self._decoding.close())
+        super().__init__(source, rate or float(decoding.rate or 0), _length(decoding))
+        self.rate_known = bool(rate) or not decoding.bare
+        self._describe(decoding)
+
+    def _describe(self, decoding: Decoding) -> None:
+        """Take from the first frame what holds for them all."""
+        frames = decoding.frames()
+        start = next(frames, None)
+        first = next((f.picture for f in itertools.chain([start], frames) if f and f.picture), None)
+        if start is None or first is None:
+            raise OSError(f"cannot read the video {self.name}: none of its frames decodes")
+        self._origin, self._interlaced = start.stamp, first.interlaced_frame
+        self._orientation, self._deep = _orientation(first), _needs_16_bits(first)
+        self.size = self._pixels(first).shape[:2]  # the upright height and width
+        aspect = float(decoding.stream.sample_aspect_ratio or 1)
+        self.aspect = 1 / aspect if self._orientation > 4 else aspect
 
     def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
-        clock = _Clock(self._period, self._container.even)
-        if after and after["clock"] and self._seek(after):
-            vars(clock).update(after["clock"])
-        yield from self._decoded(clock, range(after["index"] + 1 if after else 0, sys.maxsize))
+        first = after["index"] + 1 if after else 0
+        decoded = self._after(after) if after else None
+        yield from self._numbered(decoded, first, range(first, sys.maxsize))
 
-    @property
-    def size(self) -> tuple[int, int]:
-        """The upright height and width."""
-        get = self._capture.get
-        return round(get(cv2.CAP_PROP_FRAME_HEIGHT)), round(get(cv2.CAP_PROP_FRAME_WIDTH))
-
-    def frames_from(self, index: int, wanted: abc.Container[int]) -> Iterator[Frame]:
+    def frames_from(self, index: int, wanted: Container[int]) -> Iterator[Frame]:
         """The wanted frames, from `index` or before. They are numbered as `frames` does it."""
-        self._rewind()
-        self.lost, clock = [], _Clock(self._period, self._container.even)
-        if self.can_jump and index > 2 * _REORDERED and not self._jump(clock, index):
-            self._rewind()
-            self.can_jump, clock = False, _Clock(self._period, self._container.even)
-        yield from self._decoded(clock, wanted)
+        if index > _FAR and self.can_jump:
+            decoded = self._seek(self._origin + round(index * self._decoding.period))
+            for frame in itertools.islice(decoded, 1):
+                place = (frame.stamp - self._origin) / self._decoding.period
+                if frame.picture and round(place) <= index and abs(place - round(place)) < 0.1:
+                    return self._numbered(itertools.chain([frame], decoded), round(place), wanted)
+        return self._numbered(None, 0, wanted)
 
-    def _jump(self, clock: "_Clock", index: int) -> bool:
-        """Go to a frame just before `index`. Its time, not the seek, says which one it is."""
-        if not self._capture.grab():
+    @functools.cached_property
+    def can_jump(self) -> bool:
+        """Whether a frame's time gives its number: the file lists all, and they are even."""
+        decoding = self._decoding
+        if not _lists_frames(decoding) or self._interlaced:
             return False
-        clock.advance(self._stamp(), 0)
-        self._capture.set(cv2.CAP_PROP_POS_FRAMES, min(index, self.length or index) - 3)
-        if not self._capture.grab():
-            return False
-        clock.advance(self._stamp(), 0)
-        return 1 < clock.index < index and abs(clock.seconds / self._period - clock.index) < 0.1
+        entries = [e for e in decoding.stream.index_entries if not e.is_discard]
+        stamps = np.array([entry.timestamp for entry in entries])
+        even = np.ptp(stamps / decoding.period - np.arange(len(stamps))) < 0.1
+        return bool(even) and min(entry.size for entry in entries) > PLACEHOLDER
 
-    def _decoded(self, clock: "_Clock", wanted: abc.Container[int]) -> Iterator[Frame]:
-        index, seconds, skipped = clock.index, clock.seconds, 0
-        while (failures := self._grab(index)) is not None:
-            clock.advance(self._stamp(), failures)
-            while skipped < len(self._holes) and self._holes[skipped] <= clock.index + skipped:
-                skipped += 1
-            self._lose(index + 1, index := clock.index + skipped)
-            seconds = clock.seconds + skipped * self._period
-            if index in wanted:
-                yield from self._retrieved(index, seconds, clock)
-        if index < 0:
-            raise OSError(f"cannot read the video {self.name}: none of its frames decodes")
-        count = index + 1 + clock.unplaced
-        self._lose(index + 1, count)
-        self.ending = self._container.shortfall(count, seconds + self._period)
+    def _rewind(self) -> Iterator[Decoded]:
+        self._decoding.close()
+        self._decoding = Decoding(self._path, self._threads)
+        self.lost, self.patched = [], []
+        return self._decoding.frames()
 
-    def _retrieved(self, index: int, seconds: float, clock: "_Clock") -> Iterator[Frame]:
-        found, pixels = self._capture.retrieve()
-        if not found:
-            self._lose(index, index + 1)
-            return
-        whole = not (self.lost or self._holes or clock.unplaced)  # or a seek would forget the loss
-        seconds = index / self.rate if self._given_rate else seconds
-        yield Frame(index, seconds, pixels, dict(vars(clock)) if whole else None)
+    def _seek(self, stamp: int) -> Iterator[Decoded]:
+        """The frames from a key frame before this stamp. There are none if the file cannot seek."""
+        decoded = self._rewind()
+        try:
+            self._decoding.seek(stamp - round(_RUN_UP * self._decoding.period))
+        except av.FFmpegError:
+            return iter(())
+        return decoded
 
-    def _rewind(self) -> bool:
-        opened = self._capture.open(self._file, cv2.CAP_ANY, self._settings)
-        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        return opened
+    def _after(self, bookmark: Bookmark) -> Iterator[Decoded] | None:
+        """The frames after a bookmarked one, if its time and pixels prove that it was reached."""
+        stamp = (bookmark["clock"] or {}).get("tick")
+        if stamp is None or self._decoding.bare:
+            return None
+        decoded = self._seek(stamp)
+        frame = next((one for one in decoded if one.stamp >= stamp), None)
+        if not (frame and frame.picture and frame.stamp == stamp):
+            return None
+        return decoded if checksum(self._pixels(frame.picture)) == bookmark["checksum"] else None
 
-    def _stamp(self) -> float:
-        return self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+    def _numbered(
+        self, decoded: Iterator[Decoded] | None, first: int, wanted: Container[int]
+    ) -> Iterator[Frame]:
+        """The wanted ones of some frames, which start at number `first`, or of the whole video."""
+        if decoded is None:
+            decoded, first = self._rewind(), 0
+        index, spoilt = first - 1, False
+        for index, frame in enumerate(decoded, first):
+            picture = frame.picture
+            if (picture is None or frame.damaged) and self._threads != 1:
+                # What a decoder makes of damage depends on its threads: go on with one.
+                self._threads = 1
+                again = self._numbered(None, 0, wanted)
+                yield from itertools.dropwhile(lambda one: one.index < index, again)  # noqa: B023
+                return
+            spoilt = picture is None or frame.damaged or (spoilt and not picture.key_frame)
+            if spoilt:
+                add_span(self.patched if picture else self.lost, index, index + 1)
+            if picture and index in wanted:
+                clock = None if self.lost or self.patched else {"tick": frame.stamp}
+                seconds = self._seconds(index, frame.stamp)
+                yield Frame(index, seconds, self._pixels(picture), clock, self.aspect, spoilt)
+        if _ends_early(self._decoding, self._path):
+            total = f" of its {self.length}" if (self.length or 0) > index + 1 else ""
+            self.ending = f"ends early or is damaged: only {index + 1}{total} frames were read"
 
-    def _seek(self, bookmark: Bookmark) -> bool:
-        """Go to the bookmarked frame. Unless its time and pixels prove that, go to the start."""
-        stamp = bookmark["clock"]["stamp"]
-        if stamp <= _RUN_UP:
-            return False
-        self._capture.set(cv2.CAP_PROP_POS_MSEC, 1000 * (stamp - _RUN_UP))
-        while self._capture.grab() and self._stamp() < stamp:
-            pass
-        found, pixels = self._capture.retrieve()
-        if found and self._stamp() == stamp and checksum(pixels) == bookmark["checksum"]:
+    def _seconds(self, index: int, stamp: int) -> float:
+        if self._given_rate or self._decoding.bare:
+            return index / self.rate
+        return float((stamp - self._origin) * self._decoding.tick)
+
+    def _pixels(self, picture: av.VideoFrame) -> Array:
+        grey = picture.format.name.startswith(("gray", "mono"))
+        layout = (("rgb24", "rgb48le"), ("gray", "gray16le"))[grey][self._deep]
+        pixels = self._reformatter.reformat(picture, format=layout, threads=1).to_ndarray()
+        if layout == picture.format.name:  # the decoder may still need these very bytes
+            pixels = pixels.copy()
+        upright = turned(pixels, self._orientation)
+        return upright if self._orientation == 1 else np.ascontiguousarray(upright)
+
+
+def _orientation(picture: av.VideoFrame) -> int:
+    """The EXIF orientation that does what a frame's display matrix does."""
+    matrix = picture.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    (a, b), (c, d) = np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2].tolist()
+    swap = abs(b) > abs(a)
+    return orientation_of(swap, (c if swap else a) < 0, (b if swap else d) < 0)
+
+
+def _needs_16_bits(picture: av.VideoFrame) -> bool:
+    """Phones write 10 bits of which the top 8 hold the picture, and 8 convert far quicker."""
+    if picture.format.name == "yuv420p10le":
+        brightness = np.frombuffer(picture.planes[0], "<u2")[::7]
+        return bool(np.mean((brightness > 400) & (brightness < 1024)) < 0.05)
+    return max(part.bits for part in picture.format.components) > 8
+
+
+def _lists_frames(decoding: Decoding) -> bool:
+    return decoding.indexed and len(decoding.stream.index_entries) > 0
+
+
+def _length(decoding: Decoding) -> int | None:
+    """How many frames the file says that it has. A Matroska file says only how long they last."""
+    stream = decoding.stream
+    if decoding.kind.startswith("mov"):
+        hidden = sum(entry.is_discard for entry in stream.index_entries)
+        return len(stream.index_entries) - hidden or None
+    if decoding.kind == "avi":
+        listed = len(stream.index_entries)
+        whole = listed and stream.index_entries[listed - 1].timestamp + 1 >= stream.frames
+        return (listed if whole else stream.frames) or None
+    if decoding.matroska and decoding.rate:
+        tag = re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", ""))
+        if tag:
+            seconds = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+            return round((seconds - (stream.start_time or 0) * decoding.tick) * decoding.rate)
+    return stream.frames or None
+
+
+def _ends_early(decoding: Decoding, path: str) -> bool:
+    """Whether a pass that has ended stopped short of what the file says that it holds."""
+    entries, container = decoding.stream.index_entries, decoding.container
+    last = entries[len(entries) - 1] if _lists_frames(decoding) else None
+    if last and last.size and last.pos > decoding.place:
+        return True
+    if decoding.matroska and container.duration:
+        slack = max(2.5 * decoding.period * decoding.tick, 0.1)
+        if decoding.reached < container.duration / av.time_base - slack:
             return True
-        self._rewind()
-        return False
-
-    def _grab(self, index: int) -> int | None:
-        """Go to the next frame that decodes, and count those that did not. None at the end."""
-        patience = min(max((self.length or 0) - index, 256), 100_000)
-        return next((failures for failures in range(patience) if self._capture.grab()), None)
+    size = os.path.getsize(path)
+    if decoding.kind == "mpegts":  # it has no header, and packets of one of these sizes
+        return all(size % packet for packet in (188, 192, 204))
+    return _stated_bytes(path) > size
 
 
-class _Clock:
-    """The index and time of the latest frame. A failure counts where it leaves a gap in time."""
-
-    def __init__(self, period: float, even: bool) -> None:
-        self._period = self._step = period
-        self._even, self._waited = even, 0
-        self._origin: float | None = None
-        self.index, self.seconds, self.stamp, self.unplaced = -1, -period, 0.0, 0
-
-    def advance(self, stamp: float, failures: int) -> None:
-        """Take the next frame that decodes, after so many that did not."""
-        self.stamp, self.unplaced = stamp, self.unplaced + failures
-        self._waited = 0 if failures else self._waited + 1
-        seconds = self._time(stamp)
-        gap = max(round((seconds - self.seconds) / min(self._step, self._period)) - 1, 0)
-        lost = self.unplaced if self._waited > _REORDERED else min(gap, self.unplaced)
-        lost = gap if self._even else lost
-        self._step = self._step if gap or self._even else seconds - self.seconds
-        self.index, self.seconds = self.index + 1 + lost, seconds
-        self.unplaced = max(self.unplaced - lost, 0)
-
-    def _time(self, stamp: float) -> float:
-        """Bare streams have no stamps, and some AVI files have wrong ones at both ends."""
-        if self._origin is None:
-            self._origin = 0 if self.unplaced else stamp
-        if stamp - self._origin > self.seconds:
-            return stamp - self._origin
-        return self.seconds + self._period * (1 + self.unplaced)
+def _stated_bytes(path: str) -> int:
+    """The size that an AVI, Matroska or ASF file's header gives it, or else 0."""
+    with open(path, "rb") as file:
+        start = file.read(4096)
+    if start.startswith(b"RIFF") and start[4:8] != b"\xff" * 4:
+        return int.from_bytes(start[4:8], "little")
+    if segment := re.match(rb"\x1aE\xdf\xa3.{,99}?\x18S\x80g\x01(.{7})", start, re.DOTALL):
+        return 0 if segment[1] == b"\xff" * 7 else segment.end() + int.from_bytes(segment[1])
+    if header := re.match(rb"0&\xb2u.*?\xa1\xdc\xab\x8cG\xa9.{34}(.{8})", start, re.DOTALL):
+        return int.from_bytes(header[1], "little")
+    return 0

@@ -2,14 +2,27 @@
 
 import contextlib
 import itertools
+import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
-
+from ...runtime.atomic import StrPath
+from ...runtime.records import Array
 from .. import images
-from .frames import Bookmark, Frame, Video
-from .recording import Recording
+from .frames import Bookmark, Frame, Video, add_span
+
+
+def read_video(source: StrPath | int) -> Iterator[Array]:
+    """Each frame of a video file, a stack of images or a camera, upright, as RGB or grey.
+
+    `source` is a path, or a camera's number. Frames of more than 8 bits may be uint16. A file that
+    is damaged or cut short gives every frame that decodes, and then raises `OSError`.
+    """
+    with open_video(str(source) if isinstance(source, int) else os.fspath(source)) as video:
+        yield from (frame.pixels for frame in video.frames())
+        if problems := video.problems():
+            raise OSError("; ".join(problems))
 
 
 @contextlib.contextmanager
@@ -28,6 +41,8 @@ def open_video(
         elif is_stack(path):
             yield _Stack(source, rate, stack)
         else:
+            from .recording import Recording  # FFmpeg is loaded only for this
+
             yield Recording(source, rate, threads, stack)
 
 
@@ -52,26 +67,39 @@ class _Stack(Video):
             except OSError:
                 if self._photo.pages == 1:
                     raise
-                self._lose(index, index + 1)
+                add_span(self.lost, index, index + 1)
                 continue
             if not after or index > after["index"]:
-                pixels = pixels[..., ::-1] if pixels.ndim > 2 else pixels
                 yield Frame(
                     index, index / self.rate, pixels, None if self.lost else {"page": index}
                 )
 
 
 class _Camera(Video):
+    """OpenCV knows how to choose a mode, and to ask for permission, on every system."""
+
     def __init__(self, source: str, rate: float | None, stack: contextlib.ExitStack) -> None:
-        self._capture = cv2.VideoCapture(int(source))
+        try:
+            import cv2
+        except ModuleNotFoundError:
+            raise ModuleNotFoundError(
+                "a camera needs OpenCV: run pip install opencv-python-headless"
+            ) from None
+        self._capture, self._given_rate = cv2.VideoCapture(int(source)), rate
         stack.callback(self._capture.release)
         if not self._capture.isOpened():
-            raise OSError(f"cannot read camera {source}")
+            raise OSError(f"cannot read camera {source}: check that it is there, and free to use")
         super().__init__(source, rate or max(self._capture.get(cv2.CAP_PROP_FPS), 0), None)
+        self.rate_known = True
 
     def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
+        """Times are the clock's, as a camera drops the frames that nobody is ready for."""
+        start = None
         for index in itertools.count():
             found, pixels = self._capture.read()
             if not found:
                 return
-            yield Frame(index, index / self.rate, pixels)
+            now = time.perf_counter()
+            start = start or now
+            seconds = index / self.rate if self._given_rate else now - start
+            yield Frame(index, seconds, pixels[..., ::-1] if pixels.ndim > 2 else pixels)

@@ -23,7 +23,6 @@ from .. import images
 from ..decoders.photo import Photo
 from ..frame_names import FrameName
 from .frames import Frame
-from .recording import Recording
 from .sources import is_stack
 
 _KEPT_BYTES = 2 << 30
@@ -81,6 +80,8 @@ class _Pages:
 
 class _Decoder:
     def __init__(self, file: str, version: tuple[int, ...]) -> None:
+        from .recording import Recording  # FFmpeg is loaded only for this
+
         stack = contextlib.ExitStack()
         weakref.finalize(self, stack.close)
         self._file, self._version, self._lock = file, version, threading.Lock()
@@ -102,13 +103,13 @@ class _Decoder:
         self._wanted.add(number)
         self._next = None
         for frame in self._frames:
-            pixels = _plain(frame.pixels[..., ::-1])
+            if frame.index > number:
+                raise ValueError(f"frame {number} of the video cannot be decoded")
+            pixels = _plain(np.atleast_3d(frame.pixels))
             shelf.put((self._file, self._version, frame.index), pixels)
             if frame.index == number:
                 self._next = number + 1
                 return pixels
-            if frame.index > number:
-                raise ValueError(f"frame {number} of the video cannot be decoded")
         raise ValueError(f"the video ends before frame {number}")
 
 
@@ -119,21 +120,21 @@ def _plain(colour: Array) -> Array:
 
 
 class _Shelf:
-    """Frames of bytes in a temporary file. It starts afresh when it or the disk is full."""
+    """Frames in a temporary file. It starts afresh when it or the disk is full."""
 
     def __init__(self) -> None:
         self._file: IO[bytes] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._places: dict[Any, tuple[int, tuple[int, ...]]] = {}
+        self._places: dict[Any, tuple[int, tuple[int, ...], np.dtype[Any]]] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Any) -> Array | None:
         with self._lock:
             if key not in self._places:
                 return None
-            start, shape = self._places[key]
+            start, shape, kind = self._places[key]
             self._file.seek(start)
-            return np.fromfile(self._file, np.uint8, int(np.prod(shape))).reshape(shape)
+            return np.fromfile(self._file, kind, int(np.prod(shape))).reshape(shape)
 
     def put(self, key: Any, pixels: Array) -> None:
         with self._lock:
@@ -142,7 +143,7 @@ class _Shelf:
             start = self._file.seek(0, os.SEEK_END)
             with contextlib.suppress(OSError):
                 if start < _KEPT_BYTES and self._file.write(pixels.data) == pixels.nbytes:
-                    self._places[key] = start, pixels.shape
+                    self._places[key] = start, pixels.shape, pixels.dtype
                     return
             self._places.clear()
             self._file.truncate(0)

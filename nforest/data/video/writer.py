@@ -1,54 +1,115 @@
-"""Write frames as a video."""
+"""Write frames as a video that browsers and players show."""
 
 import contextlib
-import errno
+from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
-import cv2
+import numpy as np
+from PIL import Image, ImageOps
 
 from ...runtime.records import Array
-from ..file_names import as_utf8
 
-_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".avi": "MJPG"}
+_SUFFIXES = (".mp4", ".mov", ".avi")
+_TICK = Fraction(1, 90_000)  # seconds
 
 
 def check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in _CODECS:
+    if path.suffix.lower() not in _SUFFIXES:
         raise ValueError(
-            f"cannot write a {path.suffix or 'nameless'} video: use {', '.join(_CODECS)}"
+            f"cannot write a {path.suffix or 'nameless'} video: use {', '.join(_SUFFIXES)}"
         )
 
 
 class VideoWriter:
-    def __init__(self, path: Path, rate: float) -> None:
-        check_suffix(path)
-        self._path, self._rate, self._writer, self.count = path, rate, cv2.VideoWriter(), 0
-        self._stack = contextlib.ExitStack()
-        self._name = self._stack.enter_context(as_utf8(path))
+    """H.264, or Motion JPEG in an AVI file. Whatever is not written whole raises `OSError`.
 
-    def write(self, frame: Array) -> None:
-        """`frame` is BGR."""
-        if not self.count:
-            self._open(*frame.shape[:2])
-        self._writer.write(frame)
+    `aspect` is a pixel's width over its height. A video has one size, the first frame's: an odd
+    side gains a line, as H.264 needs, and a frame of another size is fitted into it.
+    """
+
+    def __init__(self, path: Path, rate: float, aspect: float = 1.0) -> None:
+        check_suffix(path)
+        self._path, self.count, self._stamp = path, 0, -1
+        self._rate = Fraction(rate).limit_denominator(1001) or Fraction(rate)
+        self._aspect = Fraction(aspect).limit_denominator(1000)
+        self._avi = path.suffix.lower() == ".avi"
+        self._tick = 1 / self._rate if self._avi else _TICK
+        self._file: Any = None
+        self._closed = False
+        self._failure: OSError | None = None
+
+    def write(self, pixels: Array, seconds: float | None = None) -> None:
+        """`pixels` are uint8, RGB or grey. Without `seconds`, frames are evenly spaced."""
+        import av
+
+        with self._reported():
+            if self._file is None:
+                self._open(*pixels.shape[:2])
+            frame = av.VideoFrame.from_ndarray(self._fitted(pixels), "rgb24")
+            frame = self._reformatter.reformat(frame, format=self._stream.pix_fmt, threads=1)
+            due = self.count / self._rate if seconds is None else seconds
+            frame.pts = self._stamp = max(round(due / self._tick), self._stamp + 1)
+            frame.time_base = self._tick
+            self._mux(frame)
         self.count += 1
 
     def _open(self, height: int, width: int) -> None:
-        codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
-        rate = round(self._rate, 2 if self._rate > 60 else 3)  # MPEG-4 cannot hold finer fractions
-        if not self._writer.open(self._name, codec, rate, (width, height)):
-            raise OSError(
-                f"cannot start a {self._path.suffix} video of {width} x {height}: "
-                "check that the disk has room, or try another of " + ", ".join(_CODECS)
-            )
+        import av
+
+        self._size, self._reformatter = (width, height), av.video.reformatter.VideoReformatter()
+        options = {} if self._avi else {"movflags": "faststart"}
+        self._file = av.open(f"file:{self._path.absolute()}", "w", container_options=options)
+        if self._avi:
+            codec, layout, options = "mjpeg", "yuvj420p", {"qmin": "2", "qmax": "2"}
+        else:
+            codec, layout, options = "libx264", "yuv420p", {"preset": "ultrafast", "crf": "23"}
+            options["colorspace"] = "smpte170m"  # which the conversion from RGB uses
+        self._stream = stream = self._file.add_stream(codec, self._rate, options)
+        stream.width, stream.height = width + width % 2, height + height % 2
+        stream.pix_fmt, stream.thread_type = layout, "AUTO"
+        stream.codec_context.time_base = self._tick
+        stream.codec_context.sample_aspect_ratio = self._aspect
+
+    def _fitted(self, pixels: Array) -> Array:
+        pixels = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
+        if pixels.shape[1::-1] != self._size:
+            pixels = np.asarray(ImageOps.pad(Image.fromarray(pixels), self._size))
+        width, height = self._size
+        if width % 2 or height % 2:
+            pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+        return np.ascontiguousarray(pixels)
+
+    def _mux(self, frame: Any) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = round(1 / self._rate / packet.time_base)
+            self._file.mux(packet)
 
     def close(self) -> None:
-        """OpenCV reports no failure to write, so count what arrived."""
-        with self._stack:
-            self._writer.release()
-            if self.count and self._arrived() < self.count:
-                raise OSError(errno.ENOSPC, "the video could not be written whole")
+        with self._reported():
+            if self._file is not None and not self._closed:
+                self._closed = True
+                self._mux(None)
+                self._file.close()
 
-    def _arrived(self) -> int:
-        packets = cv2.VideoCapture(self._name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
-        return sum(1 for _ in iter(packets.grab, False))
+    @contextlib.contextmanager
+    def _reported(self) -> Iterator[None]:
+        """The first failure is final. FFmpeg crashes if it is used after one."""
+        import av
+
+        if self._failure is None:
+            try:
+                yield
+                return
+            except av.FFmpegError as error:
+                cure = f"{error.strerror}: try another of {', '.join(_SUFFIXES)}"
+                self._failure = (
+                    OSError(error.errno, error.strerror, str(self._path))
+                    if isinstance(error, OSError)
+                    else OSError(f"cannot write a {self._path.suffix} video of this size ({cure})")
+                )
+            if self._file is not None:
+                with contextlib.suppress(av.FFmpegError):
+                    self._file.close()
+        raise self._failure

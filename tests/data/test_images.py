@@ -1,5 +1,6 @@
 """Image files as cameras, phones and scanners write them."""
 
+import errno
 import io
 import struct
 import subprocess
@@ -9,12 +10,13 @@ import zlib
 from pathlib import Path
 
 import av
-import cv2
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 import tifffile
 from helpers import BOX, SIZE, distance
+from lab_samples import file_size_limit
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
@@ -54,7 +56,7 @@ def test_tiff_layouts(folder, kind):
 
 
 WITHOUT_CODECS = """
-import sys; sys.modules["imagecodecs"] = None
+import sys; sys.modules.update(imagecodecs=None, cv2=None, av=None)
 import glob, numpy, nforest, PIL.Image
 for name in glob.glob("*.tif"):
     PIL.Image.MAX_IMAGE_PIXELS = 80 if "large" in name else 10**8
@@ -66,7 +68,11 @@ for name in glob.glob("*.tif"):
 
 
 def test_compressed_tiff_without_the_extra(folder):
-    cases = {kind: case for kind, case in TIFFS.items() if kind != "tiles"}
+    cases, wide = dict(TIFFS), np.tile(DEEP, (3, 3, 1))[:, :41]
+    cases["many tiles"] = wide, {"tile": (16, 32), "predictor": True}, wide
+    cases["strips"] = wide, {"rowsperstrip": 5, "predictor": True, "byteorder": ">"}, wide
+    reals = DEEP / np.float32(7)
+    cases["colour floats"] = reals, {"predictor": True, "photometric": "rgb"}, reals
     cases["stack"] = DEEP.transpose(2, 0, 1), {"photometric": "minisblack"}, DEEP[..., 1]
     cases["deep stack"] = np.stack([DEEP // 2, DEEP]), {"photometric": "rgb"}, DEEP
     cases["predictor"] = GREY / np.float32(7), {"predictor": True}, GREY / np.float32(7)
@@ -85,11 +91,20 @@ def test_compressed_tiff_without_the_extra(folder):
         tifffile.imwrite(f"{kind}.tif", stored, **options | {"compression": "lzw"})
     flat = np.full((16, 16, 3), (200, 90, 30), np.uint8)
     tifffile.imwrite("jpeg.tif", flat, compression="jpeg")
+    tifffile.imwrite("large jpeg.tif", flat, compression="jpeg")
+    tifffile.imwrite("rare.tif", flat, compression="jpeg2000")
+    digits = np.unpackbits(GREY.astype(">u2")[..., None].view(np.uint8), 2)[..., :12]
+    tifffile.imwrite("packed.tif", np.packbits(digits.reshape(12, -1), 1))
+    with tifffile.TiffFile("packed.tif", mode="r+b") as packed:
+        for tag, value in {"ImageWidth": 16, "BitsPerSample": 12}.items():
+            packed.pages[0].tags[tag].overwrite(value)
     done = subprocess.run([sys.executable, "-c", WITHOUT_CODECS], capture_output=True, text=True)
-    assert "planes.tif cannot be read: this needs nforest's [photos] extra" in done.stdout
-    for kind in cases.keys() - {"planes"}:
+    assert "rare.tif cannot be read: this needs nforest's [photos] extra" in done.stdout
+    for kind in cases:
         assert_array_equal(np.load(f"{kind}.tif.npy"), cases[kind][2], kind)
-    assert np.abs(np.load("jpeg.tif.npy") - flat.astype(int)).max() <= 2
+    assert_array_equal(np.load("packed.tif.npy"), GREY // 16)
+    for kind in ("jpeg", "large jpeg"):
+        assert np.abs(np.load(f"{kind}.tif.npy") - flat.astype(int)).max() <= 2
 
 
 @pytest.mark.parametrize("compression", ["group3", "group4"])
@@ -131,6 +146,78 @@ def test_every_orientation_agrees_with_pillows(folder, name, orientation):
 def test_deep_ppm(folder, top):
     Path("x.ppm").write_bytes(b"P6 16 12 %d\n" % top + (DEEP // 16).astype(">u2").tobytes())
     assert_array_equal(nforest.read_image("x.ppm"), DEEP // 16)
+    numbers = " ".join(map(str, DEEP.ravel() // 16))
+    assert_array_equal(nforest.read_image(f"P3 16 12 {top}\n{numbers} # end".encode()), DEEP // 16)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_deep_png(channels):
+    data = imagecodecs.png_encode(np.dstack([DEEP, ~GREY])[..., :channels].copy())
+    assert_array_equal(nforest.read_image(data), GREY if channels == 2 else DEEP)
+    with pytest.raises(OSError, match="unreadable"):
+        nforest.read_image(data[:-200])
+
+
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_colour_jpeg_2000_keeps_its_bits(bits):
+    pixels = SHALLOW if bits == 8 else DEEP >> (16 - bits)
+    data = imagecodecs.jpeg2k_encode(pixels, reversible=True, bitspersample=bits)
+    assert_array_equal(nforest.read_image(data), pixels)
+    with pytest.raises(OSError, match="unreadable"):
+        nforest.read_image(data[:-200])
+
+
+class Upload:
+    """A stream that can only be read."""
+
+    def __init__(self, data):
+        self.read = io.BytesIO(data).read
+
+
+@pytest.mark.parametrize("wrap", [bytes, bytearray, memoryview, io.BytesIO, Upload])
+def test_bytes_and_file_objects_read_as_their_file_does(mixed, wrap):
+    turned = Image.fromarray(SHALLOW)
+    turned.getexif()[0x0112] = 6
+    for suffix in ("jpg", "png", "webp", "tif", "bmp", "ppm", "jp2", "tga"):
+        turned.save(f"mixed/turned.{suffix}", exif=turned.getexif())
+    for path in set(Path("mixed").iterdir()) - {Path("mixed/notes.txt")}:
+        assert_array_equal(nforest.read_image(wrap(path.read_bytes())), nforest.read_image(path))
+    for damaged in (b"", b"no photo", Path("mixed/a.jfif").read_bytes()[:900]):
+        with pytest.raises(OSError, match="the image in memory is unreadable"):
+            nforest.read_image(wrap(damaged))
+    tifffile.imwrite(stack := io.BytesIO(), DEEP.transpose(2, 0, 1), photometric="minisblack")
+    assert_array_equal(nforest.read_image(wrap(stack.getvalue()), page=2), DEEP[..., 2])
+    with pytest.raises(ValueError, match="has 3 pages"):
+        nforest.read_image(wrap(stack.getvalue()))
+
+
+def test_a_file_object_stays_open_and_may_stand_anywhere(folder):
+    with open("x.png", "w+b") as file:
+        Image.fromarray(SHALLOW).save(file)
+        assert_array_equal(nforest.read_image(file), SHALLOW)
+        second = file.tell()
+        Image.fromarray(~SHALLOW).save(file)
+        file.seek(second)
+        assert_array_equal(nforest.read_image(file), ~SHALLOW)
+    with open("x.png") as text, pytest.raises(TypeError, match="opened with 'rb'"):
+        nforest.read_image(text)
+
+
+def test_a_raw_file_with_no_name_does_not_give_its_preview():
+    with tifffile.TiffWriter(raw := io.BytesIO()) as tiff:
+        tiff.write(SHALLOW[::4, ::4], subifds=1, subfiletype=1)
+        tiff.write(GREY, photometric="cfa")
+    with pytest.raises(OSError, match="of a type that nforest does not read"):
+        nforest.read_image(raw)
+
+
+@pytest.mark.parametrize("name", ["x.jpg", "x.png", "x.tif", "x.bmp", "x.webp"])
+def test_a_picture_that_does_not_fit_on_the_disk_is_an_error(folder, name):
+    images.write_image(name, SHALLOW)
+    whole = Path(name).read_bytes()
+    with pytest.raises(OSError) as raised, file_size_limit(len(whole) - 1):
+        images.write_image(name, SHALLOW)
+    assert raised.value.errno == errno.EFBIG and Path(name).read_bytes() == whole
 
 
 def test_a_stack_needs_a_page_and_a_preview_is_none(folder):
@@ -215,7 +302,7 @@ def heic(pixels):
 @pytest.fixture
 def mixed(folder, face):
     """A folder with one small face in seven files, and a note."""
-    small = np.ascontiguousarray(cv2.resize(face, None, fx=1 / 3, fy=1 / 3)[:160, :160])
+    small = np.array(Image.fromarray(face).reduce(3).crop((0, 0, 160, 160)))
     Path("mixed").mkdir()
     for name, kind in {"a.jfif": "JPEG", "b.gif": "GIF", "c.avif": "AVIF", "d": "PNG"}.items():
         Image.fromarray(small).save(f"mixed/{name}", kind, quality=95)
@@ -228,7 +315,9 @@ def mixed(folder, face):
 
 
 def test_a_folder_of_many_types(mixed, cli, shipped):
-    status, _, err = cli("predict", "mixed", "--box", *BOX / 3, "--output", "out.csv")
+    status, _, err = cli(
+        "predict", "mixed", "--box", *BOX / 3, "--model", "face68", "--output", "out.csv"
+    )
     found = nforest.read_dataset("out.csv")
     assert status == 0 and "not a photo in mixed: 1 .txt" in err
     assert [sample.scale for sample in found] == [None] * 6 + [0.2]
