@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from nforest.nn import NeuralForest
 from nforest.nn.forest import to_numpy
+from nforest.nn.tracing import prove_plain
 from nforest.runtime.forest import GreedyForest
 
 
@@ -48,6 +49,7 @@ class GramForest(nn.Module):
 
     def freeze(self) -> GreedyForest:
         """A greedy forest whose outputs are the flattened matrix."""
+        prove_plain([self], [(self, GramForest)], self.router.in_features)
         leaves = to_numpy(self.grams().flatten(2).transpose(0, 1))
         ones = np.ones(leaves.shape[2], np.float32)
         return dataclasses.replace(self.router.freeze(), leaves=leaves, scale=ones, bias=0 * ones)

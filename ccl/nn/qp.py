@@ -1,6 +1,5 @@
 """CCL's Eq. 7 as a differentiable layer, through qpth."""
 
-import importlib.util
 import threading
 import warnings
 from typing import Any
@@ -9,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nforest.extras import require_extra
+
 from ..runtime.simplex import RIDGE, solve
 
 _GAP = 1e-7
@@ -16,12 +17,7 @@ _QPTH = threading.Lock()  # it keeps a mask in a global, both forwards and backw
 
 
 def require_qpth() -> None:
-    """The [train] extra has it only where numpy 1, which it asks for, has wheels."""
-    if not all(map(importlib.util.find_spec, ("qpth", "cvxpy"))):
-        raise ModuleNotFoundError(
-            "CCL's QP needs qpth: run `pip install cvxpy` and then `pip install --no-deps qpth`, "
-            "which keeps your numpy. Or train without it, with model.composition=softmax"
-        )
+    require_extra("ccl", "qpth", "cvxpy")
 
 
 class CompositionQP(nn.Module):

@@ -6,9 +6,8 @@ require_extra("train", "torch")
 
 from .forest import NeuralForest, depth_bound  # noqa: E402
 from .freezing import freeze  # noqa: E402
-from .projection import CompactProjection, SparseProjection  # noqa: E402
+from .projection import CompactProjection, SparseProjection, TruncatedGradient  # noqa: E402
 from .shape_model import ShapeModel, procrustes  # noqa: E402
-from .truncation import TruncatedGradient  # noqa: E402
 
 __all__ = [
     "CompactProjection",

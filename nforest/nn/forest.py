@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..runtime import limits
 from ..runtime.forest import GreedyForest
-from .checking import check_frozen
+from .tracing import prove_plain
 
 LEAVES = ("learned", "constant", "distribution")
 _SATURATED = 16.0  # larger logits only make denormal numbers, which are slow
@@ -146,15 +146,13 @@ class NeuralForest(nn.Module):
 
         It warns if annealing has not reached hard routing, as the copy would then be worse.
         """
+        prove_plain([self], [(self, NeuralForest)], self.in_features)
         if not self.hard and (self.leaf_kind == "learned" or self.temperature < 1):
             warnings.warn(_STILL_SOFT, stacklevel=2)
         parts = (self.weight, self.threshold, self.leaves)
         splits, thresholds, leaves = (to_numpy(part.transpose(0, 1)) for part in parts)
         scale = np.full(self.out_features, self.gain, np.float32)
-        frozen = GreedyForest(splits, thresholds, leaves, scale, np.zeros_like(scale))
-        if type(self) is not NeuralForest or self._forward_hooks or self._forward_pre_hooks:
-            check_frozen(frozen, [self], self.in_features)
-        return frozen
+        return GreedyForest(splits, thresholds, leaves, scale, np.zeros_like(scale))
 
     @torch.no_grad()
     def draw_leaves(self, mean: Tensor, deviation: Tensor) -> None:

@@ -1,42 +1,50 @@
 """Freeze a small stack of layers that ends in a forest."""
 
 import dataclasses
+from typing import Any
 
 from torch import nn
 
 from ..runtime.network import FrozenNetwork
 from ..runtime.projection import Projection
-from .checking import check_frozen
 from .forest import NeuralForest, to_numpy
 from .projection import CompactProjection, SparseProjection
+from .tracing import prove_plain
 
-_ACTIVATIONS = {nn.Tanh: "tanh", nn.ReLU: "relu"}
+_PROJECTIONS, _ACTIVATIONS = (SparseProjection, CompactProjection), (nn.Tanh, nn.ReLU)
+_ORDER = (_PROJECTIONS, (nn.BatchNorm1d,), _ACTIVATIONS, (NeuralForest,))
 
 
 def freeze(*modules: nn.Module) -> FrozenNetwork:
-    """Freeze `[projection, [BatchNorm1d]], [Tanh or ReLU], forest`, listed or in a Sequential.
+    """Freeze `[projection, [BatchNorm1d]], [Tanh or ReLU], forest`, listed or held by a module.
 
-    The result is checked against the modules on random inputs, and refused if it differs.
+    The modules are traced, and refused if a `forward` or a hook does more than call those layers.
     """
-    layers = [m for module in modules for m in module.modules() if not isinstance(m, nn.Sequential)]
-    layers = [layer for layer in layers if not isinstance(layer, nn.Dropout | nn.Identity)]
-    names, projection, activation = [type(layer).__name__ for layer in layers], None, "none"
-    if layers and isinstance(layers[0], SparseProjection | CompactProjection):
-        projection = layers[0].freeze()
-        del layers[0]
-        if layers and isinstance(layers[0], nn.BatchNorm1d):
-            projection = fold_norm(projection, layers[0])
-            del layers[0]
-    if layers and type(layers[0]) in _ACTIVATIONS:
-        activation = _ACTIVATIONS[type(layers.pop(0))]
-    if len(layers) != 1 or not isinstance(layers[0], NeuralForest):
+    layers = [layer for module in modules for layer in _layers(module)]
+    left, found = layers.copy(), list[tuple[Any, Any]]()
+    for kinds in _ORDER:
+        kind = next((kind for kind in kinds if left and isinstance(left[0], kind)), None)
+        found.append((kind and left.pop(0), kind))
+    (first, _), (norm, _), (_, activation), (forest, _) = found
+    if left or not forest or (norm and not first):
         raise TypeError(
-            f"cannot freeze {names}: give a NeuralForest, with at most a SparseProjection, "
-            "a BatchNorm1d and a Tanh or ReLU before it"
+            f"cannot freeze {[type(layer).__name__ for layer in layers]}: give a NeuralForest, "
+            "with at most a SparseProjection, a BatchNorm1d and a Tanh or ReLU before it"
         )
-    frozen = FrozenNetwork(projection, activation, layers[0].freeze())
-    check_frozen(frozen, modules, (projection or frozen.forest).in_features)
-    return frozen
+    prove_plain(modules, [pair for pair in found if pair[1]], (first or forest).in_features)
+    projection = fold_norm(first.freeze(), norm) if norm else first and first.freeze()
+    name = activation.__name__.lower() if activation else "none"
+    return FrozenNetwork(projection, name, forest.freeze())
+
+
+def _layers(module: nn.Module) -> list[nn.Module]:
+    """Those inside it, in order, but for those that do nothing in evaluation mode."""
+    if isinstance(module, nn.Dropout | nn.Identity):
+        return []
+    holds = isinstance(module, nn.Sequential) or any(True for _ in module.children())
+    if isinstance(module, sum(_ORDER, ())) or not holds:
+        return [module]
+    return [layer for child in module.children() for layer in _layers(child)]
 
 
 def fold_norm(projection: Projection, norm: nn.BatchNorm1d) -> Projection:

@@ -1,13 +1,17 @@
-"""A linear layer that is meant to lose most of its weights (GNF, section 2.2.2)."""
+"""A linear layer that loses most of its weights (GNF, section 2.2.2), and how it loses them."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.utils.hooks import RemovableHandle
 
 from ..runtime.projection import Projection
 from .forest import to_numpy
+from .tracing import prove_plain
 
 
 class SparseProjection(nn.Linear):
@@ -35,6 +39,7 @@ class SparseProjection(nn.Linear):
     @torch.no_grad()
     def compact(self) -> "CompactProjection":
         """The same map as a new module, which holds and trains only the non-zero blocks."""
+        prove_plain([self], [(self, SparseProjection)], self.in_features)
         blocks = self.blocks.transpose(0, 1)
         alive = blocks.ne(0).any(2)
         slots = max(1, int(alive.sum(1).max()))
@@ -70,6 +75,10 @@ class CompactProjection(nn.Module):
         self.register_buffer("units", units.contiguous())
         self.register_buffer("alive", weight.ne(0).any(2, keepdim=True))
 
+    @property
+    def in_features(self) -> int:
+        return self.weight.shape[0] * self.weight.shape[2]
+
     def forward(
         self, inputs: Tensor, group_gain: Tensor | None = None, centre: Tensor | None = None
     ) -> Tensor:
@@ -87,6 +96,7 @@ class CompactProjection(nn.Module):
 
     def freeze(self) -> Projection:
         """A copy that works on numpy arrays."""
+        prove_plain([self], [(self, CompactProjection)], self.in_features)
         units = self.units.cpu().numpy().astype(np.int16 if len(self.bias) < 2**15 else np.int32)
         bias = to_numpy(self.bias)
         return Projection(to_numpy(self.weight * self.alive), units, np.ones_like(bias), bias)
@@ -99,3 +109,54 @@ class CompactProjection(nn.Module):
             self.units = self.units.new_zeros(groups, slots)
             self.alive = self.alive.new_zeros(groups, slots, 1)
         super()._load_from_state_dict(state, prefix, *rest)
+
+
+class TruncatedGradient:
+    """After each optimiser step, pulls a projection's small blocks towards zero, and stops there.
+    It is GNF's Eq. 16, in the form of Langford, Li and Zhang.
+
+    A block's size is the root mean square of its weights. One no larger than `threshold` shrinks
+    by `learning rate * strength`. Set `sparsity` instead, and each group of inputs gets the
+    threshold under which that share of its blocks lie. Adam moves a weight by up to its learning
+    rate whatever the gradient, so with Adam use a strength of about 1.
+    """
+
+    def __init__(
+        self,
+        projection: SparseProjection,
+        strength: float = 0.01,
+        threshold: float = 0.05,
+        sparsity: float | None = None,
+    ) -> None:
+        if min(strength, threshold) < 0 or not 0 <= (sparsity or 0) < 1:
+            raise ValueError(
+                "strength and threshold must not be negative; sparsity is 0 to under 1"
+            )
+        self.projection, self.strength = projection, strength
+        self.threshold, self.sparsity = threshold, sparsity
+
+    def attach(self, optimizer: Optimizer) -> RemovableHandle:
+        """Run `step` after each of the optimiser's steps, at its current learning rate."""
+        weight = self.projection.weight
+        groups = [any(p is weight for p in group["params"]) for group in optimizer.param_groups]
+        if not any(groups):
+            raise ValueError("the optimiser does not train this projection")
+        index = groups.index(True)
+        return optimizer.register_step_post_hook(
+            lambda *_: self.step(optimizer.param_groups[index]["lr"])
+        )
+
+    @torch.no_grad()
+    def step(self, learning_rate: float, least: float = 0.0) -> None:
+        """Each small block loses at least the share `least` of its size. An infinite rate zeroes
+        them all at once."""
+        blocks = self.projection.blocks
+        size = blocks.norm(dim=2) / math.sqrt(self.projection.block)
+        if self.sparsity is None:
+            small = size <= self.threshold
+        else:
+            count = min(math.ceil(self.sparsity * len(size) - 1e-9), len(size) - 1)
+            smallest = size.topk(count, dim=0, largest=False, sorted=False).indices
+            small = torch.zeros_like(size, dtype=torch.bool).scatter_(0, smallest, True)
+        kept = (1 - learning_rate * self.strength / size.clamp_min(1e-20)).clamp(0, 1 - least)
+        blocks.mul_(torch.where(small, kept, 1)[..., None])

@@ -1,6 +1,6 @@
 """Annealing and truncation, as callbacks for any LightningModule."""
 
-import math
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +10,8 @@ from torch.optim import Optimizer
 
 from ...nn import NeuralForest, SparseProjection, TruncatedGradient
 from .module import total_steps
+
+_FIRST, _ALL_CHOSEN, _ALL_GONE = 0.15, 0.75, 0.9  # shares of the steps, for `Truncation`
 
 
 def _layers(chosen: list[Any] | None, module: nn.Module, kind: type) -> list[Any]:
@@ -24,7 +26,7 @@ class Annealing(Callback):
     freeze with no loss. By default it takes every `NeuralForest` in the module.
 
     The temperature falls to `coldest`, and routing turns hard, at the share `hard_from` of the
-    trainer's steps.
+    trainer's steps. If training stops before that, the forests stay as they were last validated.
     """
 
     def __init__(
@@ -43,8 +45,9 @@ class Annealing(Callback):
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
         self._anneal((trainer.global_step + 0.5) / self._steps)
 
-    def on_train_end(self, *_: Any) -> None:
-        self._anneal(1.0)
+    def on_train_end(self, trainer: Trainer, *_: Any) -> None:
+        if trainer.global_step >= self._steps:
+            self._anneal(1.0)
 
     def _anneal(self, progress: float) -> None:
         for forest in self._forests:
@@ -55,8 +58,9 @@ class Truncation(Callback):
     """Pulls the smallest blocks of `projections` to zero by `TruncatedGradient`, until the share
     `sparsity` is gone. By default it takes every `SparseProjection` in the module.
 
-    That share rises along a cubic, from 15 % to 75 % of the trainer's steps. When training ends,
-    those blocks are exactly zero. A `strength` of 1 suits Adam.
+    That share rises along a cubic, from 15 % to 75 % of the trainer's steps, and from 90 % on those
+    blocks are exactly zero, whatever the learning rate. A `strength` of 1 suits Adam. If training
+    stops early, the weights stay as they were last validated, and are less sparse.
     """
 
     def __init__(
@@ -80,14 +84,18 @@ class Truncation(Callback):
         self._due += [(pull, rates[weight]) for pull, weight in weights if weight in rates]
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        while self._due:
-            self._truncate(*self._due.pop(), trainer.global_step / self._steps)
-
-    def on_train_end(self, *_: Any) -> None:
-        for pull in self._pulls:
-            self._truncate(pull, math.inf, 1.0)
-
-    def _truncate(self, pull: TruncatedGradient, rate: float, progress: float) -> None:
-        if (ramp := min((progress - 0.15) / 0.6, 1)) > 0:
+        ramp = min((trainer.global_step / self._steps - _FIRST) / (_ALL_CHOSEN - _FIRST), 1)
+        steps_left = max(_ALL_GONE * self._steps - trainer.global_step, 1)
+        for pull, rate in self._due if ramp > 0 else ():
             pull.sparsity = self.sparsity * (1 - (1 - ramp) ** 3)
-            pull.step(math.inf if progress >= 1 else rate)
+            pull.step(rate, least=1 / steps_left)
+        self._due.clear()
+
+    def on_train_end(self, trainer: Trainer, *_: Any) -> None:
+        reached = min((pull.projection.sparsity for pull in self._pulls), default=1)
+        if trainer.global_step < _ALL_GONE * self._steps and reached < self.sparsity:
+            warnings.warn(
+                f"training stopped at step {trainer.global_step} of {self._steps}, with a sparsity "
+                f"of {reached:.2f}: to reach {self.sparsity}, give the Trainer fewer steps to plan",
+                stacklevel=2,
+            )
