@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from .data.dataset import Dataset
+from .data.origins import refuse_unconfirmed
 from .data.reading import read_dataset
+from .data.splits import for_scoring
 from .evaluation.finding import read_points_or_boxes, score_finding
 from .evaluation.scoring import Scores, score
 from .evaluation.tracks import score_tracking
@@ -58,12 +60,15 @@ def evaluate(
     find: bool | None = None,
     track: bool = False,
     count: int | None = None,
+    by_position: bool = False,
+    accept_predictions: bool = False,
     **search: Any,
 ) -> Any:
     """Score a model against labels.
 
     Each fit starts from its labelled box. Where the labels have no boxes and the model can find,
     it gets the photo alone, and missed and false specimens are counted apart from the errors.
+    Of labels that come in splits, only the test split is scored, or else the val split.
 
     Args:
         model: A model, or what `load` takes. With `find`, it may be a `Finder`.
@@ -78,6 +83,8 @@ def evaluate(
             lower scores. False never does, and draws a box round the points that have none.
         track: Track the labels' video, and also count lost frames and identity switches.
         count: The number of animals to track, as `Tracker` takes it. It implies `track`.
+        by_position: Pair the labels' landmarks with the model's in order, if their names differ.
+        accept_predictions: Score against predictions that nobody has confirmed.
         **search: Arguments of `Model.find`, such as `smallest`, or with `track`, of `Tracker`.
 
     Returns:
@@ -93,7 +100,11 @@ def evaluate(
     if normaliser not in (None, *known):
         raise ValueError(f"the model's scheme has no {normaliser}: use {', '.join(known)}")
     read = read_points_or_boxes if find else read_dataset
-    dataset = data if isinstance(data, Dataset) else read(data)
+    asked = {"by_position": by_position, "accept_predictions": accept_predictions}
+    allowed: dict[str, Any] = {name: True for name, value in asked.items() if value}
+    dataset = data if isinstance(data, Dataset) else read(data, **allowed)
+    dataset = for_scoring(dataclasses.replace(dataset, **allowed))
+    refuse_unconfirmed(dataset)
     units.remarks(np.array([sample.scale for sample in dataset], float))  # refuses before work
     chosen = [points] if isinstance(points, str | int) else points
 

@@ -1,12 +1,14 @@
 """`nforest check`."""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 from ..data.images import write_image
 from ..data.inspection import inspect
+from ..data.writing import files_of
 from ..evaluation.contact_sheet import contact_sheet
 from ..runtime.atomic import prepare_output
 from . import options as shared
@@ -26,8 +28,8 @@ def run(options: Namespace) -> int:
         options.sheet
         or shared.free_name(f"{Path(options.labels[0]).resolve().stem}-check", options.overwrite)
     )
-    prepare_output(path, options.overwrite)
     dataset = shared.read_labels(options.labels, options)
+    prepare_output(path, options.overwrite, files_of(dataset))
     scheme, findings = dataset.scheme, inspect(dataset)
     print(f"{len(dataset)} samples in {len(dataset.by_image())} photos")
     print(
@@ -39,6 +41,12 @@ def run(options: Namespace) -> int:
         f"{(dataset.visible == 0).sum()} hidden"
     )
     print(f"{sum(sample.labelled_box is not None for sample in dataset)} samples have a box")
+    for teacher, count in Counter(sample.teacher for sample in dataset if sample.teacher).items():
+        print(f"{count} samples are model-labelled, by {teacher}")
+    if waiting := sum(sample.unconfirmed for sample in dataset):
+        print(f"{waiting} of them are unconfirmed, which training and scoring refuse")
+    if terms := dataset.terms:
+        print("terms:", *terms.splitlines())
     for kind, lines in (("error", findings.errors), ("warning", findings.warnings)):
         for line in lines:
             print(f"{kind}: {line}")

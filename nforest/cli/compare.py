@@ -1,5 +1,6 @@
 """`nforest compare`."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -20,9 +21,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     plot = options.plot or shared.free_name("compare", options.overwrite)
-    for path in filter(None, (plot, options.output)):
-        prepare_output(path, options.overwrite)
+    if options.output and os.path.realpath(options.output) == os.path.realpath(plot):
+        raise ValueError(f"the table and the plot are both called {plot}: choose another name")
     runs, unfinished = comparison.find_runs([Path(path) for path in options.runs])
+    folders = [*(run.path for run in runs), *unfinished]
+    inputs = [folder / name for folder in folders for name in comparison.RUN_FILES.split()]
+    for path in filter(None, (plot, options.output)):
+        prepare_output(path, options.overwrite, inputs)
     shared.tell(f"{path} is not finished, and is left out" for path in unfinished)
     rows = comparison.table(runs)
     print(tabulate(rows, headers="firstrow", floatfmt=".4g"))

@@ -1,15 +1,19 @@
 """`nforest evaluate`."""
 
+import itertools
 import json
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from ..api import evaluate
 from ..data.reading import read_dataset
+from ..data.splits import for_scoring
+from ..data.writing import files_of
 from ..evaluation import finding, scoring, wording
 from ..loading import load_either
 from ..runtime.atomic import prepare_output, write_text
 from ..runtime.model import Model
+from ..shipped import DEFAULT, model_file
 from . import options as shared
 
 _PASSED = ("normaliser", "points", "scale", "unit", "within", "track", "count")
@@ -75,7 +79,12 @@ def run(options: Namespace) -> None:
     _check_options(options)
     model = load_either(options.model, options.backend)
     read = finding.read_points_or_boxes if options.find else read_dataset
-    dataset = shared.read_labels(options.labels, options, read)
+    as_read = shared.read_labels(options.labels, options, read)
+    if options.report:
+        inputs = itertools.chain(files_of(as_read), [model_file(options.model or DEFAULT)])
+        prepare_output(options.report, options.overwrite, inputs)
+    dataset = for_scoring(as_read)
+    shared.tell(dataset.notes[len(as_read.notes) :])
     if options.report and not (len(dataset) and isinstance(model, Model)):
         raise ValueError("--report shows landmarks, so both the model and the labels need some")
     dataset = dataset.with_yaw(*options.yaw) if options.yaw else dataset
@@ -96,8 +105,6 @@ def run(options: Namespace) -> None:
 def _check_options(options: Namespace) -> None:
     if options.threshold is not None and not options.threshold > 0:
         raise ValueError("--threshold must be positive")
-    if options.report:
-        prepare_output(options.report, options.overwrite)
     if options.yaw and (options.find or options.track or options.count):
         raise ValueError("--yaw cannot go with a search: the other faces would count as false")
 

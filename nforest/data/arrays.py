@@ -1,4 +1,4 @@
-"""Check photos and labels that are in memory, and make a data set of them."""
+"""Check photos and labels that are in memory, and make samples of them."""
 
 import os
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ from ..runtime.inputs import as_boxes, as_image
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
 from . import schemes
-from .dataset import Dataset, Problems, Region, Sample, as_region
+from .samples import Problems, Region, Sample, as_region
 
 
-def from_arrays(images: Any, points: Any, boxes: Any, scheme: Any, visible: Any) -> Dataset:
-    """See `Dataset.from_arrays`."""
+def from_arrays(images: Any, points: Any, boxes: Any, scheme: Any, visible: Any) -> dict[str, Any]:
+    """The fields of `Dataset.from_arrays`."""
     if not hasattr(images, "__len__") or isinstance(images, str):
         raise TypeError("images must be a list of arrays or PIL images, even if there is only one")
     given = {"points": points, "boxes": boxes, "visible": visible}
@@ -39,7 +39,8 @@ def from_arrays(images: Any, points: Any, boxes: Any, scheme: Any, visible: Any)
     skipped = {"images with no specimen": empty}
     skipped["specimens with no labelled point"] = len(marked) - len(samples)
     notes = [f"skipped {reason}: {count}" for reason, count in skipped.items() if count]
-    return Dataset(samples, _scheme(scheme, samples), notes, regions=_regions(marked))
+    scheme = _scheme(scheme, samples)
+    return {"samples": samples, "scheme": scheme, "notes": notes, "regions": _regions(marked)}
 
 
 def _for_each(name: str, values: Any, count: int) -> Any:

@@ -2,17 +2,17 @@
 
 import dataclasses
 import functools
+import operator
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from . import naming
 from .dataset import Dataset, Problems, Region, Sample
-
-Marked = TypeVar("Marked", Sample, Region)
+from .origins import Marked, Origin
 
 
 def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> Dataset:
@@ -23,7 +23,8 @@ def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> 
     titles = titles or [f"set {number}" for number in range(1, len(datasets) + 1)]
     labelled = [(title, part) for title, part in zip(titles, datasets, strict=True) if len(part)]
     lead = min(labelled, key=lambda pair: naming.are_numbers(pair[1].scheme.names), default=None)
-    parts = _aligned(labelled, lead) if lead else []
+    by_position = any(part.by_position for part in datasets)
+    parts = _aligned(labelled, lead, by_position) if lead else []
     spelling = _speller()
     samples, again = _distinct([sample for part in parts for sample in part], spelling)
     regions, _ = _distinct([region for part in datasets for region in part.regions], spelling)
@@ -36,6 +37,7 @@ def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> 
     if scheme.mirror is None:  # a later file may pair left and right
         mirror = next(filter(None, (part.scheme.mirror for part in parts)), None)
         scheme = dataclasses.replace(scheme, mirror=mirror)
+    waiting = [part for part in datasets if any(mark.unconfirmed for mark in part.marks())]
     return Dataset(
         samples,
         scheme,
@@ -44,15 +46,26 @@ def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> 
         edges=next((part.edges for part in datasets if part.edges), ()),
         backgrounds=[path for path in empty if path not in used],
         unread=list(dict.fromkeys(what for part in datasets for what in part.unread)),
+        files=list(dict.fromkeys(file for part in datasets for file in part.files)),
+        splits={
+            name: frozenset(spelling(p) for part in datasets for p in part.splits.get(name, ()))
+            for name in dict.fromkeys(name for part in datasets for name in part.splits)
+        },
+        frames=functools.reduce(operator.or_, (Counter(part.frames) for part in datasets)),
+        individuals=list(dict.fromkeys(name for part in datasets for name in part.individuals)),
+        by_position=by_position,
+        accept_predictions=all(part.accept_predictions for part in waiting or datasets),
     )
 
 
-def _aligned(labelled: list[tuple[str, Dataset]], lead: tuple[str, Dataset]) -> list[Dataset]:
+def _aligned(
+    labelled: list[tuple[str, Dataset]], lead: tuple[str, Dataset], by_position: bool
+) -> list[Dataset]:
     orders = {lead[1].scheme.names: lead[0]}  # each naming that has been met, and where
     parts, problems = [], []
     for title, part in labelled:
         try:
-            parts.append(_in_order(part, title, orders))
+            parts.append(_in_order(part, title, orders, by_position))
         except ValueError as error:
             problems.append(str(error))
     if problems:
@@ -60,10 +73,12 @@ def _aligned(labelled: list[tuple[str, Dataset]], lead: tuple[str, Dataset]) -> 
     return parts
 
 
-def _in_order(part: Dataset, title: str, orders: dict[tuple[str, ...], str]) -> Dataset:
+def _in_order(
+    part: Dataset, title: str, orders: dict[tuple[str, ...], str], by_position: bool
+) -> Dataset:
     names = part.scheme.names
     for wanted, owner in orders.items():
-        if (order := naming.by_name(names, wanted, (title, owner))) is not None:
+        if (order := naming.by_name(names, wanted, (title, owner), False, by_position)) is not None:
             return naming.reordered(part, order)
     wanted, owner = next(iter(orders.items()))
     if len(names) != len(wanted):
@@ -71,9 +86,9 @@ def _in_order(part: Dataset, title: str, orders: dict[tuple[str, ...], str]) -> 
             f"the label files have different numbers of points: {len(wanted)} in {owner}, "
             f"and {len(names)} in {title}"
         )
+    note = naming.in_order(names, wanted, (title, owner), by_position)
     orders[names] = title
-    notes = naming.by_position(names, wanted, (title, owner))
-    return dataclasses.replace(part, notes=part.notes + notes)
+    return part.noting(note)
 
 
 def _speller() -> Callable[[Path], Path]:
@@ -91,7 +106,7 @@ def _speller() -> Callable[[Path], Path]:
 def _distinct(
     items: list[Marked], spelling: Callable[[Path], Path]
 ) -> tuple[list[Marked], list[Marked]]:
-    """Each specimen once, and the repeats."""
+    """Each specimen once, and the repeats. A copy that has lost its origin gets it back."""
     kept: dict[tuple[object, ...], Marked] = {}
     again = []
     item: Marked
@@ -100,6 +115,9 @@ def _distinct(
         key = (path, *_marks(item))
         if key in kept:
             again.append(item)
+            origin = Origin.of(kept[key]).merged(Origin.of(item))
+            waits = kept[key].unconfirmed and item.unconfirmed
+            kept[key] = origin._replace(unconfirmed=waits).on(kept[key])
         else:
             same = path == item.image_path
             kept[key] = item if same else dataclasses.replace(item, image_path=path)

@@ -1,6 +1,8 @@
 """Find the label files that a path stands for, and the format of each."""
 
+import contextlib
 import itertools
+import os
 import re
 from pathlib import Path
 
@@ -9,9 +11,16 @@ from .formats import deeplabcut_project, yolo
 from .formats.columns import is_header
 from .formats.source import Source
 from .formats.table import Table
+from .formats.text import read_text
+from .origins import RECORD_SUFFIX
+from .photo_folders import files_in
 
 _PER_PHOTO = (".pts", ".mat")
 _LAB = (".slp", ".h5")  # in a folder, these count only where there is no other label file
+_COORDINATES = re.compile(
+    r"(?im)^\s*lm\s*=|(\d[\d.]*[,;| \t]+){3}-?\d"
+)  # a .txt file's sign of labels
+_LISTED = 10
 _UNREAD = {
     ".xlsx": "nforest has no reader for this suffix: save the sheet as CSV",
     ".xls": "nforest has no reader for this suffix: save the sheet as CSV",
@@ -20,15 +29,38 @@ _UNREAD = {
 }
 
 
-def label_files(path: Path, format: str | None) -> list[Path]:
+def label_files(path: Path, format: str | None) -> tuple[list[Path], list[Path]]:
+    """The files to read, and the others there that may hold labels."""
     if not path.exists():
         raise FileNotFoundError(f"the labels {path} do not exist: check the path")
     if not (path := project_folder(path)).is_dir():
-        return [path]
+        return [path], []
     known = {f.suffix for name, f in formats.FORMATS.items() if format in (None, name)}
     known |= {".h5"} if format == "deeplabcut" else set()
-    files = sorted(f for f in path.rglob("*") if f.suffix.lower() in known and f.is_file())
-    files = [f for f in files if not f.name.startswith(".") and not f.name.endswith("_pts.mat")]
+    sought = known | ({".tsv", ".hdf5", *_UNREAD} - {".zip"} if format is None else set())
+    listed = [Path(f) for f in files_in(path) if os.path.splitext(f)[1].lower() in sought]
+    listed = sorted(f for f in listed if f.is_file() and not _is_aside(f.relative_to(path)))
+    chosen = _chosen(path, [f for f in listed if f.suffix.lower() in known], format)
+    as_yolo = chosen[0].is_dir() or chosen[0].suffix in yolo.YAML
+    read = set(chosen) | {file.with_suffix(".h5") for file in chosen if file.suffix == ".csv"}
+    others = (f for f in listed if f not in read and not (as_yolo and f.suffix == ".txt"))
+    return chosen, [file for file in others if _may_hold_labels(file)]
+
+
+def _is_aside(file: Path) -> bool:
+    hidden = any(part.startswith(".") for part in file.parts)
+    return hidden or file.name.endswith(("_pts.mat", RECORD_SUFFIX))
+
+
+def _may_hold_labels(file: Path) -> bool:
+    if file.suffix.lower() != ".txt":
+        return not deeplabcut_project.is_copy(file) and file.name != "notes.json"
+    with contextlib.suppress(ValueError):
+        return bool(_COORDINATES.search(read_text(file, 1 << 16)))
+    return False
+
+
+def _chosen(path: Path, files: list[Path], format: str | None) -> list[Path]:
     if chosen := deeplabcut_project.label_files(path, files):
         return chosen
     for suffix in _PER_PHOTO:
@@ -44,9 +76,28 @@ def label_files(path: Path, format: str | None) -> list[Path]:
         return files
     if not files and (path / "labeled-data").is_dir():
         raise ValueError(f"no frame of the project {path} is labelled: label some in DeepLabCut")
-    found = ", ".join(str(file.relative_to(path)) for file in files[:10])
+    found = ", ".join(str(file.relative_to(path)) for file in files[:_LISTED])
     cause = f"several label files ({found}): name one" if files else "no label file"
     raise ValueError(f"the folder {path} holds {cause}")
+
+
+def passed_over(files: list[Path], read: list[Path]) -> list[str]:
+    """Notes on the files that `label_files` left, unless they were named as well."""
+    named = set(map(os.path.realpath, read)) if files else set()
+    files = [file for file in files if os.path.realpath(file) not in named]
+    machine = {file for file in files if file.name.startswith(deeplabcut_project.MACHINE)}
+    notes = []
+    if folders := {file.parent for file in machine} - {file.parent for file in read}:
+        notes.append(
+            f"skipped folders with only a model's labels, not yet corrected: {len(folders)}"
+        )
+    if others := [str(file) for file in files if file not in machine]:
+        more = f" and {len(others) - _LISTED} more" * (len(others) > _LISTED)
+        notes.append(
+            f"passed over files that may hold labels too: {', '.join(others[:_LISTED])}{more}; "
+            "name one to read it"
+        )
+    return notes
 
 
 def project_folder(path: Path) -> Path:

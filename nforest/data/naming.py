@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from ..runtime.scheme import Scheme
-from .dataset import Dataset, with_landmarks
+from .dataset import Dataset
+from .samples import with_landmarks
 
 _LABELS_AND_MODEL = ("the labels", "the model")
 _LISTED = 12  # names in a message
@@ -16,27 +17,12 @@ def are_numbers(names: Sequence[str]) -> bool:
     return all(name.isascii() and name.isdigit() for name in names)
 
 
-def selected(scheme: Scheme, wanted: Sequence[str | int]) -> list[int]:
-    """`Scheme.indices`, for what is typed on a command line, where a number arrives as text.
-
-    A number counts from 0 even if a table's columns count from 1, as it does in `data.points`.
-    """
-    return scheme.indices(*(_typed(scheme, item) for item in wanted))
-
-
-def _typed(scheme: Scheme, item: str | int) -> str | int:
-    if not isinstance(item, str) or item in scheme.groups or not are_numbers([item]):
-        return item
-    name = str(int(item) + 1) if scheme.from_one else item
-    return name if name in scheme.names else int(item)
-
-
 def matched(
     dataset: Dataset, scheme: Scheme, owners: tuple[str, str] = _LABELS_AND_MODEL, some: bool = True
 ) -> Dataset:
     """The labels of a model's landmarks, in its order. With `some`, the labels may have more."""
     names, wanted = dataset.scheme.names, _as_numbered(scheme, dataset.scheme)
-    order = by_name(names, wanted, owners, some)
+    order = by_name(names, wanted, owners, some, dataset.by_position)
     if order is None and some and scheme.name == f"{dataset.scheme.name}-subset":
         order = [names.index(name) for name in wanted] if set(wanted) <= set(names) else None
     if order is not None:
@@ -47,8 +33,7 @@ def matched(
             f"{owners[1]} has {len(wanted)} landmarks, but {owners[0]} {have} {len(names)}: "
             "both need the same ones"
         )
-    notes = by_position(names, wanted, owners)
-    return dataclasses.replace(dataset, notes=dataset.notes + notes)
+    return dataset.noting(in_order(names, wanted, owners, dataset.by_position))
 
 
 def _as_numbered(scheme: Scheme, labels: Scheme) -> tuple[str, ...]:
@@ -60,11 +45,16 @@ def _as_numbered(scheme: Scheme, labels: Scheme) -> tuple[str, ...]:
 
 
 def by_name(
-    names: Sequence[str], wanted: Sequence[str], owners: tuple[str, str], some: bool = False
+    names: Sequence[str],
+    wanted: Sequence[str],
+    owners: tuple[str, str],
+    some: bool = False,
+    by_position: bool = False,
 ) -> list[int] | None:
     """Where each wanted landmark is among `names`. None if the names do not say.
 
     Letter case and what parts a name's words do not matter. With `some`, `names` may have more.
+    With `by_position`, names that match in part are no error if those are in the same places.
     """
     if tuple(names) == tuple(wanted):
         return list(range(len(names)))
@@ -77,7 +67,8 @@ def by_name(
         if len(places) < len(keys):
             raise ValueError(f"two landmarks of {owners[0]} have one name: rename one")
         return [places[goal] for goal in goals]
-    if numbered or not set(goals) & set(keys):
+    shared = [(places[goal], index) for index, goal in enumerate(goals) if goal in places]
+    if numbered or not shared or (by_position and all(a == b for a, b in shared)):
         return None
     extra = [name for name, key in zip(names, keys, strict=True) if key not in goals]
     absent = [name for name, goal in zip(wanted, goals, strict=True) if goal not in places]
@@ -86,13 +77,19 @@ def by_name(
     raise ValueError(f"the landmarks' names match only in part ({lone}): make them the same")
 
 
-def by_position(names: Sequence[str], wanted: Sequence[str], owners: tuple[str, str]) -> list[str]:
-    """The note for landmarks that `by_name` could not pair."""
-    pairs = [f"{name} = {goal}" for name, goal in zip(names, wanted, strict=True)]
-    return [
-        f"the landmarks of {owners[0]} and of {owners[1]} are paired by position, "
-        f"as their names differ: {_listed(pairs, 3)}"
-    ]
+def in_order(
+    names: Sequence[str], wanted: Sequence[str], owners: tuple[str, str], by_position: bool
+) -> str:
+    """The note for landmarks that `by_name` could not pair. Two sets of names need the option."""
+    pairs = _listed([f"{name} = {goal}" for name, goal in zip(names, wanted, strict=True)], 3)
+    both = f"the landmarks of {owners[0]} and of {owners[1]}"
+    if not (by_position or are_numbers(names) or are_numbers(wanted)):
+        raise ValueError(
+            f"{both} have no name in common ({_listed(names)}, against {_listed(wanted)}): make "
+            f"the names the same or, if they are in the same order ({pairs}), pass --by-position "
+            "(data.by_position=true in training, by_position=True in Python)"
+        )
+    return f"{both} are paired by position, as their names differ: {pairs}"
 
 
 def reordered(dataset: Dataset, order: list[int]) -> Dataset:

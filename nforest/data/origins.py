@@ -5,6 +5,8 @@ them, unless the user says so.
 """
 
 import dataclasses
+import functools
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +21,7 @@ from .file_names import printable
 RECORD_SUFFIX = ".nforest.json"
 Marked = TypeVar("Marked", Sample, Region)
 Entries = list[dict[str, Any]]  # as JSON: an origin each, with its "photos" unless it is of all
+_LONGEST = 255 - len(RECORD_SUFFIX)  # bytes of a name, for its record to fit on any disk
 _KEYS = ("model_labelled_by", "terms", "unconfirmed")
 
 
@@ -96,7 +99,10 @@ def _name(photo: Path, label_file: Path) -> str:
     return printable("/".join(Path(os.path.abspath(photo)).parts[-2:]))
 
 
-def lookup(listed: Any) -> Callable[[Path, Path], Origin]:
+Lookup = Callable[[Path, Path], Origin]
+
+
+def lookup(listed: Any) -> Lookup:
     """From what `entries` gave: the origin of a photo's labels in a label file.
 
     A photo whose folder has been renamed is known by its name alone.
@@ -120,7 +126,11 @@ def lookup(listed: Any) -> Callable[[Path, Path], Origin]:
 
 def record_of(output: Path, is_folder: bool = False) -> Path:
     """The JSON file that says what an output cannot say itself."""
-    return output / f"job{RECORD_SUFFIX}" if is_folder else Path(f"{output}{RECORD_SUFFIX}")
+    if is_folder:
+        return output / f"job{RECORD_SUFFIX}"
+    name = os.fsencode(output.name)
+    stem = output.name if len(name) <= _LONGEST else hashlib.sha256(name).hexdigest()
+    return output.parent / f"{stem}{RECORD_SUFFIX}"
 
 
 def read_record(record: Path) -> dict[str, Any]:
@@ -131,6 +141,23 @@ def read_record(record: Path) -> dict[str, Any]:
         return dict(json.loads(record.read_bytes()))
     except (ValueError, TypeError) as error:
         raise ValueError(f"the record {record} is damaged ({error}): mend or delete it") from None
+
+
+def beside(label_file: Path) -> tuple[Lookup | None, list[Path]]:
+    """What a label file's record says, and that record. A folder of .pts files has one for all."""
+    shared = [record_of(label_file.parent, is_folder=True)] * (label_file.suffix.lower() == ".pts")
+    for record in (record_of(label_file), *shared):
+        if os.path.isfile(record):
+            facts = record.stat()
+            if found := _lookup_in(record, (facts.st_ino, facts.st_size, facts.st_mtime_ns)):
+                return found, [record]
+    return None, []
+
+
+@functools.lru_cache(maxsize=4)
+def _lookup_in(record: Path, version: object) -> Lookup | None:
+    listed = read_record(record).get("origins")
+    return lookup(listed) if listed else None
 
 
 def update_record(record: Path, **fields: Any) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from ..runtime.atomic import write_text
+from . import origins
 from .dataset import Dataset
 from .formats import deeplabcut_writer
 from .formats.deeplabcut_project import MACHINE, Config
@@ -57,6 +58,7 @@ def add_to_deeplabcut(
         name = next(name for name in names if not any(folder.glob(f"{name.name}.*")))
         for hdf, suffix in ((True, ".h5"), (False, ".csv")):
             deeplabcut_writer.write(own, name.with_suffix(suffix), hdf, config.individuals)
+            origins.keep_beside(name.with_suffix(suffix), origins.entries(own, name))
     if not (root / "config.yaml").exists():
         videos = [frame.file for photo in photos if (frame := in_video(photo))]
         write_text(root / "config.yaml", _config_text(root, config, videos, date))

@@ -11,11 +11,14 @@ from ..runtime.atomic import StrPath
 from ..runtime.scheme import Scheme
 from . import formats, naming, schemes
 from .dataset import Dataset, Problems, as_region
+from .formats.deeplabcut import HDF5
 from .formats.deeplabcut_project import as_project
 from .formats.photo_search import PhotoSearch
 from .formats.source import Options, Source
 from .joining import joined
-from .label_files import format_of, label_files, project_folder
+from .label_files import format_of, label_files, passed_over, project_folder
+from .origins import RECORD_SUFFIX
+from .splits import NAMES
 
 __all__ = ["joined", "read_dataset", "with_scheme"]
 
@@ -43,6 +46,9 @@ def read_dataset(
             Where the labels give another size than a photo has, `rescale` moves them onto it, and
             `ignore_sizes` leaves them as they are. `page` picks a page in files that have several.
             `boxes_only` needs no points, and gives every specimen as a region and none as a sample.
+            `by_position` pairs landmarks in order where their names differ, here and wherever the
+            result is used. `accept_predictions` lets training and scoring take predictions that
+            nobody has confirmed for labels.
 
     Raises:
         ValueError: With a line for each bad record.
@@ -53,21 +59,28 @@ def read_dataset(
     paths = [Path(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not paths:
         raise ValueError("the list of label files is empty")
+    if not (paths := [one for one in paths if not one.name.endswith(RECORD_SUFFIX)]):  # from a *
+        raise ValueError(f"a {RECORD_SUFFIX} file only tells of labels: name the file beside it")
     settings = Options(**options)
-    groups = _sources([label_files(one, format) for one in paths], format, settings)
+    chosen, left = zip(*(label_files(one, format) for one in paths), strict=True)
+    groups, others = _sources(chosen, format, settings), [file for part in left for file in part]
     groups = [as_project(project_folder(p), g) for p, g in zip(paths, groups, strict=True)]
     sources = [source for group in groups for source in group]
     problems = [line for source in sources for line in source.problems]
     if problems := problems + [line for group in groups for line in _miscounted(group)]:
         raise Problems(problems)
-    for one, group in zip(paths, groups, strict=True):
-        _refuse_empty(one, group, settings.boxes_only)
+    for one, group, unread in zip(paths, groups, left, strict=True):
+        _refuse_empty(one, group, unread, settings.boxes_only)
     dataset = joined([_dataset(source) for source in sources], [str(s.path) for s in sources])
-    dataset = dataclasses.replace(dataset, notes=_counts(sources) + dataset.notes)
+    notes = _counts(sources) + passed_over(others, [file for part in chosen for file in part])
+    notes += dataset.notes + _predicted(sources) + _divided(dataset)
+    dataset = dataclasses.replace(dataset, notes=notes)
     return _recognised(dataset, scheme or sources[0].scheme) if len(dataset) else dataset
 
 
-def _sources(files: list[list[Path]], format: str | None, options: Options) -> list[list[Source]]:
+def _sources(
+    files: Iterable[list[Path]], format: str | None, options: Options
+) -> list[list[Source]]:
     """Read again if a search has led two different paths to one photo, now without that search."""
     search = PhotoSearch()
     while True:
@@ -82,8 +95,10 @@ def _read(file: Path, format: str | None, options: Options, search: PhotoSearch)
         name = format or format_of(source)
         if options.y_up and name not in ("csv", "tps"):
             raise ValueError(f"the y_up option is for CSV files; in {name} files, y points down")
-        formats.module(name).read(source)
-    source.finish()
+        as_hdf5 = name == "deeplabcut" and file.suffix.lower() in HDF5
+        formats.module("deeplabcut-h5" if as_hdf5 else name).read(source)
+    with source.record():
+        source.finish()
     if source.doubt:
         (source.problems if source.problems else source.notes).append(source.doubt)
     return source
@@ -102,11 +117,12 @@ def _miscounted(sources: list[Source]) -> list[str]:
     ]
 
 
-def _refuse_empty(path: Path, sources: list[Source], boxes_only: bool) -> None:
+def _refuse_empty(path: Path, sources: list[Source], unread: list[Path], boxes_only: bool) -> None:
     if any(s.samples or (boxes_only and (s.regions or s.backgrounds)) for s in sources):
         return
     what = "boxes" if boxes_only else "labelled points"
-    raise ValueError("; ".join([f"{path} holds no {what}", *_counts(sources)]))
+    notes = [*_counts(sources), *passed_over(unread, [])]
+    raise ValueError("; ".join([f"{path} holds no {what}", *notes]))
 
 
 def _counts(sources: list[Source]) -> list[str]:
@@ -125,6 +141,20 @@ def _counts(sources: list[Source]) -> list[str]:
     return notes
 
 
+def _predicted(sources: list[Source]) -> list[str]:
+    made = [s.path for s in sources if s.samples and all(sample.teacher for sample in s.samples)]
+    if len(made) > 1:
+        return [
+            f"{len(made)} files hold only predictions, such as {made[0]}: they are model-labelled"
+        ]
+    return [f"{path} holds only predictions: its points are model-labelled" for path in made]
+
+
+def _divided(dataset: Dataset) -> list[str]:
+    counts = ", ".join(f"{len(photos)} in {name}" for name, photos in dataset.splits.items())
+    return [f"read every split ({counts})"] if len(dataset.splits) > 1 else []
+
+
 def _dataset(source: Source) -> Dataset:
     samples, regions = source.samples, source.regions
     if source.options.boxes_only:
@@ -139,6 +169,12 @@ def _dataset(source: Source) -> Dataset:
         backgrounds=source.backgrounds,
         unread=list(source.unread),
         edges=source.edges,
+        files=source.files,
+        splits={name: frozenset(source.splits[name]) for name in NAMES if name in source.splits},
+        frames=source.frames,
+        individuals=list(source.individuals),
+        by_position=source.options.by_position,
+        accept_predictions=source.options.accept_predictions,
     )
 
 

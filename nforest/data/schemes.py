@@ -237,3 +237,22 @@ def mirror_from_names(names: Sequence[str]) -> tuple[int, ...]:
             f"cannot pair left and right in {lone or list(names)}: list the mirror map"
         )
     return tuple(map(folded.index, partners))
+
+
+def selected(scheme: Scheme, wanted: Sequence[str | int]) -> list[int]:
+    """`Scheme.indices`, for what is typed on a command line, where a number arrives as text.
+
+    A number counts from 0 even if a table's columns count from 1, as it does in `data.points`.
+    """
+    return scheme.indices(*(_typed(scheme, item) for item in wanted))
+
+
+def _typed(scheme: Scheme, item: str | int) -> str | int:
+    if (
+        not isinstance(item, str)
+        or item in scheme.groups
+        or not (item.isascii() and item.isdigit())
+    ):
+        return item
+    name = str(int(item) + 1) if scheme.from_one else item
+    return name if name in scheme.names else int(item)

@@ -1,17 +1,69 @@
-"""Split samples so that no photo, no specimen and no moment of a video lies on both sides."""
+"""Split samples so that no photo, no specimen and no moment of a video lies on both sides.
 
+Labels that come with their own splits are held to them.
+"""
+
+import dataclasses
 import itertools
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
 from ..runtime.records import Array
 from .dataset import Dataset, Sample
 
+NAMES = ("train", "val", "test")
 CLOSE = 30  # frames of one video that are no farther apart are much the same picture
 _WHOLE = 0.25  # of the photos: a stretch of close frames is cut only if it has more, or must be
 
 Moment = tuple[str, int]  # a video, and a frame's number
+
+
+def for_scoring(dataset: Dataset) -> Dataset:
+    """The test split, or else the validation split, with any photos that are in no split."""
+    present = {marked.image_path for marked in dataset.marks()}
+    name = next((n for n in ("test", "val") if present & dataset.splits.get(n, set())), None)
+    if not name:
+        return dataset
+    others = frozenset[Path]().union(*dataset.splits.values()) - dataset.splits[name]
+    chosen = dataclasses.replace(dataset.in_photos(lambda photo: photo not in others), splits={})
+    if left := len(present & others):
+        return chosen.noting(f"scoring the {name} split alone, without {left} other photos")
+    return chosen
+
+
+def for_training(dataset: Dataset) -> tuple[Dataset, Dataset | None]:
+    """The photos to learn from and to validate on, and those of the test split if there is one.
+
+    YOLO requires a `val`, so many data sets name one folder twice. That divides nothing.
+    """
+    train, val, test = (dataset.splits.get(name, frozenset()) for name in NAMES)
+    if val and val == train:
+        dataset, val = (
+            dataset.noting("the val split is the train split: holding some out"),
+            frozenset(),
+        )
+    if test and test == val:
+        dataset, test = dataset.noting("the test split is the val split: no test"), frozenset()
+    refuse_shared("the val split", "the train split", {photo: photo for photo in val & train})
+    both = {photo: photo for photo in test & (train | val)}
+    refuse_shared("the test split", "the train or val split", both)
+    kept = dataset.in_photos(lambda photo: photo not in test)
+    if dataset.splits and all(marked.image_path in val for marked in kept.marks()):
+        raise ValueError("the labels have no photo outside their val and test splits to learn from")
+    tested = dataclasses.replace(dataset.in_photos(test.__contains__), splits={}, notes=[])
+    kept = dataclasses.replace(kept, splits={"val": val} if val else {})
+    return kept, tested if len(tested) else None
+
+
+def refuse_shared(held: str, learnt: str, shared: Mapping[Path, Path]) -> None:
+    """`shared` has each photo that is held out, and the same picture among those learnt from."""
+    if shared:
+        lines = [f"{a}" if a == b else f"{a} is {b}" for a, b in sorted(shared.items())]
+        heading = f"{held} shares {len(lines)} photos with {learnt}, which would flatter the model"
+        raise ValueError("\n  ".join([f"{heading}: keep each on one side only", *lines]))
 
 
 def groups(
@@ -20,10 +72,12 @@ def groups(
     close: int = CLOSE,
     share: float = 0.1,
     needed: int = 2,
+    pictures: Mapping[Path, object] | None = None,
 ) -> Array:
     """A number for each sample, shared by those of one photo, one source photo or one id.
 
     `pattern` is a regular expression: image names in which it finds the same text also share one.
+    So do photos that have one value in `pictures`, which are copies of each other.
 
     So do the frames of a video that follow each other within `close` frames. A stretch of them that
     is too long for one side is cut into runs, of about `share` of the photos. That gives the
@@ -49,6 +103,7 @@ def groups(
     for index, sample in enumerate(dataset):
         keys = {
             "photo": sample.image_path,
+            "picture": pictures.get(sample.image_path) if pictures else None,
             "source": sample.source,
             "id": None if one_id else sample.id,
             "run": runs.get(moments[index] or ("", -1)),

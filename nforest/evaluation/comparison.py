@@ -9,6 +9,9 @@ from matplotlib.figure import Figure
 
 from ..runtime.atomic import replacing
 
+RUN_FILES = (
+    "run.json config.yaml model.npz metrics.json metrics.csv landmark_errors.csv held_out.csv"
+)
 _OF_TEST = ("pixels", "missed")
 
 

@@ -76,7 +76,7 @@ def read_points_or_boxes(paths: Any, **options: Any) -> Dataset:
         except ValueError:
             raise no_points from None
         note = f"scoring the boxes alone ({str(no_points).partition(';')[0]})"
-        return dataclasses.replace(boxes, notes=[*boxes.notes, note])
+        return boxes.noting(note)
 
 
 def score_finding(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..data.naming import selected
+from ..data.schemes import selected
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from . import metrics
@@ -107,8 +107,7 @@ class Scores:
     ) -> "Scores":
         """The same fits, in other units. The arguments are those of `nforest.evaluate`."""
         units = Units(scale, unit, within)
-        notes = [*self.dataset.notes, *units.remarks(self.column("scale"))]
-        dataset = dataclasses.replace(self.dataset, notes=notes)
+        dataset = self.dataset.noting(*units.remarks(self.column("scale")))
         return dataclasses.replace(self, dataset=dataset, units=units)
 
     def column(self, name: str) -> Array:
@@ -131,7 +130,8 @@ class Scores:
         """The figures by name, as plain values. One that the labels cannot give is left out.
 
         `start`, `whole_photo` and the `counts` are as above. Of the labelled `specimens`, some may
-        be `missed`, and the errors are of the other `samples`.
+        be `missed`, and the errors are of the other `samples`. `model_labelled` counts the labels
+        that a model made, from which an error is a distance to that model and not to the truth.
 
         `pixels`, `median_pixels` and `p95_pixels` are the mean, median and 95th percentile over
         the labelled points. `units`, `median_units` and `p95_units` are the same in the user's
@@ -157,7 +157,9 @@ class Scores:
 
     def _tally(self) -> dict[str, Any]:
         missed, count = int(self.missed.sum()), len(self.dataset)
-        tally = {"samples": count - missed, "start": self.start, "whole_photo": self.whole_photo}
+        tally: dict[str, Any] = {"samples": count - missed, "start": self.start}
+        tally["whole_photo"] = self.whole_photo
+        tally["model_labelled"] = sum(bool(sample.teacher) for sample in self.dataset) or None
         return tally | ({"specimens": count, "missed": missed} | self.counts if self.counts else {})
 
     def _shares(self, threshold: float) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def score(model: Model, dataset: Dataset, find: bool | None = False, **search: A
     With `find=None` it searches if the labels have no boxes and the model can find. A whole-photo
     model is never given boxes. Raises with every photo or box that cannot be used.
 
-    Landmarks are paired by name. If they must go by position, the result's `dataset.notes` say so.
+    Landmarks are paired by name. If they go by position, the result's `dataset.notes` say so.
     """
     dataset = matched(dataset, model.scheme)
     if find or (find is None and searches(model, dataset)):

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..data.dataset import Dataset
 from ..data.naming import matched
+from ..data.origins import refuse_unconfirmed
 from ..data.video import open_video
 from ..runtime.model import Model
 from ..tracking import Tracked, Tracker
@@ -54,6 +55,7 @@ def score_tracked(model: Model, dataset: Dataset, results: Mapping[int, Tracked]
 
     A switch is counted whenever a labelled individual has another id than when it was last found.
     """
+    refuse_unconfirmed(dataset)
     dataset = matched(dataset, model.scheme)
     pairs, photos = PairedShapes(model, dataset), dataset.by_image()
     last: dict[str | None, int] = {}

@@ -32,6 +32,8 @@ def described(summary: Summary, failures: bool | None = None) -> list[tuple[str,
     rows = [("started from", STARTS[summary["start"]])]
     rows += [(name, str(summary[key])) for key, name in COUNTS.items() if key in summary]
     rows += [("samples", str(summary["samples"]))]
+    if count := summary.get("model_labelled"):
+        rows += [("model-labelled", f"{count}: their errors are distances from another model")]
     if not summary["whole_photo"] if failures is None else failures:
         rows += _shares(summary)
     rows += _distances(summary)
@@ -101,5 +103,6 @@ def headline(summary: Summary) -> str:
         figures += [f"{share:.1f} % within {limit} {unit}" for limit, share in shares]
     facts = [f"{summary['samples']} samples"]
     facts += [f"{summary[key]} {key}" for key in ("missed", "false") if key in summary]
+    facts += [f"{summary['model_labelled']} model-labelled"] if "model_labelled" in summary else []
     facts += [f"from {STARTS[summary['start']]}"] if "start" in summary else []
     return f"{', '.join(figures) or 'no error to give'} ({', '.join(facts)})"

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from ..data import schemes
-from ..data.dataset import Dataset, Region, Sample
+from ..data.dataset import Dataset, Region, Sample, joined_terms
 from ..data.images import read_image
 from ..data.photo_folders import photos_in
 from ..drawing import to_colour
@@ -30,7 +30,7 @@ def teach(
     tolerance: float = 0.05,
     progress: Callable[[int, int], None] | None = None,
 ) -> Dataset:
-    """Label photos with another model. Train on the result, or write it as a `.json` file.
+    """Label photos with another model. Train on the result, or write it with `write_dataset`.
 
     The teacher looks at each photo twice: as it is, and mirrored, or turned a little if its
     landmarks have no mirror map. A label is the mean of the two answers. A doubtful specimen
@@ -54,7 +54,7 @@ def teach(
         raise ValueError("min_confidence must be from 0 to 1, and tolerance more than 0")
     others = collections.Counter[str]()
     paths, teacher = list(dict.fromkeys(_listed(photos, others))), as_teacher(teacher)
-    terms = "\n".join(filter(None, [teacher.terms, terms])) or None
+    terms = joined_terms([teacher.terms, terms])
     samples, doubtful, notes, empty = list[Sample](), list[Region](), list[str](), 0
     unplaced = 0
     for path in _counted(paths, progress):
@@ -72,7 +72,7 @@ def teach(
                 samples.append(_sample(teacher, path, points, photo.shape[:2], terms))
             else:
                 box = np.concatenate([points[:, :2].min(0), points[:, :2].max(0)])
-                doubtful.append(Region(path, box, ignore=True))
+                doubtful.append(Region(path, box, ignore=True, teacher=teacher.name, terms=terms))
     counts = {
         "left out as doubtful": len(doubtful),
         "left out for points that are not numbers": unplaced,
@@ -123,10 +123,16 @@ def _second_look(teacher: Teacher, photo: Array) -> Array:
         points = teacher(np.ascontiguousarray(photo[:, ::-1]))[0]
         points[..., 0] = width - 1 - points[..., 0]
         return points[:, list(teacher.scheme.mirror)] if len(points) else points
-    turn = cv2.getRotationMatrix2D((width / 2, height / 2), _TURN, _SHRINK)
-    turned = cv2.warpAffine(photo, turn, (width, height), borderMode=cv2.BORDER_REPLICATE)
-    points, back = teacher(turned)[0], cv2.invertAffineTransform(turn)
-    points[..., :2] = points[..., :2] @ back[:, :2].T + back[:, 2]
+    cos, sin = np.cos(np.radians(_TURN)) / _SHRINK, np.sin(np.radians(_TURN)) / _SHRINK
+    back, middle = np.array([[cos, -sin], [sin, cos]]), np.array([width, height]) / 2
+    margin = max(height, width) // 7 + 2  # the edge's pixels fill the corners
+    padded = Image.fromarray(np.pad(photo, ((margin,) * 2, (margin,) * 2, (0, 0)), "edge"))
+    matrix = np.c_[back, middle + margin - back @ middle].ravel().tolist()
+    turned = padded.transform(
+        (width, height), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
+    )
+    points = teacher(np.array(turned))[0]
+    points[..., :2] = (points[..., :2] + 0.5 - middle) @ back.T + middle - 0.5
     points[..., 2:] /= _SHRINK
     return points
 

@@ -1,14 +1,20 @@
 """What a teacher is, and the forms in which one can be given."""
 
+import contextlib
+import dataclasses
+import functools
+import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..data.dataset import joined_terms
+from ..data.origins import Origin
 from ..loading import load
 from ..runtime import limits
 from ..runtime.model import Model
@@ -77,11 +83,14 @@ class Teacher:
 
 def as_teacher(given: Any, backend: str = "numba") -> Teacher:
     if isinstance(given, Teacher):
-        return given
+        inherited = (Origin.of_model(model).terms for model in _models_in(given.label))
+        return dataclasses.replace(given, terms=joined_terms([given.terms, *inherited]))
     if isinstance(given, Model):
         return _of_model(given)
+    if isinstance(owner := getattr(given, "__self__", None), Model):  # such as model.find
+        return dataclasses.replace(_of_model(owner), label=given)
     if callable(given):
-        return Teacher(given, getattr(given, "__name__", type(given).__name__))
+        return as_teacher(Teacher(given, getattr(given, "__name__", type(given).__name__)))
     if given == "mediapipe":
         from .mediapipe_mesh import mesh_teacher
 
@@ -99,6 +108,25 @@ def as_teacher(given: Any, backend: str = "numba") -> Teacher:
         ) from None
 
 
+def _models_in(label: Any, depth: int = 3) -> Iterator[Model]:
+    """The models that a function or an object holds or names, whose terms follow its labels."""
+    if isinstance(label, Model):
+        yield label
+    elif depth and callable(label) and not isinstance(label, type):
+        held = [getattr(label, "__self__", None), *getattr(label, "__dict__", {}).values()]
+        if inspect.ismethod(label):
+            held += getattr(label.__self__, "__dict__", {}).values()
+        if isinstance(label, functools.partial):
+            held += [label.func, *label.args, *label.keywords.values()]
+        if inspect.isfunction(label):
+            with contextlib.suppress(ValueError):  # it names a variable that has no value yet
+                seen = inspect.getclosurevars(label)
+                held += [*seen.nonlocals.values(), *seen.globals.values()]
+            held += label.__defaults__ or ()
+        for value in held:
+            yield from _models_in(value, depth - 1)
+
+
 def _named(name: str) -> Any:
     try:
         found = pkgutil.resolve_name(name.replace(".py:", ":"))
@@ -110,5 +138,5 @@ def _named(name: str) -> Any:
 
 
 def _of_model(model: Model) -> Teacher:
-    name = f"the nforest model {model.path.name}" if model.path else "an nforest model"
-    return Teacher(model.predict, name, model.info.get("terms"), model.scheme)
+    origin = Origin.of_model(model)
+    return Teacher(model.predict, str(origin.teacher), origin.terms, model.scheme)

@@ -15,6 +15,7 @@ class Format:
     holds: str = ""  # what its writer keeps beside the points
     marked: Callable[[Source], bool] | None = None  # tells it from the next with this suffix
     needs: tuple[str, ...] = ()  # modules of the [lab] extra
+    origins_beside: bool = False  # it has no room for who made its labels, or for their terms
 
 
 _RECORD = "names boxes ids scale individuals comments"
@@ -26,17 +27,21 @@ FORMATS = {
     "coco": Format(
         ".json",
         True,
-        f"{_RECORD} {_TRUST} yaw curves regions backgrounds depth teacher terms",
+        f"{_RECORD} {_TRUST} yaw curves regions backgrounds depth",
     ),
     "cvat": Format(".xml", marked=lambda source: module("cvat").marked(source)),
     "imglab": Format(".xml", True, f"{_RECORD} regions backgrounds"),
-    "tps": Format(".tps", True, "ids scale comments curves"),
-    "deeplabcut": Format(".csv", True, _POSES, lambda source: module("deeplabcut").marked(source)),
-    "deeplabcut-h5": Format(".h5", True, _POSES, needs=("pandas", "tables")),
-    "csv": Format(".csv", True, f"{_RECORD} {_TRUST} yaw"),
-    "sleap": Format(
-        ".slp", True, f"{_POSES} {_TRUST} teacher backgrounds edges", needs=("sleap_io",)
+    "tps": Format(".tps", True, "ids scale comments curves", origins_beside=True),
+    "deeplabcut": Format(
+        ".csv",
+        True,
+        _POSES,
+        lambda source: module("deeplabcut").marked(source),
+        origins_beside=True,
     ),
+    "deeplabcut-h5": Format(".h5", True, _POSES, needs=("pandas", "tables"), origins_beside=True),
+    "csv": Format(".csv", True, f"{_RECORD} {_TRUST} yaw", origins_beside=True),
+    "sleap": Format(".slp", True, f"{_POSES} {_TRUST} backgrounds edges", needs=("sleap_io",)),
     "wflw": Format(".txt"),
     "yolo": Format(".txt"),
     "mat": Format(".mat"),

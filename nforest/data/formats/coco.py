@@ -13,17 +13,16 @@ from ...runtime.atomic import replacing_text
 from ...runtime.records import Array
 from ..dataset import Dataset, Region, Sample
 from ..images import image_size
-from .numbers import number, optional, positive_scale
+from ..origins import Origin
+from .numbers import flagged, number, optional, positive_scale
 from .source import Source
 from .target import relative_to
-from .visibility import flagged
 
 _TEXTS = {"id": "specimen", "individual": "individual", "comment": "comment"}
-_TEXTS |= {"teacher": "model_labelled_by"}
 _NUMBERS = {"scale": "units_per_pixel", "yaw": "yaw", "confidence": "score"}
 _KNOWN = {"id", "image_id", "category_id", "iscrowd", "bbox", "area", "num_keypoints", "keypoints"}
 _KNOWN |= {*_TEXTS.values(), *_NUMBERS.values(), "bbox_from_points", "curves"}
-_KNOWN |= {"depth", "surface", "license", "keypoint_scores"}
+_KNOWN |= {"depth", "surface", "license", "keypoint_scores", "model_labelled_by", "unconfirmed"}
 
 
 def read(source: Source) -> None:
@@ -49,7 +48,7 @@ def read(source: Source) -> None:
                 empty.pop(key, None)
                 size = (images[key].get("height"), images[key].get("width"))
                 photo = source.image(images[key]["file_name"], size=size)
-                _add(source, annotation, photo, flags, terms.get(str(annotation.get("license"))))
+                _add(source, annotation, photo, flags, _origin(source, annotation, terms))
     for image in empty.values():
         if image.get("file_name"):
             source.add_background(source.image(image["file_name"]))
@@ -73,6 +72,13 @@ def _terms(document: dict[str, Any]) -> dict[str, str]:
     listed = document.get("licenses")
     entries = [x for x in listed if isinstance(x, dict)] if isinstance(listed, list) else []
     return {str(x["id"]): str(x["name"]) for x in entries if "id" in x and x.get("name")}
+
+
+def _origin(source: Source, annotation: dict[str, Any], terms: dict[str, str]) -> Origin:
+    """A score that is neither 0 nor 1 is a model's."""
+    origin = Origin.from_entry(annotation | {"terms": terms.get(str(annotation.get("license")))})
+    scored = 0 < (_number(annotation.get("score")) or 0) < 1
+    return origin.merged(Origin(source.maker if scored else None))
 
 
 def _category(
@@ -107,7 +113,7 @@ def _is_set(value: Any) -> bool:
 
 
 def _add(
-    source: Source, annotation: dict[str, Any], image: Path, used: set[float], terms: str | None
+    source: Source, annotation: dict[str, Any], image: Path, used: set[float], origin: Origin
 ) -> None:
     box = _numbers(annotation["bbox"]) if annotation.get("bbox") else None
     if box is not None and box.shape == (4,):
@@ -120,7 +126,7 @@ def _add(
     if crowd or not flags.any():
         kind = "crowds" if crowd else "records with no labelled point"
         ignore = crowd or _is_set(annotation.get("ignore"))
-        source.add_region(image, box, kind, ignore, _number(annotation.get("roll")))
+        source.add_region(image, box, kind, ignore, _number(annotation.get("roll")), origin)
         return
     if not np.isin(flags, (0, 1, 2)).all() or not np.isfinite(points[flags > 0]).all():
         raise ValueError(
@@ -129,7 +135,7 @@ def _add(
     points, visible = flagged(points, flags, used, source.options.unlabelled_hidden)
     box = None if _is_set(annotation.get("bbox_from_points")) else box
     fields = _fields(annotation, len(points)) | _depth(annotation, len(points))
-    source.add(image, points, box, visible=visible, terms=terms, **fields)
+    source.add(image, points, box, visible=visible, **origin._asdict(), **fields)
     source.unread |= {
         f"the field {k}": None for k, v in annotation.items() if v and k not in _KNOWN
     }
@@ -176,16 +182,21 @@ def write(dataset: Dataset, path: Path) -> None:
     licences: dict[str, int] = {}
     teachers: dict[str, None] = {}
 
+    def origin_of(marked: Sample | Region) -> dict[str, Any]:
+        fields = Origin.of(marked).entry()
+        if terms := fields.pop("terms", None):
+            fields["license"] = licences.setdefault(terms, len(licences) + 1)
+        if marked.teacher:
+            teachers[marked.teacher] = None
+        return fields
+
     def annotations() -> Iterator[dict[str, Any]]:
         for row, sample in enumerate(dataset):
             fields = {"id": row + 1, "image_id": numbers[row], **_annotation(sample)}
-            if sample.terms:
-                fields["license"] = licences.setdefault(sample.terms, len(licences) + 1)
-            if sample.teacher:
-                teachers[sample.teacher] = None
-            yield fields
+            yield fields | origin_of(sample)
         for row, region in enumerate(dataset.regions, len(dataset)):
-            yield {"id": row + 1, "image_id": others[region.image_path], **_region(region)}
+            fields = {"id": row + 1, "image_id": others[region.image_path], **_region(region)}
+            yield fields | origin_of(region)
 
     with replacing_text(path) as file:
         _write_list(file, '{"images": ', _images(dataset, path, numbers, others))

@@ -19,11 +19,10 @@ from ..naming import are_numbers
 from ..schemes import numbered
 from ..spreadsheet import from_text, write_rows
 from .columns import Columns, is_header
-from .numbers import optional, positive_scale
+from .numbers import flagged, optional, positive_scale
 from .source import Source
 from .table import Row, Table, fitted
 from .target import filled_fields, relative_to
-from .visibility import flagged
 
 TRACK_HEADINGS = ["frame", "seconds", "id", "confidence"]  # the first of `nforest track`
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|sd):?", re.IGNORECASE)
@@ -136,6 +135,9 @@ class _Reader:
             name, track = str(FrameName(self.video, int(name))), rest.pop("id")
             rest["individual"] = track_name(track) if self.several else ""
         image = source.image(name, size=size)
+        if self.video:
+            source.covers(image, rest["individual"])
+        source.put_in_split(image, rest.get("split", ""))
         written, visible = self._with_flags(written, cells)
         points, box = written, self._box(cells)
         if source.options.y_up:

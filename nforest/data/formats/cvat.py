@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ..origins import Origin
 from .markup import attribute, flag, parse, stated_size
 from .numbers import check_count, number
 from .source import Source
@@ -22,19 +23,31 @@ def read(source: Source) -> None:
     tag, label = _choose(root, source.options.label, source.options.boxes_only)
     if tag == "skeleton":
         source.names = _names(root, label)
+    chosen = [shape for shape in root.iterfind(f"image/{tag}") if shape.get("label") == label]
+    untouched = all(map(_is_predicted, chosen))
     for index, image in enumerate(root.findall("image"), 1):
         shapes = [shape for shape in image if (shape.tag, shape.get("label")) == (tag, label)]
         if len(image) > len(shapes):
             source.skipped[f"shapes other than the {tag} {label!r}"] += len(image) - len(shapes)
         name, subset = image.get("name", ""), image.get("subset", "")
         if name and not shapes:
-            source.add_background(source.image(name, subset))
+            source.add_background(photo := source.image(name, subset))
+            source.put_in_split(photo, subset)
         for count, shape in enumerate(shapes, 1):
             with source.record(f"image {index} ({name}), {tag} {count}"):
                 add = {"skeleton": _add_skeleton, "points": _add_points, "box": _add_box}[tag]
-                add(source, source.image(name, subset, stated_size(image)), shape)
+                photo = source.image(name, subset, stated_size(image))
+                source.put_in_split(photo, subset)
+                made = Origin(source.maker, unconfirmed=untouched)
+                add(source, photo, shape, made if _is_predicted(shape) else Origin())
                 if shape.find(".//attribute") is not None:
                     source.unread["the shapes' attributes"] = None
+
+
+def _is_predicted(shape: Element) -> bool:
+    """CVAT changes a shape's source when a person moves it."""
+    sources = {shape.get("source"), *(point.get("source", "auto") for point in shape)}
+    return sources == {"auto"}
 
 
 def _choose(root: Element, wanted: str | None, boxes: bool) -> tuple[str, str]:
@@ -70,7 +83,7 @@ def _coordinates(shape: Element) -> list[list[float]]:
     return [[number(value) for value in pair] for pair in pairs]
 
 
-def _add_skeleton(source: Source, image: Path, skeleton: Element) -> None:
+def _add_skeleton(source: Source, image: Path, skeleton: Element, origin: Origin) -> None:
     rows = {name: [math.nan] * 3 for name in source.names or ()}
     labels = [point.attrib["label"] for point in skeleton.findall("points")]
     if len(set(labels)) < len(labels):
@@ -79,15 +92,16 @@ def _add_skeleton(source: Source, image: Path, skeleton: Element) -> None:
         if not flag(point, "outside"):
             rows[point.attrib["label"]] = [*_coordinates(point)[0], not flag(point, "occluded")]
     table = np.array(list(rows.values()), float).reshape(-1, 3)
-    source.add(image, table[:, :2], visible=table[:, 2])
+    source.add(image, table[:, :2], visible=table[:, 2], **origin._asdict())
 
 
-def _add_points(source: Source, image: Path, shape: Element) -> None:
+def _add_points(source: Source, image: Path, shape: Element, origin: Origin) -> None:
     points = np.array(_coordinates(shape)) * (math.nan if flag(shape, "outside") else 1)
-    source.add(image, points, visible=np.full(len(points), float(not flag(shape, "occluded"))))
+    visible = np.full(len(points), float(not flag(shape, "occluded")))
+    source.add(image, points, visible=visible, **origin._asdict())
 
 
-def _add_box(source: Source, image: Path, box: Element) -> None:
+def _add_box(source: Source, image: Path, box: Element, origin: Origin) -> None:
     corners = [attribute(box, key) for key in ("xtl", "ytl", "xbr", "ybr")]
     roll = attribute(box, "rotation") if "rotation" in box.attrib else None
-    source.add_region(image, corners, "boxes without points", roll=roll)
+    source.add_region(image, corners, "boxes without points", roll=roll, origin=origin)

@@ -7,10 +7,9 @@ from typing import Any
 from ...extras import require_extra
 from ..dataset import Dataset
 from . import deeplabcut_writer
-from .deeplabcut_rows import add_rows
+from .deeplabcut import add_rows
 from .source import Source
 
-SUFFIXES = (".h5", ".hdf5")
 _CALLS = {"GLOBAL", "STACK_GLOBAL", "INST", "EXT1", "EXT2", "EXT4"}
 _AS_CSV = "use the CSV file that DeepLabCut saves beside it"
 

@@ -1,16 +1,22 @@
 """A DeepLabCut project: which of its files hold the labels, and what its config.yaml adds."""
 
+import contextlib
 import dataclasses
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from .. import origins
+from ..dataset import Sample, joined_terms
+from ..origins import Origin
 from .source import Source
-from .text import read_yaml
+from .text import read_text, read_yaml
 
 MACHINE = "machinelabels"
+_LABELS, _FRAMES = "CollectedData", "labeled-data"
 
 
 @dataclass(frozen=True)
@@ -44,45 +50,96 @@ def read_config(path: Path) -> Config:
 
 
 def label_files(folder: Path, files: list[Path]) -> list[Path]:
-    """A project keeps copies of its labels: in training-datasets, and as both CSV and .h5.
+    """Those in labeled-data, and those beside it, where Lightning Pose keeps its own.
 
-    A model's labels count only where there are no others.
+    A table is read as CSV, and as .h5 only if it has none. A model's count where there is no other.
     """
     tables = [file for file in files if file.suffix.lower() in (".csv", ".h5")]
-    found = [file for file in tables if file.name.startswith("CollectedData")]
-    found = [file for file in found if "labeled-data" in file.relative_to(folder).parts] or found
-    if not found:
-        found = [file for file in tables if file.name.startswith(f"{MACHINE}-iter")]
+    named = [file for file in tables if file.name.startswith(_LABELS)]
+    inside = [file for file in named if _FRAMES in file.relative_to(folder).parts]
+    roots = [file for file in tables if (file.parent / _FRAMES).is_dir()]
+    found = inside + [file for file in roots if file in named or _is_labels(file)]
+    found = found or named or [file for file in tables if file.name.startswith(f"{MACHINE}-iter")]
     twins = {file.with_suffix("") for file in found if file.suffix.lower() == ".csv"}
     return [f for f in found if f.suffix.lower() == ".csv" or f.with_suffix("") not in twins]
 
 
+def _is_labels(file: Path) -> bool:
+    """Whether it has DeepLabCut's headings, and no likelihoods. Lightning Pose takes any name."""
+    with contextlib.suppress(ValueError):
+        start = read_text(file, 1 << 18).lower() if file.suffix.lower() == ".csv" else ""
+        return start.startswith("scorer") and "\ncoords" in start and "likelihood" not in start
+    return False
+
+
+def is_copy(file: Path) -> bool:
+    """Whether DeepLabCut made it from the project's own labels, to train on."""
+    return "training-datasets" in file.parts and file.name.startswith(_LABELS)
+
+
 def as_project(folder: Path, sources: list[Source]) -> list[Source]:
     """The files of a project as its config.yaml has them. Other files are left as they are."""
-    path = folder / "config.yaml"
-    if not (path.is_file() and (folder / "labeled-data").is_dir()):
-        return sources
-    try:
-        config = read_config(path)
-    except ValueError as error:
-        sources[0].notes.append(f"{error}; the labels are read without it")
-        return sources
-    kept = _of_scorer(sources, config.scorer)
-    _settle_parts([source for source in kept if source.names], config.parts)
-    kept[0].edges = config.edges
-    read = {source.path.parent for source in kept}
-    if left := {f.parent for f in folder.glob(f"labeled-data/*/{MACHINE}*")} - read:
-        kept[0].skipped["folders with only a model's labels, not yet corrected"] += len(left)
-    return kept
+    for source in sources:
+        _inherit_terms(source)
+    path, config = folder / "config.yaml", None
+    if path.is_file() and (folder / _FRAMES).is_dir():
+        sources[0].files.append(path)
+        try:
+            config = read_config(path)
+        except ValueError as error:
+            sources[0].notes.append(f"{error}; the labels are read without it")
+    if config:
+        sources = _of_scorer(sources, config.scorer)
+        _settle_parts([source for source in sources if source.names], config.parts)
+        sources[0].edges = config.edges
+    _once_each(sources)
+    return sources
+
+
+def _inherit_terms(source: Source) -> None:
+    """A person's corrections of a model's labels keep that model's terms."""
+    if not source.path.name.startswith(_LABELS):
+        return
+    for record in sorted(source.path.parent.glob(f"{MACHINE}*{origins.RECORD_SUFFIX}")):
+        listed = origins.read_record(record).get("origins", [])
+        terms = Origin(terms=joined_terms(Origin.from_entry(entry).terms for entry in listed))
+        source.samples = [Origin.of(s).merged(terms).on(s) for s in source.samples]
+
+
+def _once_each(sources: list[Source]) -> None:
+    """A table at the root often repeats the folders' frames, which would be taken for two animals.
+
+    A folder's own table is the one that DeepLabCut edits, and wins.
+    """
+    roots = [source for source in sources if (source.path.parent / _FRAMES).is_dir()]
+    others = (
+        [s for source in sources if source not in roots for s in source.samples] if roots else []
+    )
+    shapes: dict[str, set[bytes]] = {}
+    for sample in others:
+        shapes.setdefault(os.path.realpath(sample.image_path), set()).add(_rounded(sample))
+    for source in roots:
+        theirs = [shapes.get(os.path.realpath(sample.image_path)) for sample in source.samples]
+        pairs = list(zip(source.samples, theirs, strict=True))
+        source.samples = [sample for sample, known in pairs if known is None]
+        if changed := sum(_rounded(sample) not in known for sample, known in pairs if known):
+            reason = f"rows of {source.path} whose frames have other points in their own folder"
+            source.skipped[reason] += changed
+
+
+def _rounded(sample: Sample) -> bytes:
+    """The same in any order of parts."""
+    return np.sort(sample.points[sample.labelled].round(2), axis=0).tobytes()
 
 
 def _of_scorer(sources: list[Source], scorer: str) -> list[Source]:
     """Two people's labels of one frame would be taken for two animals."""
-    own = f"CollectedData_{scorer}"
+    own = f"{_LABELS}_{scorer}"
     folders = {source.path.parent for source in sources if source.path.stem == own}
     kept = [s for s in sources if s.path.stem == own or s.path.parent not in folders]
     if others := len(sources) - len(kept):
         kept[0].skipped[f"label files beside those of the scorer {scorer}"] += others
+        kept[0].files += [source.path for source in sources]
     return kept
 
 

@@ -1,5 +1,6 @@
 """dlib's imglab XML. A box's width and height count both edge pixels."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ import numpy as np
 
 from ...runtime.atomic import replacing_text
 from ...runtime.records import Array
+from .. import origins
 from ..dataset import Dataset, Region, Sample
 from .markup import attribute, flag, parse, stated_size
 from .numbers import check_count, positive_scale
@@ -27,6 +29,8 @@ def read(source: Source) -> None:
             f"its root is <{root.tag}>: expected imglab's <dataset> or CVAT's <annotations>"
         )
     _restore_names(root)
+    if (comment := root.findtext("comment", "").strip()).startswith('{"origins"'):
+        source.stated = origins.lookup(json.JSONDecoder().raw_decode(comment)[0]["origins"])
     source.names = names = _names(root)
     source.from_one = any(flag(listing, "from_one") for listing in root.iterfind("landmarks"))
     for index, image in enumerate(root.iter("image"), 1):
@@ -111,6 +115,10 @@ def write(dataset: Dataset, path: Path) -> None:
         SubElement(listing, "landmark", {"name": name} | ({"part": part} if part != name else {}))
     with replacing_text(path) as file:
         file.write("<?xml version='1.0' encoding='UTF-8'?>\n<dataset>\n")
+        if listed := origins.entries(dataset, path):  # imglab keeps a comment when it saves
+            comment = Element("comment")
+            comment.text = json.dumps({"origins": listed})
+            file.write(_lines(comment, 1))
         file.write(f"{_lines(listing, 1)}  <images>\n")
         file.writelines(_lines(image, 2) for image in _images(dataset, parts, path))
         file.write("  </images>\n</dataset>\n")

@@ -1,9 +1,13 @@
-"""Numbers as people and programs write them in label files."""
+"""Numbers and flags as people and programs write them in label files."""
 
 import math
 import re
+from collections.abc import Container
+
+import numpy as np
 
 from ...runtime import limits
+from ...runtime.records import Array
 
 MISSING = ("", "-", "na", "nan", "n/a", "#n/a", "null", "none")
 _TYPED = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,+-"}  # full width
@@ -36,3 +40,18 @@ def check_count(count: int) -> int:
     if not 0 <= count <= limits.LANDMARKS:
         raise ValueError(f"it has {count:,} points: the limit is {limits.LANDMARKS:,}")
     return count
+
+
+def flagged(
+    points: Array, flags: Array, used: Container[float], unlabelled_hidden: bool
+) -> tuple[Array, Array | None]:
+    """The points and their visibility, from COCO's flags: 0 unlabelled, 1 hidden and 2 visible.
+
+    `used` are the flags that occur anywhere in the file.
+    With no 2 among them visibility is unknown. With no 1, a 0 may also mean hidden.
+    """
+    points = np.where(flags[:, None] == 0, np.nan, points)
+    if 2 not in used:
+        return points, None
+    hidden = 1 not in used and unlabelled_hidden
+    return points, np.where(flags == 0, 0.0 if hidden else np.nan, flags - 1)

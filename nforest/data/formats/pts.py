@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...runtime.atomic import write_text
+from .. import origins
 from ..dataset import Dataset
 from .numbers import number
 from .source import Source
@@ -92,3 +93,7 @@ def write(dataset: Dataset, path: Path) -> None:
     for row, file in _placed(dataset, path):
         lines = [f"{decimal(x)} {decimal(y)}\n" for x, y in dataset[row].points + 1]
         write_text(file, f"version: 1\nn_points: {len(lines)}\n{{\n{''.join(lines)}}}\n")
+    if path.suffix.lower() == ".pts":
+        origins.keep_beside(path, origins.entries(dataset, path))
+    else:
+        origins.keep_in_folder(path, ((file, dataset[row]) for row, file in _placed(dataset, path)))

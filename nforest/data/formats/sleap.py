@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...extras import require_extra
+from .. import origins
 from ..dataset import Dataset
 from ..frame_names import FrameName
 from ..images import READABLE, image_size
+from ..origins import Origin
 from . import sleap_writer
 from .numbers import check_count
 from .source import Source
@@ -25,13 +27,38 @@ def read(source: Source) -> None:
     check_count(len(source.names))
     source.mirror = _mirror(skeleton)
     source.edges = [(source.names[a], source.names[b]) for a, b in skeleton.edge_inds]
-    by_people = any(frame.user_instances for frame in labels.labeled_frames)
-    if not by_people and any(frame.instances for frame in labels.labeled_frames):
-        source.note_predictions()
+    origin_of = _Origins(source, labels)
     order = {id(video): place for place, video in enumerate(labels.videos)}
     for frame in sorted(labels.labeled_frames, key=lambda f: (order[id(f.video)], f.frame_idx)):
         with source.record(f"video {order[id(frame.video)] + 1}, frame {frame.frame_idx}"):
-            _add_frame(source, frame, skeleton, track, by_people)
+            _add_frame(source, frame, skeleton, track, origin_of)
+    if not origin_of.by_people and not track:
+        source.individuals = dict.fromkeys(one.name for one in labels.tracks)
+
+
+class _Origins:
+    """What a file says of who made its instances, or else what it shows."""
+
+    def __init__(self, source: Source, labels: Any) -> None:
+        listed = labels.provenance.get("origins")
+        self._stated, self._file = origins.lookup(listed or []), source.path
+        self.by_people = any(frame.user_instances for frame in labels.labeled_frames)
+        self.is_joined = any(not Origin.from_entry(entry).teacher for entry in listed or ())
+        # `predict` wrote it, in a release that kept no origins
+        usable = listed is None and labels.provenance.get("source_software") == "nforest"
+        usable &= not labels.suggestions and all(map(_is_photos, labels.videos))
+        self._assumed = Origin(source.maker, unconfirmed=not usable)
+
+    def __call__(self, image: Path, predicted: bool) -> Origin:
+        """A person's correction of a model's points keeps that model's terms."""
+        stated = self._stated(image, self._file)
+        if not predicted:
+            return Origin(terms=stated.terms)
+        return stated if stated.teacher else self._assumed.merged(stated)
+
+
+def _is_photos(video: Any) -> bool:
+    return isinstance(video.filename, list) or Path(video.filename).suffix.lower() in READABLE
 
 
 def has_peoples_labels(path: Path) -> bool:
@@ -80,23 +107,34 @@ def _mirror(skeleton: Any) -> tuple[int, ...] | None:
 
 
 def _add_frame(
-    source: Source, frame: Any, skeleton: Any, track: str | None, by_people: bool
+    source: Source, frame: Any, skeleton: Any, track: str | None, origin_of: _Origins
 ) -> None:
-    instances = frame.user_instances if by_people else frame.predicted_instances
-    if not instances:
-        if frame.is_negative:
-            source.add_background(_image(source, frame))
-        elif frame.predicted_instances:
-            source.skipped["frames with only predictions"] += 1
+    """Beside people's labels, predictions count only if they were written there as labels."""
+    instances, spare = frame.user_instances, frame.unused_predictions
+    predicted = not instances and (origin_of.is_joined or not origin_of.by_people)
+    if predicted:
+        instances, spare = frame.predicted_instances, ()
+    if not instances and not frame.is_negative and origin_of.by_people:
+        source.skipped.update(["frames with only predictions"] * bool(frame.predicted_instances))
         return
     image = _image(source, frame)
+    origin = origin_of(image, predicted)
+    if not origin_of.by_people:
+        source.covers(image)
+    if not instances and frame.is_negative:
+        source.add_background(image)
+        return
+    if origin.unconfirmed and origin_of.by_people:
+        source.skipped["frames with only predictions"] += 1
+        return
     for instance in instances:
         name = instance.track.name if instance.track else None
         if instance.skeleton is not skeleton or track not in (None, name):
             source.skipped["instances of other tracks or skeletons"] += 1
         else:
-            source.add(image, instance.numpy(), individual=name, **_fields(source, instance))
-    for instance in frame.unused_predictions if by_people else ():
+            fields = _fields(source, instance) | origin._asdict()
+            source.add(image, instance.numpy(), individual=name, **fields)
+    for instance in spare:
         points = instance.numpy()
         if len(points := points[np.isfinite(points).all(1)]):  # an animal may well be there
             box = [*points.min(0), *points.max(0)]

@@ -16,16 +16,19 @@ import numpy as np
 
 from ...runtime import limits
 from ...runtime.records import Array
-from .. import frame_names, images
-from ..dataset import Region, Sample, missing_photo
+from .. import frame_names, images, origins
+from ..dataset import Region, Sample, as_region, missing_photo
 from ..file_names import printable
+from ..origins import Lookup, Marked, Origin
 from .numbers import check_count, number
-from .photo_search import PhotoSearch
-from .resizing import Resizing
+from .photo_search import PhotoSearch, Resizing
 from .text import decoded
 
 _MARKS = (-1, -999, -9999)  # as both x and y, these stand for a missing point
+_OTHERS, _NEAR = 3, 10  # records, and pixels: what it takes to judge a point at (0, 0)
 _NO_POINT = "records with no labelled point"
+SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
 _AFTER_VIDEO = re.compile(r"(DLC|DeepCut)[_a-zA-Z].*")  # in the name of a video's results
 
 
@@ -42,6 +45,8 @@ class Options:
     ignore_sizes: bool = False  # or take them as they are
     page: int | None = None  # of photos that have several, from 0
     boxes_only: bool = False  # points are not needed, and every specimen is a region
+    by_position: bool = False  # pair landmarks in order where their names differ
+    accept_predictions: bool = False  # let training and scoring take unconfirmed ones for labels
 
     def __post_init__(self) -> None:
         if self.rescale and self.ignore_sizes:
@@ -68,13 +73,19 @@ class Source:
         self.doubt: str | None = None  # about its text, which may explain its problems too
         self.unread: dict[str, None] = {}  # what the file holds and a sample does not, in order
         self.missing: dict[Path, None] = {}  # photos that have labels and were not found
+        self.files = [path]  # all that it rests on
+        self.splits: dict[str, set[Path]] = {}
+        self.frames: Counter[str] = Counter()  # of each video, that a table of tracks covers
+        self.individuals: dict[str, None] = {}
+        self.stated: Lookup | None = None  # the origins that the file, or its record, gives
         self._search, self._home = search or PhotoSearch(), Path(options.images or path.parent)
         self._absent: set[Path] = set()
         self._videos: dict[str, tuple[Path, bool]] = {}
         self._resizings: dict[Path, Resizing | None] = {}
         self._marked: dict[int, Array] = {}  # for some samples, the points that may be missing
+        self._zeros: dict[int, Array] = {}  # and those that were written as (0, 0)
         self._negative = False
-        self._teacher: str | None = None
+        self._assumed = Origin()
         self._where = str(path)
         if path.stat().st_size > limits.LABEL_BYTES and path.suffix.lower() != ".slp":  # frames too
             raise ValueError(f"{path} is over {limits.LABEL_BYTES:,} bytes: split it")
@@ -157,9 +168,25 @@ class Source:
             return 1, 1
         raise missing_photo(image)
 
-    def note_predictions(self) -> None:
-        self.notes.append(f"{self.path} holds only predictions: its points are model-labelled")
-        self._teacher = "the model that made " + printable(self.path.name)
+    @property
+    def maker(self) -> str:
+        """The teacher of predictions that name none."""
+        return f"the model that made {printable(self.path.name)}"
+
+    def note_predictions(self, unconfirmed: bool = True) -> None:
+        """All that it holds are a model's, unless it states otherwise."""
+        self._assumed = Origin(self.maker, unconfirmed=unconfirmed)
+
+    def covers(self, image: Path, *individuals: str) -> None:
+        """A table of results has a place for these, whether or not they were found."""
+        self.individuals |= dict.fromkeys(filter(None, individuals))
+        if frame := frame_names.in_video(image):
+            self.frames[frame.video] = max(self.frames[frame.video], frame.number + 1)
+
+    def put_in_split(self, image: Path, name: str) -> None:
+        """Names other than those of `SPLITS` divide nothing."""
+        if split := SPLITS.get(name.strip().lower()):
+            self.splits.setdefault(split, set()).add(image)
 
     def flipped(self, points: Array, image: Path) -> Array:
         """Points whose y counts up from the photo's bottom row."""
@@ -195,7 +222,13 @@ class Source:
         self.samples.append(Sample(image, array, box, where=self._where, page=page, **fields))
 
     def add_region(
-        self, image: Path, box: Any, kind: str, ignore: bool = False, roll: float | None = None
+        self,
+        image: Path,
+        box: Any,
+        kind: str,
+        ignore: bool = False,
+        roll: float | None = None,
+        origin: Origin = Origin(),  # noqa: B008
     ) -> None:
         """A specimen with no points. Unless only boxes are wanted, it is a skipped `kind`."""
         corners = np.array(box if box is not None else [], float)
@@ -205,7 +238,8 @@ class Source:
         if usable and self._has_photo(image):
             resizing = self._resizings.get(image)
             corners = resizing.box(corners) if resizing else corners
-            self.regions.append(Region(image, corners, ignore, roll, page=self.options.page))
+            region = Region(image, corners, ignore, roll, page=self.options.page)
+            self.regions.append(origin.on(region))
 
     def add_background(self, image: Path) -> None:
         """A photo with no specimen. One that is missing has no labels to lose, and is left out."""
@@ -229,19 +263,53 @@ class Source:
         self._negative |= bool((written[~marks] < 0).any())
         if marks.any():
             self._marked[len(self.samples)] = np.where(marks, written[:, 0], 0)
-        if origins := int((written == 0).all(1).sum()):
-            self.counted["points at (0, 0), kept (empty them if they are missing)"] += origins
+        if (zeros := (written == 0).all(1)).any():
+            self._zeros[len(self.samples)] = zeros
 
     def finish(self) -> None:
-        """Only the whole file shows whether (-1, -1) is a place, or marks a missing point."""
-        for row, marks in reversed(self._marked.items()):
+        """Only the whole file shows whether (-1, -1) or (0, 0) is a place, or a missing point."""
+        gone = self._missing_zeros()
+        for row, marks in self._marked.items():
             for mark in marks[marks < 0]:
                 kept = mark == -1 and self._negative
                 fate = "kept, as others are negative too" if kept else "taken as unlabelled"
                 self.counted[f"points at ({mark:g}, {mark:g}), {fate}"] += 1
-            self._unlabel(row, marks < (-1 if self._negative else 0))
-        if self._teacher:
-            self.samples = [dataclasses.replace(s, teacher=self._teacher) for s in self.samples]
+            gone[row] = gone.get(row, False) | (marks < (-1 if self._negative else 0))
+        for row in sorted(gone, reverse=True):
+            self._unlabel(row, gone[row])
+        self._settle_origins()
+
+    def _missing_zeros(self) -> dict[int, Array]:
+        """A landmark that other records have, and never near that corner, is not there."""
+        if not self._zeros or len({len(sample.points) for sample in self.samples}) > 1:
+            return {}
+        points = np.array([sample.points for sample in self.samples])
+        others, corner = points.copy(), next(points[r][z][0] for r, z in self._zeros.items())
+        for row, zeros in self._zeros.items():
+            others[row, zeros] = np.nan
+        gaps = np.linalg.norm(others - corner, axis=2)
+        never = (np.isfinite(gaps).sum(0) >= _OTHERS) & ~(gaps < _NEAR).any(0)
+        for missing in (never[zeros] for zeros in self._zeros.values()):
+            fates = np.where(
+                missing, "taken as unlabelled", "kept (empty them if they are missing)"
+            )
+            self.counted.update(f"points at (0, 0), {fate}" for fate in fates)
+        return {row: zeros & never for row, zeros in self._zeros.items()}
+
+    def _settle_origins(self) -> None:
+        if not self.stated:
+            self.stated, records = origins.beside(self.path)
+            self.files += records
+        self.samples = [self._with_origin(sample) for sample in self.samples]
+        self.regions = [self._with_origin(region) for region in self.regions]
+
+    def _with_origin(self, marked: Marked) -> Marked:
+        if marked.teacher or marked.terms:
+            return marked
+        if self.stated:
+            return self.stated(marked.image_path, self.path).on(marked)
+        scored = isinstance(marked, Sample) and is_scored(marked)
+        return self._assumed.merged(Origin(self.maker if scored else None)).on(marked)
 
     def _unlabel(self, row: int, gone: Array) -> None:
         sample = self.samples[row]
@@ -250,10 +318,15 @@ class Source:
             del self.samples[row]
             self.skipped[_NO_POINT] += 1
             if sample.labelled_box is not None:
-                self.regions.append(Region(sample.image_path, sample.box, page=sample.page))
+                self.regions.append(as_region(sample))
         elif sample.visible is not None:
             visible = np.where(gone & (sample.visible == 1), np.nan, sample.visible)
             self.samples[row] = dataclasses.replace(sample, visible=visible)
+
+
+def is_scored(sample: Sample) -> bool:
+    """A person's points have likelihoods of 0 and 1, if any."""
+    return sample.likelihood is not None and bool((sample.likelihood % 1 > 0).any())
 
 
 def flip_y(points: Array, height: int) -> Array:

@@ -3,6 +3,7 @@
 Coordinates are fractions of the photo's width and height.
 """
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -13,14 +14,13 @@ import numpy as np
 
 from ...runtime.records import Array
 from ..images import READABLE
-from .numbers import check_count, number
-from .source import Source
+from ..photo_folders import files_in
+from .numbers import check_count, flagged, number
+from .source import SPLITS, Source
 from .text import read_text, read_yaml
-from .visibility import flagged
 
 YAML = (".yaml", ".yml")
 Line = tuple[Path, int, Array]  # a file, a line's number and its values
-_SPLITS = ("train", "val", "test")
 _LINE = re.compile(r"\s*\d+(\.0*)?(\s+-?[012]([.,]\d*)?(e[-+]?\d+)?){4,}\s*", re.IGNORECASE)
 _DEEPEST = 4  # folders between a label file and its data.yaml
 
@@ -46,7 +46,7 @@ def config_in(folder: Path) -> Path | None:
 def text_files(folder: Path) -> list[Path]:
     """The labels of the photos in a folder, or the labels in it."""
     homes = [home for home in (_swapped(folder, "images", "labels"), folder) if home.is_dir()]
-    files = sorted(homes[0].rglob("*.txt")) if homes else []
+    files = [Path(f) for f in files_in(homes[0]) if f.endswith(".txt")] if homes else []
     aside = re.compile(r"\..*|classes\.txt|readme.*|(train|val|valid|test)\.txt", re.IGNORECASE)
     return [file for file in files if not aside.fullmatch(file.name)]
 
@@ -62,14 +62,19 @@ def _swapped(folder: Path, old: str, new: str) -> Path:
 
 def read(source: Source) -> None:
     path, whole = source.path, source.path.suffix.lower() in YAML and source.path.is_file()
-    config = read_yaml(path) if whole else _config_above(path)
-    files = _of_splits(source, config) if whole else text_files(path) if path.is_dir() else [path]
+    config = read_yaml(path) if whole else _config_above(source)
+    splits = _of_config(source, config) if whole else _of_folders(path)
+    files = list(dict.fromkeys(file for part in splits.values() for file in part))
+    source.files += files
     lines = [line for file in files for line in _lines(source, file)]
     kind = _class(source, config, lines)
     count, sides = _layout(source, config, [line for line in lines if line[2][0] == kind])
     _describe(source, config, kind, count)
     used = {flag for *_, values in lines for flag in values[7::3].tolist()}
     images = {file: _image(source, file) for file in files}
+    for split, part in splits.items():
+        for file in part:
+            source.put_in_split(images[file], split)
     for file, place, values in lines:
         with source.record(f"line {place}", file):
             if values[0] != kind:
@@ -82,28 +87,40 @@ def read(source: Source) -> None:
         _count_unlabelled(source, set(images.values()))
 
 
-def _config_above(path: Path) -> dict[str, Any]:
-    folders = list((Path(os.path.abspath(path)) / "_").parents)[:_DEEPEST]
+def _config_above(source: Source) -> dict[str, Any]:
+    folders = list((Path(os.path.abspath(source.path)) / "_").parents)[:_DEEPEST]
     config = next(filter(None, map(config_in, folders)), None)
+    source.files += [config] if config else []
     return read_yaml(config) if config else {}
 
 
-def _of_splits(source: Source, config: dict[str, Any]) -> list[Path]:
+def _of_folders(path: Path) -> dict[str, list[Path]]:
+    """With no data.yaml to say so, folders called train, val and test are splits all the same."""
     splits: dict[str, list[Path]] = {}
-    for split in _SPLITS:
+    for file in text_files(path) if path.is_dir() else [path]:
+        below = Path(os.path.abspath(file)).parts[len(Path(os.path.abspath(path)).parts) : -1]
+        splits.setdefault(next((x for x in below if x.lower() in SPLITS), ""), []).append(file)
+    return splits
+
+
+def _of_config(source: Source, config: dict[str, Any]) -> dict[str, list[Path]]:
+    splits: dict[str, list[Path]] = {}
+    for split in SPLITS:
         entries = config.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
             if place := _place(source.path.parent, config.get("path") or "", entry):
                 splits.setdefault(split, []).extend(_listed(place))
+                source.files += [place] * place.is_file()
             elif split == "train" and entry not in ("null", "~"):
                 raise ValueError(f"its train folder {entry} is not beside it: correct its path")
             elif entry not in ("null", "~"):
                 source.notes.append(f"{source.path} names {entry} for {split}, which is not there")
-    files = list(dict.fromkeys(file for part in splits.values() for file in part))
-    if sum(map(bool, splits.values())) > 1:
-        counts = ", ".join(f"{len(part)} in {split}" for split, part in splits.items())
-        source.notes.append(f"read every split ({counts}): name one's folder to read it alone")
-    return files
+    read = {os.path.realpath(file) for part in splits.values() for file in part}
+    homes = [*source.path.parent.glob("labels"), *source.path.parent.glob("*/labels")]
+    files = (file for home in homes if home.is_dir() for file in text_files(home))
+    if left := [file for file in files if os.path.realpath(file) not in read]:
+        source.skipped[f"label files that are in no split, such as {left[0]}"] += len(left)
+    return splits
 
 
 def _place(home: Path, root: str, entry: str) -> Path | None:
@@ -180,7 +197,9 @@ def _describe(source: Source, config: dict[str, Any], kind: int, count: int) -> 
 
 def _image(source: Source, file: Path) -> Path:
     places = (_swapped(file.parent, "labels", "images"), file.parent)
-    names = [os.path.relpath(place / file.stem, source.path.parent) for place in places]
+    names = [str(place / file.stem) for place in places]
+    with contextlib.suppress(ValueError):  # on another drive, they stay whole
+        names = [os.path.relpath(name, source.path.parent) for name in names]
     return source.image(next((name for name in names if source.find(name)), names[0]))
 
 
@@ -199,7 +218,7 @@ def _add(
     elif np.isin(table[:, 2], (0, 1, 2)).all():
         points, visible = flagged(table[:, :2], table[:, 2], used, source.options.unlabelled_hidden)
     else:
-        raise ValueError("a point has a flag other than 0, 1 or 2")
+        raise ValueError("a point has a flag other than 0, 1 or 2, as predictions do: use labels")
     if (np.abs(np.r_[values[1:5], points.ravel()] - 0.5) > 1.5).any():
         raise ValueError("its coordinates are not fractions of the photo's width and height")
     size = source.size(image)[::-1]

@@ -10,21 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from ...data import schemes
-from ...data.dataset import Dataset, Problems, Sample, with_extent
+from ...data import schemes, splits
+from ...data.dataset import Dataset, Problems, Sample, as_region, with_extent
+from ...data.frame_names import VIDEO_SUFFIXES
 from ...data.joining import joined
-from ...data.naming import matched, selected
+from ...data.naming import matched
+from ...data.origins import refuse_unconfirmed
 from ...data.reading import read_dataset, with_scheme
+from ...drawing import to_colour
 from ...runtime.atomic import StrPath
 from ...runtime.blueprint import whole_photo_box
 from ...runtime.inputs import as_boxes, as_image
 from ...runtime.scheme import Scheme
 from ..config.settings import DataSettings
-from .sides import paired_names, paired_sides
-from .survey import Survey, posed_boxes, unboxed
+from .survey import Survey, paired_names, paired_sides, posed_boxes, unboxed
 
 LabelSource = Dataset | StrPath | Sequence[Dataset | StrPath]
 _READING = "format images y_up label unlabelled_hidden skip_missing rescale ignore_sizes page"
+_ALLOWING = ("by_position", "accept_predictions")
+_EXACT = 512  # a photo under twice this many pixels a side is known by all of them, not by a grid
+_ALIKE = 24  # of 255: two decoders of one frame seldom differ by more
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Labels:
     dataset: Dataset  # every sample has the box that training will start from
     whole_photo: bool  # one specimen to a photo, which needs no box
     digest: str  # of the points, the boxes and the photos' bytes
+    pictures: dict[Path, bytes]  # for each photo, a digest of its pixels
     roams: bool = False  # the stages start from a finder's frame, at the specimen's own heading
     survey: Survey | None = None  # None for faces
 
@@ -46,17 +52,32 @@ def describe_source(labels: LabelSource) -> Any:
     return names[0] if len(names) == 1 else names
 
 
-def read(labels: LabelSource, settings: DataSettings) -> Dataset:
+def read(labels: LabelSource, settings: DataSettings, boxes_only: bool = False) -> Dataset:
     """The labels with their own names, in their own order. Files are read together."""
     options = {name: getattr(settings, name) for name in _READING.split()}
     asked = [name for name, value in options.items() if value and name != "unlabelled_hidden"]
     if asked and not settings.test and all(isinstance(x, Dataset) for x in listed(labels)):
         raise ValueError(f"data.{asked[0]} is for reading files: pass it to read_dataset instead")
+    allowed: dict[str, Any] = {name: True for name in _ALLOWING if getattr(settings, name)}
     parts: list[Dataset] = []
     for in_memory, group in itertools.groupby(listed(labels), lambda x: isinstance(x, Dataset)):
-        given = list(group)
-        parts += given if in_memory else [read_dataset(map(str, given), **options)]
-    return parts[0] if len(parts) == 1 else joined(parts)
+        if not in_memory:
+            parts += [read_dataset(map(str, group), boxes_only=boxes_only, **options, **allowed)]
+        else:
+            parts += [dataclasses.replace(_boxes(x) if boxes_only else x, **allowed) for x in group]
+    dataset = parts[0] if len(parts) == 1 else joined(parts)
+    refuse_unconfirmed(dataset)
+    return dataset
+
+
+def _boxes(dataset: Dataset) -> Dataset:
+    regions = [*map(as_region, dataset), *dataset.regions]
+    return dataclasses.replace(dataset, samples=[], regions=regions)
+
+
+def read_boxes(labels: LabelSource, settings: DataSettings) -> Dataset:
+    """What a finder alone learns from: every specimen as a region, and no test split."""
+    return splits.for_training(read(labels, settings, boxes_only=True))[0]
 
 
 def configured(dataset: Dataset, settings: DataSettings) -> Dataset:
@@ -69,18 +90,18 @@ def configured(dataset: Dataset, settings: DataSettings) -> Dataset:
         if dataset.scheme.from_one:
             names = ", ".join(dataset.scheme.names)
             note = f"data.points counts from 0: in the file's own numbers, it chose {names}"
-            dataset = dataclasses.replace(dataset, notes=[*dataset.notes, note])
+            dataset = dataset.noting(note)
     if len(dataset.scheme) < 2:
         raise ValueError("a shape needs at least 2 landmarks")
     return dataset.with_yaw(*settings.yaw) if settings.yaw else dataset
 
 
-def read_test(settings: DataSettings, as_read: Scheme, trained: Scheme) -> Dataset:
-    """`data.test`, with the landmarks that are trained, in their order.
+def as_test(test: Dataset, settings: DataSettings, as_read: Scheme, trained: Scheme) -> Dataset:
+    """The labels to score, with the landmarks that are trained, in their order.
 
     It is paired with the training labels `as_read`, so that settings which go by number agree.
     """
-    test, owners = read(settings.test, settings), ("data.test", "data.train")
+    owners = ("data.test", "data.train")
     if len(test.scheme) == len(as_read):
         test = dataclasses.replace(matched(test, as_read, owners), scheme=as_read)
         test = configured(test, settings)
@@ -100,7 +121,9 @@ def _scheme(scheme: Scheme, settings: DataSettings) -> Scheme:
         scheme = dataclasses.replace(scheme, mirror=tuple(mirror))
     elif mirror not in ("auto", "scheme"):
         raise ValueError(f"data.mirror is {mirror!r}: use auto, scheme, none, names or a list")
-    groups = {name: selected(scheme, points) for name, points in (settings.groups or {}).items()}
+    groups = {
+        name: schemes.selected(scheme, points) for name, points in (settings.groups or {}).items()
+    }
     return dataclasses.replace(scheme, groups=scheme.groups | groups)
 
 
@@ -112,7 +135,7 @@ def with_paired_sides(dataset: Dataset) -> Dataset:
     pairs = [f"{scheme.names[a]} and {scheme.names[b]}" for a, b in enumerate(mirror) if a < b]
     note = f"mirror images swap {', '.join(pairs)} (data.mirror=none if that is wrong)"
     scheme = dataclasses.replace(scheme, mirror=mirror)
-    return dataclasses.replace(dataset, scheme=scheme, notes=[*dataset.notes, note])
+    return dataclasses.replace(dataset, scheme=scheme).noting(note)
 
 
 def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
@@ -140,7 +163,37 @@ def prepare(dataset: Dataset, boxes: str, threads: int) -> Labels:
     dataset = _without_lost(dataclasses.replace(dataset, samples=samples), photos)
     for array in (dataset.points, dataset.boxes, dataset.visible):
         digest.update(array.tobytes())
-    return Labels(dataset, boxes == "photo", digest.hexdigest())
+    if val := dataset.splits.get("val"):
+        digest.update(bytes(sample.image_path in val for sample in dataset))
+    pictures = {sample.image_path: photos[sample.image_path][2] for sample in dataset}
+    return Labels(dataset, boxes == "photo", digest.hexdigest(), pictures)
+
+
+def shared_photos(held: Labels, learnt: Labels) -> dict[Path, Path]:
+    """Each photo of `held` whose picture `learnt` has too, under any name, and that other photo.
+
+    A video's frame that another program saved has slightly other pixels, but is named after it.
+    """
+    pictures = {learnt.pictures[sample.image_path]: sample for sample in learnt.dataset}
+    frames = {_frame(sample): sample for sample in learnt.dataset if sample.video}
+    shared = {}
+    for sample in held.dataset:
+        twin = pictures.get(held.pictures[sample.image_path])
+        if not twin and (named := frames.get(_frame(sample))) and _alike(sample, named):
+            twin = named
+        if twin:
+            shared[sample.image_path] = twin.image_path
+    return shared
+
+
+def _frame(sample: Sample) -> tuple[str, int | None]:
+    name = sample.video.name if sample.video else ""
+    return Path(name).stem if name.lower().endswith(VIDEO_SUFFIXES) else name, sample.frame
+
+
+def _alike(first: Sample, second: Sample) -> bool:
+    one, other = (to_colour(sample.read_image()).mean(2) for sample in (first, second))
+    return one.shape == other.shape and bool(np.quantile(abs(one - other), 0.9999) < _ALIKE)
 
 
 def surveyed(labels: Labels, as_given: Dataset, roams: bool | None) -> Labels:
@@ -180,12 +233,14 @@ def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:
 
 
 def _inspect(sample: Sample) -> Any:
-    """A photo's size and digest, or what is wrong with it."""
+    """A photo's size and the digests of its file and of its pixels, or what is wrong with it."""
     try:
         image = as_image(sample.read_image())
         in_file = sample.pixels is None and sample.image_path.is_file()  # a video's frame is not
         content = sample.image_path.read_bytes() if in_file else image.tobytes()
-        return image.shape[:2], hashlib.sha256(content).digest()
+        step = max(1, min(image.shape[:2]) // _EXACT)
+        picture = hashlib.sha256(image[::step, ::step].tobytes()).digest()
+        return image.shape[:2], hashlib.sha256(content).digest(), picture
     except (ValueError, OSError, ModuleNotFoundError) as error:
         return error
 

@@ -2,15 +2,23 @@
 
 import dataclasses
 import hashlib
+import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ... import kinds
 from ...data import splits
-from ...data.dataset import Dataset
+from ...data.dataset import Dataset, Sample, joined_terms
 from ...data.naming import matched
+from ...data.origins import Origin
+from ...data.writing import files_of
+from ...evaluation.scoring import Scores, score
+from ...evaluation.units import Units
 from ...loading import load
+from ...runtime.atomic import StrPath
 from ...runtime.model import Model
 from ...runtime.records import Array
 from ...settings import check
@@ -21,17 +29,17 @@ from ..labels.plan import make_plan
 from ..labels.reading import (
     Labels,
     LabelSource,
+    as_test,
     configured,
     prepare,
     read,
-    read_test,
+    shared_photos,
     surveyed,
     with_paired_sides,
 )
 from ..labels.shapes import LabelledShapes
 from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
-from .scorer import Scorer
 
 _ENOUGH = 50  # separate photos, to take the validation split from
 _MOST_HELD = 0.1  # the share that validates, of a small set
@@ -44,7 +52,7 @@ class Inputs:
     def __init__(self, settings: Settings, labels: LabelSource, hardware: Hardware) -> None:
         check(settings.model, "model.", loss=" ".join(LOSSES))
         self.settings, self.hardware, data = settings, hardware, settings.data
-        as_read = _with_points(labels, data)
+        as_read, test = splits.for_training(_with_points(labels, data))
         self.initial, self.teacher = (
             _other_model(settings.init),
             _other_model(settings.model.teacher),
@@ -54,19 +62,35 @@ class Inputs:
         self.dataset, self.test = self.labels.dataset, None
         self.score = self.score_test = Scorer(dataset, data)
         self.dataset.notes.extend(self.score.notes)
+        if not data.validation:
+            self._refuse_shared_validation()
         if data.test:
-            boxes = "photo" if self.labels.whole_photo else data.boxes
-            test = read_test(data, as_read.scheme, self.dataset.scheme)
-            self.test = prepare(test, boxes, hardware.threads).dataset
-            self.score_test = Scorer(test, data)
-            notes = [*self.test.notes, *self.score_test.notes]
-            self.dataset.notes.extend(f"in data.test, {note}" for note in notes)
+            self.dataset.notes.extend(["data.test takes the test split's place"] * bool(test))
+            test = splits.for_scoring(read(data.test, data))
+        if test:
+            self._add_test(as_test(test, data, as_read.scheme, self.dataset.scheme))
         self.folds = None
         if data.folds:
             groups = self._groups(self.dataset, 1 / data.folds, data.folds)
             self.folds = splits.folds(groups, data.folds, settings.seed)
         self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
         self._check_method()
+
+    def _refuse_shared_validation(self) -> None:
+        if val := self.dataset.splits.get("val"):
+            sides = map(self.dataset.in_photos, (val.__contains__, lambda photo: photo not in val))
+            held, learnt = (dataclasses.replace(self.labels, dataset=side) for side in sides)
+            splits.refuse_shared("the val split", "the train split", shared_photos(held, learnt))
+
+    def _add_test(self, test: Dataset) -> None:
+        data = self.settings.data
+        name = "data.test" if data.test else "the test split"
+        boxes = "photo" if self.labels.whole_photo else data.boxes
+        labels = prepare(test, boxes, self.hardware.threads)
+        splits.refuse_shared(name, "data.train", shared_photos(labels, self.labels))
+        self.test, self.score_test = labels.dataset, Scorer(test, data)
+        notes = [*self.test.notes, *self.score_test.notes]
+        self.dataset.notes.extend(f"in {name}, {note}" for note in notes)
 
     def _prepared(self, dataset: Dataset) -> Labels:
         data = self.settings.data
@@ -120,11 +144,37 @@ class Inputs:
         others = [m.path.read_bytes() for m in (self.initial, self.teacher) if m and m.path]
         return self.labels.digest + hashlib.sha256(b"".join(others)).hexdigest()
 
+    def details(self) -> str:
+        """A digest of all else in the labels that shapes the model or its figures."""
+        dataset, rows = self.dataset, np.arange(len(self.dataset))
+        samples = [(s.scale, s.yaw, s.depth, s.surface) for s in dataset]
+        regions = [(r.image_path.name, r.box, r.ignore, r.roll) for r in dataset.regions]
+        backgrounds = [
+            hashlib.sha256(path.read_bytes()).hexdigest()
+            for path in dataset.backgrounds
+            if self.trains_finder and path.is_file()
+        ]
+        parts = (
+            dataclasses.asdict(dataset.scheme),
+            samples,
+            regions,
+            backgrounds,
+            self._held_out(rows),
+            self.folds,
+        )
+        text = json.dumps([parts, self.terms()], default=lambda array: array.tolist())
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def files(self) -> Iterator[StrPath | None]:
+        """All that were read."""
+        yield from (model.path for model in (self.initial, self.teacher) if model)
+        for dataset in filter(None, (self.dataset, self.test)):
+            yield from files_of(dataset)
+
     def terms(self) -> str:
         """The data's own terms, and those of every model that the new one learns from."""
-        inherited = [model.info.get("terms") for model in (self.initial, self.teacher) if model]
-        every = [self.settings.terms, *(sample.terms for sample in self.dataset), *inherited]
-        return "\n".join(dict.fromkeys("\n".join(dict.fromkeys(filter(None, every))).splitlines()))
+        inherited = [Origin.of_model(m).terms for m in (self.initial, self.teacher) if m]
+        return joined_terms([self.settings.terms, self.dataset.terms, *inherited]) or ""
 
     def method(self, rows: Array | None = None, scratch: Path | None = None) -> Method:
         """The method that trains on `rows`, less those held out to validate. Photos wait in a
@@ -140,9 +190,14 @@ class Inputs:
         return self._method_type(SampleSource(plan, parts, self.hardware, numba, scratch))
 
     def _held_out(self, rows: Array) -> Array:
-        """Where people labelled enough samples, only those validate: a teacher's labels would
+        """The labels' own val split validates, unless a share is asked for.
+
+        Otherwise, where people labelled enough samples, only those do: a teacher's labels would
         flatter the model, and make its confidence too high."""
         dataset, asked = self.dataset.take(rows), self.settings.data.validation
+        given = np.array([s.image_path in dataset.splits.get("val", ()) for s in dataset])
+        if given.any() and not given.all() and not asked:
+            return given
         groups = self._groups(dataset, asked or _MOST_HELD, 2)
         among = np.flatnonzero([sample.teacher is None for sample in dataset])
         among = among if len(np.unique(groups[among])) >= _ENOUGH else np.arange(len(rows))
@@ -151,8 +206,11 @@ class Inputs:
         return np.isin(groups, groups[among[splits.hold_out(numbers, share, self.settings.seed)]])
 
     def _groups(self, dataset: Dataset, share: float, needed: int) -> Array:
-        data = self.settings.data
-        return splits.groups(dataset, data.specimen, data.close_frames, share, needed)
+        """Copies of a photo stay together, unless the labels have hardly any other picture."""
+        data, pictures = self.settings.data, self.labels.pictures
+        enough = len({pictures[sample.image_path] for sample in dataset}) >= needed
+        copies = pictures if enough else None
+        return splits.groups(dataset, data.specimen, data.close_frames, share, needed, copies)
 
     def _check_method(self) -> None:
         if self.initial and not kinds.resolve(self.initial.kind, "method").fine_tunes:
@@ -165,6 +223,35 @@ class Inputs:
             training = rows[~self._held_out(rows)]
             self._method_type.check(self.settings, len(training))
             LabelledShapes.of(self.dataset.take(training)).mean_shape()
+
+
+class Scorer:
+    """Scores a run's models as `nforest evaluate` would. Making one checks the units.
+
+    `as_read` are the labels before training settled their boxes.
+    """
+
+    def __init__(self, as_read: Dataset, settings: DataSettings) -> None:
+        self._settings = settings
+        units = Units(settings.scale, settings.unit, settings.within)
+        self.notes = units.remarks(np.array([sample.scale for sample in as_read], float))
+        boxes = {_key(s): s.labelled_box for s in as_read if s.labelled_box is not None}
+        self._find = False if boxes else None
+        self._boxes = {} if settings.boxes == "points" else boxes
+
+    def __call__(self, model: Model, dataset: Dataset) -> Scores:
+        """If a search finds nothing, there is no error to give, so the fits start from boxes."""
+        samples = [dataclasses.replace(s, labelled_box=self._boxes.get(_key(s))) for s in dataset]
+        dataset, settings = dataclasses.replace(dataset, samples=samples), self._settings
+        scores = score(model, dataset, self._find)
+        if scores.missed.all():
+            print(f"the finder found none of {len(dataset)} specimens: train it for longer")
+            scores = score(model, dataset)
+        return scores.measured(settings.scale, settings.unit, settings.within)
+
+
+def _key(sample: Sample) -> tuple[Any, ...]:
+    return sample.image_path, sample.points.tobytes()
 
 
 def _with_points(labels: LabelSource, settings: DataSettings) -> Dataset:

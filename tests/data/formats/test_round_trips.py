@@ -1,4 +1,4 @@
-"""Writers against readers, readers against noise, and both on files that other tools wrote."""
+"""Writers against readers, and both on files that other tools wrote."""
 
 import csv
 import dataclasses
@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from test_label_formats import CLEAN
 
 from nforest import read_dataset, write_dataset
 from nforest.data import schemes
@@ -53,43 +52,6 @@ def test_writers_round_trip(folder, name, shapes, names, scale):
     assert "boxes" not in holds or back[0].box.tolist() == [1, 2, 30, 40]
 
 
-PIECES = [
-    "",
-    "\n",
-    ",",
-    ";",
-    '"',
-    "=",
-    "-",
-    "1e999",
-    "nan",
-    "null",
-    "[]",
-    "{}",
-    "<",
-    "/>",
-    "\0",
-    "9" * 400,
-    "٣",
-]
-
-
-@pytest.mark.parametrize("name", CLEAN)
-@given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.sampled_from(PIECES)), max_size=4))
-def test_a_damaged_file_reads_sanely_or_is_refused(folder, name, edits):
-    text = CLEAN[name]
-    for share, length, piece in edits:
-        place = int(share * len(text))
-        text = text[:place] + piece + text[place + length :]
-    Path(name).write_text(text, encoding="utf-8")
-    try:
-        dataset = read_dataset(name)
-    except ValueError as error:
-        assert name in str(error)
-    else:
-        assert np.isfinite(dataset.boxes).all() and not np.isinf(dataset.points).any()
-
-
 def test_names_stay_text_in_a_spreadsheet(folder):
     sample = Sample(folder / "=1+1.jpg", np.array([[-1.0, 2], [3, 4]]), id="@SUM(A1)")
     write_dataset(Dataset([sample], Scheme("custom", ("=cmd", "b"))), "out.csv")
@@ -109,10 +71,11 @@ def test_dlib_reads_our_xml_in_our_order(folder):
 
 
 def test_nothing_is_overwritten_unasked(folder):
-    Path("x.csv").write_text(CLEAN["x.csv"])
+    Path("x.csv").write_text("image,X1,Y1,X2,Y2\na.jpg,1,2,3,4\n")
+    Path("y.csv").write_text("mine")
     with pytest.raises(FileExistsError):
-        write_dataset(read_dataset("x.csv"), "x.csv")
-    assert Path("x.csv").read_text() == CLEAN["x.csv"]
+        write_dataset(read_dataset("x.csv"), "y.csv")
+    assert Path("y.csv").read_text() == "mine"
 
 
 REAL = {

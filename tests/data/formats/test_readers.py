@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.io
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy import nan
 from numpy.testing import assert_allclose
 
@@ -246,3 +248,40 @@ def test_bad_files_name_the_place_and_the_cause(read, name, text, cause):
 def test_all_bad_records_are_listed_at_once(read):
     with pytest.raises(ValueError, match="(?s)2 problems.*line 3.*line 5"):
         read("x.csv", CSV + "a.jpg,1,2,3\nb.jpg,1,2,3,4,5,6\nb.jpg,1,2,3,4,5,six\n")
+
+
+PIECES = [
+    "",
+    "\n",
+    ",",
+    ";",
+    '"',
+    "=",
+    "-",
+    "1e999",
+    "nan",
+    "null",
+    "[]",
+    "{}",
+    "<",
+    "/>",
+    "\0",
+    "9" * 400,
+    "٣",
+]
+
+
+@pytest.mark.parametrize("name", CLEAN)
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.sampled_from(PIECES)), max_size=4))
+def test_a_damaged_file_reads_sanely_or_is_refused(folder, name, edits):
+    text = CLEAN[name]
+    for share, length, piece in edits:
+        place = int(share * len(text))
+        text = text[:place] + piece + text[place + length :]
+    Path(name).write_text(text, encoding="utf-8")
+    try:
+        dataset = read_dataset(name)
+    except ValueError as error:
+        assert name in str(error)
+    else:
+        assert np.isfinite(dataset.boxes).all() and not np.isinf(dataset.points).any()

@@ -1,7 +1,9 @@
 """Labels from a teacher: where they lie, which are left out, and what their file says."""
 
 import dataclasses
+import functools
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,11 +14,11 @@ from scipy.spatial.transform import Rotation
 import nforest
 from nforest.data.images import write_image
 from nforest.data.schemes import IBUG68, MEDIAPIPE478
+from nforest.teaching.mediapipe_mesh import hidden, triangles_of, visible_surface
 from nforest.teaching.mesh_to_68 import points_68
-from nforest.teaching.surface import hidden, triangles_of, visible_surface
 from nforest.training.config.compose import compose_settings
 from nforest.training.config.hardware import Hardware
-from nforest.training.labels.head import mean_head
+from nforest.training.labels.shapes import mean_head
 from nforest.training.run.inputs import Inputs
 
 SPOTS = np.array([[30.3, 24.6], [70.8, 30.2], [48.4, 62.5]])
@@ -31,7 +33,8 @@ def spots(photo):
 
 
 @pytest.fixture
-def photos(folder):
+def photos(folder, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)  # where the commands find `spots`
     grid = np.stack(np.meshgrid(np.arange(100), np.arange(90)), -1)[:, :, None]
     for n in range(6):
         light = 255 * np.exp(-((grid - SPOTS - n) ** 2).sum(3) / 18)
@@ -122,11 +125,24 @@ def test_the_file_says_who_labelled_it_and_its_terms_reach_the_model(photos, cli
     with open("labels.json") as file:
         assert json.load(file)["info"]["description"] == "Model-labelled, by spots."
     assert nforest.read_dataset("labels.json")[0].depth.shape == (3,)
-    assert "model-labelled" in cli("convert", "labels.json", "labels.tps")[2]
-    assert nforest.train("labels.json", "run", *TINY, "terms=Mine").info["terms"] == "Mine\nCC BY"
-    for output, cause in (("labels.json", "exists"), ("labels.csv", "only COCO")):
-        status, _, errors = cli(*command, output)
-        assert status and cause in str(status) + errors
+    assert cli("convert", "labels.json", "labels.tps")[0] == 0
+    assert nforest.train("labels.tps", "run", *TINY, "terms=Mine").info["terms"] == "Mine\nCC BY"
+    status, _, errors = cli(*command, "labels.json")
+    assert status and "exists" in errors
+
+
+def test_a_function_that_calls_a_model_passes_on_its_terms(folder, face, shipped):
+    def fit(photo, model):
+        return model.find(photo).points
+
+    write_image("face.png", face)
+    for teacher in (
+        shipped.find,
+        lambda photo: fit(photo, shipped),
+        functools.partial(fit, model=shipped),
+        nforest.Teacher(lambda photo: shipped.find(photo), "mine", "My terms"),
+    ):
+        assert "Research use only" in nforest.teach(teacher, "face.png").terms
 
 
 def test_only_labels_that_people_made_validate(stars):
@@ -134,7 +150,7 @@ def test_only_labels_that_people_made_validate(stars):
     mixed = [dataclasses.replace(x, teacher="t" if n % 2 else None) for n, x in enumerate(data)]
     settings = compose_settings(TINY, "stars", None)
     inputs = Inputs(settings, dataclasses.replace(data, samples=mixed), Hardware(settings.trainer))
-    held = inputs.method().source.validation.tiles.labelled.dataset
+    held = inputs.method().source.validation.crops.labelled.dataset
     assert [sample.teacher for sample in held] == [None] * 6
 
 

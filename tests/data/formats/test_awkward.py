@@ -320,3 +320,11 @@ def test_one_point_gives_no_box_to_start_from(cli):
     read("x.csv", HEADER, "a.jpg,10,20,-1,-1", "b.jpg,10,20,30,50")
     status, out, err = cli("predict", "--labels", "x.csv", "--backend", "numpy")
     assert status == 0 and "a.jpg" not in out and "one labelled point and no box: 1" in err
+
+
+@pytest.mark.parametrize("xs, missing", [([20, 30, 40], True), ([2, 30, 40], False), ([20], False)])
+def test_zeros_are_missing_where_a_landmark_is_never_near_that_corner(folder, xs, missing):
+    rows = "".join(f"a.jpg,{x},5,60,60\n" for x in xs)
+    Path("x.csv").write_text(f"image,X1,Y1,X2,Y2\n{rows}b.jpg,0,0,50,50\n")
+    labels = read_dataset("x.csv")
+    assert labels[-1].labelled.tolist() == [not missing, True] and "(0, 0)" in labels.notes[0]
