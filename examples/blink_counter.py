@@ -14,7 +14,7 @@ EYES = {
 }
 
 model = nforest.load(sys.argv[2] if len(sys.argv) > 2 else "face478-open")
-tracker = nforest.Tracker(model, find=True, smooth=False)
+tracker = nforest.Tracker(model, smooth=False)
 recent, shut, blinks = defaultdict(lambda: deque(maxlen=90)), defaultdict(bool), Counter()
 for frame in nforest.read_video(sys.argv[1]):
     found = tracker.update(frame)

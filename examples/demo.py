@@ -12,7 +12,7 @@ folder = Path(sys.argv[1] if len(sys.argv) > 1 else "demo")
 photo = portrait()
 write_image(
     folder / "portrait.jpg",
-    nforest.draw(photo, nforest.load("face68-open").find(photo)),
+    nforest.draw(photo, nforest.load().find(photo)),
 )
 print(f"drew landmarks on {folder / 'portrait.jpg'}")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nforest
 
-model = nforest.load("face68-open")
+model = nforest.load()
 for path in sorted(Path(sys.argv[1]).glob("*.jpg")):
     image = nforest.read_image(path)
     found = model.find(image)

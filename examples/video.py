@@ -4,7 +4,7 @@ import sys
 
 import nforest
 
-tracker = nforest.Tracker(nforest.load("face68-open"), find=True)
+tracker = nforest.Tracker(nforest.load())
 for frame in nforest.read_video(sys.argv[1]):
     found = tracker.update(frame)
     for face, (x, y) in zip(found.ids, found.group("nose").mean(1), strict=True):

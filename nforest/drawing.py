@@ -138,7 +138,7 @@ def caption(canvas: Array, text: str, x: int, y: int, colour: Colour = GREEN) ->
     top = min(max(y - rows, 0), canvas.shape[0] - rows)
     left = min(max(x, 0), canvas.shape[1] - columns)
     under = canvas[top : top + rows, left : left + columns]
-    under[...] = under + letters * (np.float32(colour) - under) + 0.5
+    under[...] = under + letters * (np.array(colour, np.float32) - under) + 0.5
 
 
 @functools.lru_cache(maxsize=1024)

@@ -41,7 +41,7 @@ def survey(
     best: dict[int, Candidate] = {}
     known, stretch = [], 1
     for frame in frames:
-        found = tracker.update(frame.pixels) if tracker else None
+        found = frame.tracked(tracker) if tracker else None
         doubt = 0.0 if found is None else doubt_of(found)
         if frame.index in labelled:
             known.append(Candidate(video, frame.index, _look(frame.pixels), labelled=True))

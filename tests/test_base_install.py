@@ -29,7 +29,7 @@ run("check labels.json --sheet sheet.png")
 run("export model=face68-open format=module output=module")
 assert "av" not in sys.modules
 run("track film.mp4 --output track.csv --draw track.mp4")
-run("suggest film.mp4 --count 2 --model face68-open --output frames")
+run("suggest film.mp4 --count 2 --names head tail --output frames")
 run("convert a.mat a.json", 1)
 """
 

@@ -124,7 +124,8 @@ def test_a_video_cut_short_keeps_its_table_and_fails(folder, cli, name):
 def test_a_stack_is_tracked_as_a_video(folder, cli, face):
     pages = np.stack([np.roll(face[::4, ::4, 1], 2 * n, 1) for n in range(3)]).astype(np.uint16)
     tifffile.imwrite("x.tif", 16 * pages, imagej=True, metadata={"axes": "TYX", "finterval": 0.5})
-    out = cli("track", "x.tif", "--box", 42, 35, 89, 84, "--no-smooth", "--draw", "x.avi")[1]
+    options = "--model face68 --box 42 35 89 84 --no-smooth --draw x.avi"
+    out = cli("track", "x.tif", *options.split())[1]
     rows = list(csv.DictReader(out.splitlines()))
     assert [row["seconds"] for row in rows] == ["0.000", "0.500", "1.000"]
     assert [float(row["X31"]) for row in rows] == pytest.approx([67.3, 69.3, 71.3], abs=1)
@@ -168,9 +169,12 @@ def test_frames_stored_out_of_order_are_numbered_and_reached_exactly(folder, nam
     frames, problems = played(numbered_video(name, codec))
     assert [(f.index, number_of(f.pixels)) for f in frames] == [(n, n) for n in range(100)]
     assert [f.seconds for f in frames] == pytest.approx(np.arange(100) / 25) and not problems
-    for number in (99, 70, 61, 60, 59, 58, 3):
+    for number in (99, 70, 64, 61, 60, 59, 58, 3):
         with open_video(name) as video:
-            assert number_of(next(video.frames_from(number, {number})).pixels) == number
+            onwards = list(video.frames_from(number, range(100)))
+            assert [number_of(f.pixels) for f in onwards] == [*range(onwards[0].index, 100)]
+            assert [f.index for f in onwards][number - 100] == number and not video.problems()
+            assert video.can_jump == name.endswith((".mp4", ".mov"))
 
 
 def remux(source, target, shift=0, first=0, as_stored=False):

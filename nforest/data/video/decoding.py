@@ -42,11 +42,14 @@ class Decoding:
             container_options={"protocol_whitelist": "file"},  # a playlist may name a server
             metadata_errors="replace",
         )
-        self.stream, self.kind = self.container.streams.best("video"), self.container.format.name
-        if not (self.stream and self.stream.codec_context) or self.kind == "tty":
+        stream = self.container.streams.best("video")
+        self.kind: str = self.container.format.name
+        if not (stream and stream.codec_context) or self.kind == "tty":
             self.close()
             raise ValueError("it holds no pictures that can be decoded")
-        self._decoder, flags = self.stream.codec_context, Flags(self.container.format.flags)
+        self.stream: Any = stream
+        self._decoder: Any = self.stream.codec_context
+        flags = Flags(self.container.format.flags)
         self._decoder.thread_type, self._decoder.thread_count = "AUTO", threads or 0
         self.bare = Flags.no_timestamps in flags or self.kind.endswith(("_pipe", "image2"))
         self._broadcast = Flags.ts_discont in flags
@@ -55,6 +58,8 @@ class Decoding:
         self._gapless = self.matroska or self.kind == "flv"  # only headers lie between its packets
         self.rate, self.tick = self._rate(), Fraction(self.stream.time_base)
         self.period = max(float(1 / (self.rate or USUAL_RATE) / self.tick), 1)  # in ticks
+        # A seek is not exact where packets are stamped in the order of storing, as in an AVI file
+        self.can_seek = not self.bare  # known after the first frame
         self.place = -1  # the furthest byte at which one of its packets has started
         self.reached = 0.0  # seconds, by any stream
         self._breaks: deque[int] = deque(maxlen=64)  # stamps near bytes that were skipped
@@ -64,8 +69,9 @@ class Decoding:
 
     def _rate(self) -> Fraction | None:
         stream = self.stream
-        rates = [self._decoder.framerate] if self.bare else [stream.average_rate]
-        rates += [] if self.bare else [stream.guessed_rate]
+        rates = (
+            [self._decoder.framerate] if self.bare else [stream.average_rate, stream.guessed_rate]
+        )
         most = 1000 if self.bare else 1 / stream.time_base
         return next((Fraction(rate) for rate in rates if rate and rate <= most), None)
 
@@ -165,6 +171,7 @@ class Decoding:
             stamp = packet.pts = latest + round(self.period) if unstamped else packet.pts + shift
             if first is None:
                 first = latest = stamp
+                self.can_seek &= not (self._decoder.has_b_frames and stamp == packet.dts)
             if broken:
                 self._breaks += (latest, stamp)
             if packet.is_corrupt and not self._broadcast:
@@ -177,7 +184,7 @@ class Decoding:
             yield packet
         yield None
 
-    def _demuxed(self) -> Iterator[tuple[av.Packet, bool]]:
+    def _demuxed(self) -> Iterator[tuple[Any, bool]]:
         """The stream's packets, and whether the demuxer skipped damage near each."""
         end, skipped = None, False
         gapless = self._gapless and "alpha_mode" not in map(str.lower, self.stream.metadata)
@@ -196,7 +203,7 @@ class Decoding:
                     yield packet, skipped or (self._broadcast and packet.is_corrupt)
                     skipped = False
 
-    def _listed(self) -> Iterator[tuple[av.Packet, bool]]:
+    def _listed(self) -> Iterator[tuple[Any, bool]]:
         """An AVI file's packets, stamped by its index. FFmpeg's own stamps close up any holes."""
         entries, slot, shift = self.stream.index_entries, None, 0
         for packet, _ in self._demuxed():

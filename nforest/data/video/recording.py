@@ -47,8 +47,10 @@ class Recording(Video):
         if start is None or first is None:
             raise OSError(f"cannot read the video {self.name}: none of its frames decodes")
         self._origin, self._interlaced = start.stamp, first.interlaced_frame
+        self._can_seek = decoding.can_seek
         self._orientation, self._deep = _orientation(first), _needs_16_bits(first)
-        self.size = self._pixels(first).shape[:2]  # the upright height and width
+        height, width = self._pixels(first).shape[:2]
+        self.size = height, width  # upright
         aspect = float(decoding.stream.sample_aspect_ratio or 1)
         self.aspect = 1 / aspect if self._orientation > 4 else aspect
 
@@ -71,7 +73,7 @@ class Recording(Video):
     def can_jump(self) -> bool:
         """Whether a frame's time gives its number: the file lists all, and they are even."""
         decoding = self._decoding
-        if not _lists_frames(decoding) or self._interlaced:
+        if self._interlaced or not (self._can_seek and _lists_frames(decoding)):
             return False
         entries = [e for e in decoding.stream.index_entries if not e.is_discard]
         stamps = np.array([entry.timestamp for entry in entries])
@@ -96,7 +98,7 @@ class Recording(Video):
     def _after(self, bookmark: Bookmark) -> Iterator[Decoded] | None:
         """The frames after a bookmarked one, if its time and pixels prove that it was reached."""
         stamp = (bookmark["clock"] or {}).get("tick")
-        if stamp is None or self._decoding.bare:
+        if stamp is None or not self._can_seek:
             return None
         decoded = self._seek(stamp)
         frame = next((one for one in decoded if one.stamp >= stamp), None)
@@ -158,7 +160,7 @@ def _orientation(picture: av.VideoFrame) -> int:
 def _needs_16_bits(picture: av.VideoFrame) -> bool:
     """Phones write 10 bits of which the top 8 hold the picture, and 8 convert far quicker."""
     if picture.format.name == "yuv420p10le":
-        brightness = np.frombuffer(picture.planes[0], "<u2")[::7]
+        brightness = np.frombuffer(bytes(picture.planes[0]), "<u2")[::7]
         return bool(np.mean((brightness > 400) & (brightness < 1024)) < 0.05)
     return max(part.bits for part in picture.format.components) > 8
 

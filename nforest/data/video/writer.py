@@ -32,7 +32,7 @@ class VideoWriter:
     def __init__(self, path: Path, rate: float, aspect: float = 1.0) -> None:
         check_suffix(path)
         self._path, self.count, self._stamp = path, 0, -1
-        self._rate = Fraction(rate).limit_denominator(1001) or Fraction(rate)
+        self._rate = Fraction(rate).limit_denominator(max(1001, int(10 / rate)))
         self._aspect = Fraction(aspect).limit_denominator(1000)
         self._avi = path.suffix.lower() == ".avi"
         self._tick = 1 / self._rate if self._avi else _TICK
