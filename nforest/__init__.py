@@ -1,4 +1,4 @@
-"""Fast, small, trainable landmark models. Start with `nforest.load("face68-open").find(image)`."""
+"""Fast, small, trainable landmark models. Start with `nforest.load().find(image)`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ from .loading import load, load_finder
 from .runtime.finding import Finder
 from .runtime.model import Model
 from .runtime.network import load_forest
-from .runtime.result import Landmarks
+from .runtime.result import Landmarks, Shape
 from .runtime.scheme import Scheme
 from .runtime.specimens import Specimens
 from .runtime.table import FrozenEstimator, load_estimator
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .data.dataset import Dataset, Sample
     from .data.images import read_image
     from .data.reading import read_dataset
+    from .data.video import read_video
     from .data.writing import write_dataset
     from .detection import detect
     from .drawing import draw
@@ -39,6 +40,7 @@ __all__ = [
     "Sample",
     "Scheme",
     "Scores",
+    "Shape",
     "ShippedModel",
     "Specimens",
     "Teacher",
@@ -57,12 +59,13 @@ __all__ = [
     "load_forest",
     "read_dataset",
     "read_image",
+    "read_video",
     "teach",
     "train",
     "write_dataset",
 ]
 
-# These need OpenCV or Pillow, which would slow the start of a program that only predicts.
+# These need Pillow or more, which would slow the start of a program that only predicts.
 _LAZY = {
     "Dataset": ".data.dataset",
     "Sample": ".data.dataset",
@@ -79,6 +82,7 @@ _LAZY = {
     "head_rotation": ".faces",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
+    "read_video": ".data.video",
     "teach": ".teaching.labelling",
     "train": ".api",
     "write_dataset": ".data.writing",

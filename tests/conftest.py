@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK
+from helpers import BOX, QUICK
 from hypothesis import HealthCheck, settings
 
 import nforest
@@ -45,6 +45,17 @@ def face():
     image = portrait()
     image.flags.writeable = False
     return image
+
+
+@pytest.fixture(scope="session")
+def face_points(shipped, face):
+    return shipped.predict(face, BOX).points[0]
+
+
+@pytest.fixture(scope="session")
+def head(face):
+    """150 wide and 180 high, with a face of about 90."""
+    return face[60:420:2, 110:410:2]
 
 
 @pytest.fixture(scope="session")

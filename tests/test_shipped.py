@@ -1,21 +1,26 @@
-"""The shipped models, by name."""
+"""The shipped models: their names, their terms, and how well they fit."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import BOX, RELEASED, SIZE, distance
+from portraits import moved, scene
 
 import nforest
 import nforest.detection
 from nforest.compat import dlib
 from nforest.data.images import write_image
+from nforest.data.reading import joined
+from nforest.data.synthetic import texture
 from nforest.evaluation.scoring import score
-from nforest.loading import SHIPPED
 from nforest.runtime import archive
+from nforest.shipped import FOLDER
 
-NAMES = ["face68", "face68-wide", "face68-open", "face478-open"]
+NAMES = ["face68-open", "face478-open", "face68", "face68-wide"]
+DEFAULT = FOLDER / "face68-open.npz"
 
 
 def test_listing_opens_no_model(monkeypatch):
@@ -25,9 +30,9 @@ def test_listing_opens_no_model(monkeypatch):
     assert [model.commercial for model in listed] == [name.endswith("-open") for name in NAMES]
 
 
-@pytest.mark.parametrize("name", [None, "face68", "shipped", Path("face68")])
-def test_the_default_has_two_names(name):
-    assert nforest.load(name, "numpy").path == SHIPPED
+@pytest.mark.parametrize("name", [None, "face68-open", "shipped", Path("face68-open")])
+def test_the_default_is_the_open_model(name):
+    assert nforest.load(name, "numpy").path == DEFAULT
 
 
 @pytest.mark.parametrize("place", ["face68", "face68/model.npz"])
@@ -38,11 +43,11 @@ def test_a_path_that_holds_a_model_wins(folder, place):
 
 
 def test_a_path_that_holds_none_does_not(folder):
-    Path("face68").mkdir()
+    Path("face68-open").mkdir()
     Path("shipped").write_text("notes")
-    assert nforest.load("face68", "numpy").path == nforest.load("shipped", "numpy").path == SHIPPED
+    assert nforest.load("face68-open").path == nforest.load("shipped").path == DEFAULT
     with pytest.raises(FileNotFoundError, match="model.npz"):
-        nforest.load("./face68")
+        nforest.load("./face68-open")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +61,7 @@ def test_a_mistyped_name_lists_the_names(folder, cli, command):
 def test_commands_take_a_name(folder, cli, face):
     write_image("face.jpg", face)
     assert "1 found" in cli("predict", "face.jpg", "--model", "face68", "--backend", "numpy")[1]
-    assert str(SHIPPED) in cli("info", "face68")[1]
+    assert "face68.npz" in cli("info", "face68")[1] and str(DEFAULT) in cli("info")[1]
     assert all(name in cli("info")[1] for name in NAMES)
     assert cli("export", "model=face68", "output=copy.npz")[0] == 0
     copy, original = (nforest.load(source, "numpy") for source in ("copy.npz", "face68"))
@@ -108,16 +113,86 @@ def test_each_model_sees_the_same_face(pair, shipped, face):
     assert abs(crops[0] - crops[1]).mean() < 12
     chips = [
         dlib.get_face_chip(face, dlib.shape_predictor(name)(face, BOX)).astype(int)
-        for name in (pair[0].name, None)
+        for name in (pair[0].name, "face68")
     ]
     assert abs(chips[0] - chips[1]).mean() < 15
 
 
-def test_the_wide_models_yaw(data):
-    scores = score(
-        nforest.load("face68-wide"),
-        nforest.read_dataset(data / "aflw2000/test.json").take(range(300)),
+@pytest.fixture(scope="module")
+def full(data):
+    names = ("common", "challenging")
+    return joined([nforest.read_dataset(data / f"300w/{name}.json") for name in names])
+
+
+@pytest.fixture(scope="module")
+def summary(shipped, full):
+    return score(shipped, full).summary()
+
+
+def test_face68s_figures(summary):
+    assert summary["error"]["inter-ocular"] <= 3.85 and summary["confidence_auc"] >= 0.9
+
+
+@pytest.mark.parametrize("change", [0, [-0.225, -0.225, 0.225, 0.225], [0, -0.35, 0, 0]])
+def test_other_boxes_cost_under_five_percent(shipped, full, summary, change):
+    tight = np.hstack([full.points.min(1), full.points.max(1)])
+    boxes = tight + np.tile(tight[:, 2:] - tight[:, :2], 2) * change
+    samples = [replace(sample, labelled_box=box) for sample, box in zip(full, boxes, strict=True)]
+    other = score(shipped, replace(full, samples=samples)).summary()
+    assert other["error"]["inter-ocular"] < 1.05 * summary["error"]["inter-ocular"]
+
+
+@pytest.mark.parametrize("change", [[-42, -44, 42, 44], [0, -68, 0, 0], [15, 25, -10, -5]])
+def test_other_detectors_boxes(shipped, face, face_points, change):
+    """On this portrait the jaw's line may take in an ear, so the jaw gets more room."""
+    found = shipped.predict(face, BOX + change).points[0]
+    assert (
+        distance(found[17:], face_points[17:]) < 0.01 * SIZE
+        and distance(found, face_points) < 0.02 * SIZE
     )
-    yaw = scores.column("yaw")
-    gaps, ranges = abs(nforest.head_pose(scores.found)[:, 0] - yaw), np.digitize(abs(yaw), [30, 60])
-    assert np.mean([gaps[ranges == part].mean() for part in range(3)]) < 9
+
+
+def test_only_a_hard_box_costs_another_pass(face, monkeypatch):
+    model, passes = nforest.load("face68", "numpy"), []
+    run = (kind := type(model.blueprint.cascade)).run
+    monkeypatch.setattr(
+        kind, "run", lambda c, i, s, **k: passes.append(len(s)) or run(c, i, s, **k)
+    )
+    model.predict(face, BOX)
+    model.predict(face, [BOX, BOX + [-55, -55, 55, 55]])
+    assert passes == [1, 2, 1]
+
+
+@pytest.mark.parametrize("degrees", [-45, 45])
+def test_roll(shipped, face, face_points, degrees):
+    image, expected = moved(face, face_points, degrees)
+    found = shipped.predict(image, BOX)
+    assert distance(found.points, expected) < 0.012 * SIZE
+    assert nforest.head_pose(found)[0, 2] - nforest.head_pose(face_points)[0, 2] == pytest.approx(
+        -degrees, abs=4
+    )
+
+
+def test_no_face_no_confidence(shipped, face):
+    images = [texture(600, np.random.default_rng(0)), face * 0, face[300:]]
+    assert max(shipped.predict(image, BOX - 100).confidence[0] for image in images) < 0.2
+
+
+def test_covered_points_expect_more_error(shipped, face):
+    covered = face.copy()
+    covered[255:, :] = 90
+    growth = (shipped.predict(covered, BOX).error / shipped.predict(face, BOX).error)[0]
+    assert growth[48:].mean() > 1.3 * growth[36:48].mean()
+
+
+def test_a_glint_in_a_deep_photo_hides_no_face(shipped, head):
+    deep = scene(head, 10, 380).astype(np.uint16) * 4
+    deep[220:230, 250:260] = 65535
+    assert len(found := shipped.find(deep)) == 2
+    assert len(shipped.find(deep, known=found.take([0]))) == 1
+
+
+def test_the_finders_credit_goes_where_it_goes(folder, cli):
+    assert cli("export", "model=face68", "format=module", "output=faces")[0] == 0
+    for text in (Path("faces/TERMS.txt").read_text(), cli("info", "face68")[1]):
+        assert "300-W" in text and "FairFace" in text

@@ -4,7 +4,7 @@ import numpy as np
 from helpers import BOX
 
 import nforest
-from nforest.runtime.reporter import chance_within
+from nforest.runtime.engine import chance_within
 
 
 def test_the_chance_of_being_near_matches_a_simulation():
@@ -15,7 +15,7 @@ def test_the_chance_of_being_near_matches_a_simulation():
 
 def test_a_point_outside_the_photo_has_none_on_either_backend(shipped, face):
     cut = face[:, : int(BOX[0] + 0.8 * (BOX[2] - BOX[0]))]
-    found, plain = shipped.predict(cut, BOX), nforest.load(backend="numpy").predict(cut, BOX)
+    found, plain = shipped.predict(cut, BOX), nforest.load("face68", "numpy").predict(cut, BOX)
     outside = found.points[..., 0] > cut.shape[1] - 0.5
     assert outside.any() and found.likelihood.dtype == plain.likelihood.dtype == np.float32
     np.testing.assert_array_equal(found.likelihood == 0, outside)

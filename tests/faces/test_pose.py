@@ -8,7 +8,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import nforest
-from nforest.data.schemes import IBUG68, MEDIAPIPE478
+from nforest.data.schemes import IBUG68, MEDIAPIPE478, SCHEMES
+from nforest.evaluation.scoring import score
+from nforest.faces.heads import AS_68
 
 # By scheme: the outer and inner corner of the right eye, and then of the left
 CORNERS = {"ibug68": [36, 39, 45, 42], "mediapipe478": [33, 133, 263, 362]}
@@ -16,7 +18,7 @@ CORNERS = {"ibug68": [36, 39, 45, 42], "mediapipe478": [33, 133, 263, 362]}
 
 @pytest.fixture(params=[IBUG68, MEDIAPIPE478], ids=lambda scheme: scheme.name)
 def scheme(request):
-    """With a head that is no face, so that the one from 300-W cannot pass for it."""
+    """With a head that is no face, so that an open model's cannot pass for it."""
     head = np.random.default_rng(0).uniform(-60, 60, (len(request.param), 3)) * (1, 1, 0.5)
     head[CORNERS[request.param.name]] = [(x, 0, 0) for x in (-46.5, -16.5, 46.5, 16.5)]
     return dataclasses.replace(request.param, head=tuple(map(tuple, (head / 140 + 0.1).tolist())))
@@ -80,7 +82,56 @@ def test_lost_faces_and_no_faces(scheme, face, own):
     np.testing.assert_array_equal(nforest.draw(face, both), nforest.draw(face, one))
 
 
-def test_bare_points_keep_their_released_pose():
-    points = np.random.default_rng(0).uniform(0, 100, (2, 68, 2))
-    released = [[-16.6514039, -44.3063201, 55.2311432], [45.1028035, 135.6337296, 89.7681702]]
-    np.testing.assert_allclose(nforest.head_pose(points), released, atol=1e-6)
+@pytest.mark.parametrize("name", ["face68-open", "face478-open"])
+def test_bare_points_get_the_open_models_head(name, face):
+    found = nforest.load(name).find(face)
+    np.testing.assert_array_equal(nforest.head_pose(found.points), nforest.head_pose(found))
+
+
+@pytest.mark.parametrize("name", ["ibug68", "wflw98", "cofw29", "aflw21", "aflw19"])
+def test_a_model_with_no_head_gives_a_pose_only_where_it_is_sure(name):
+    scheme, head = SCHEMES[name], np.array(nforest.load("face68-open").scheme.head)
+    body, poses = np.zeros((len(scheme), 3)), [(20, -10, 5)] * 2 + [(-57, 8, 15)] * 2
+    for point, own in AS_68[name].items():
+        body[own], body[scheme.mirror[own]] = head[point], head[IBUG68.mirror[point]]
+    found = result([100 * turn(*pose).apply(body)[:, :2] for pose in poses], scheme)
+    found.confidence = np.array([0.6, 0.4, 0.99, 0.8])
+    known = np.array([True, False, True, name.startswith("aflw")])
+    expected = np.where(known[:, None], poses, np.nan)
+    np.testing.assert_allclose(nforest.head_pose(found), expected, atol=0.01)
+    np.testing.assert_allclose([nforest.head_pose(one) for one in found], expected, atol=0.01)
+    assert (np.isfinite(nforest.head_rotation(found)).all((1, 2)) == known).all()
+    assert (np.isfinite(nforest.head_position(found, 600, (0, 0))).all(1) == known).all()
+
+
+def test_one_face_gives_one_answer(shipped, face):
+    (one,) = found = shipped.find(face)
+    np.testing.assert_array_equal(nforest.head_rotation(one), nforest.head_rotation(found)[0])
+    assert nforest.head_position(one, 600, (256, 300)).shape == (3,)
+
+
+def test_what_is_no_face_is_refused(shipped, face, face_points):
+    assert np.isnan(nforest.head_pose([np.zeros((68, 2)), face_points * np.nan])).all()
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        nforest.head_pose(np.where(np.eye(68, 2), np.nan, face_points))
+    for wrong in (face, shipped, shipped.finder.find(face)):
+        with pytest.raises((TypeError, ValueError), match="what find or predict gave"):
+            nforest.head_pose(wrong)
+
+
+@pytest.mark.parametrize(
+    "name", [model.name for model in nforest.list_models() if model.points == 68]
+)
+def test_the_yaw_of_real_faces(data, name):
+    faces = nforest.read_dataset(data / "aflw2000/test.json").take(range(300))
+    scores = score(nforest.load(name), faces)
+    yaw, read = scores.column("yaw"), nforest.head_pose(scores.found)[:, 0]
+    gaps, ranges = abs(read - yaw), np.digitize(abs(yaw), [30, 60])
+    assert np.isfinite(gaps[ranges == 0]).all() and np.isfinite(gaps[ranges == 1]).mean() > 0.7
+    assert max(np.nanmean(gaps[ranges == part]) for part in (0, 1)) < 5
+    if name == "face68":
+        assert (gaps > 15).mean() < 0.02 and np.isnan(gaps[abs(yaw) > 75]).all()
+    else:
+        assert np.mean([gaps[ranges == part].mean() for part in range(3)]) < (
+            9 if name == "face68-wide" else 11
+        )
