@@ -1,6 +1,5 @@
 """Follow shapes through a video."""
 
-from .results import Tracked, spread_out
-from .tracker import Tracker
+from .tracker import Tracked, Tracker, spread_out
 
 __all__ = ["Tracked", "Tracker", "spread_out"]

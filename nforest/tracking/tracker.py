@@ -1,6 +1,7 @@
 """The tracker: follow what is known in each frame, and decide when to look for more."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from ..runtime.frames import as_points
 from ..runtime.inputs import as_boxes, as_image
 from ..runtime.model import Model
 from ..runtime.records import Array
-from ..runtime.result import Landmarks
-from .apart import TracksApart
-from .results import Tracked, spread_out
-from .together import TracksTogether
+from ..runtime.result import Landmarks, Shape
+from ..runtime.specimens import Specimens
+from .identities import IdentityTracks
+from .independent import IndependentTracks
 from .tracks import Seen, Track, Tracks
 
 _IDLE_PARTS = 3  # frames that a search takes while nothing is tracked and nothing changes
@@ -22,18 +23,42 @@ _LEASH = 0.25  # pixels that smoothing may move an animal's point: a leg steps w
 _MOST = 1000  # the largest count
 
 
+@dataclass(eq=False)
+class Tracked(Landmarks):
+    """The shapes in one frame: `Landmarks`, with `ids`."""
+
+    ids: Array  # (N,) one number for each specimen, the same in every frame
+
+    @property
+    def lost(self) -> Array:
+        """(N,) whether each row has no shape. Only a tracker with `count` gives such rows."""
+        return np.asarray(np.isnan(self.points[:, 0, 0]))
+
+
+def spread_out(found: Landmarks, rows: Sequence[int], count: int) -> Landmarks:
+    """The shapes in these of `count` rows. The others have NaN points, and probabilities of 0."""
+    fields = dict(vars(found))
+    for name, values in fields.items():
+        if isinstance(values, np.ndarray):
+            blank = np.nan if name in ("points", "error") else 0
+            fields[name] = np.full((count, *values.shape[1:]), blank, values.dtype)
+            fields[name][list(rows)] = values
+    return Landmarks(**fields)
+
+
 class Tracker:
     """Each frame starts where the last one's shapes were. Use one tracker for each video.
+
+    It finds specimens by itself, unless it has a `detector` or `update` has been given boxes.
+    With `find=True` it finds beside any boxes, and with `find=False` it waits for them. It takes
+    `smallest`, `min_score` and `rotated` as `Model.find` does. While something is tracked, it cuts
+    the search into `detect_every` shares, and does one on every third frame. While nothing is, it
+    searches all of a frame that has changed, and a third of one that has not.
 
     A track is dropped while its confidence is under `min_confidence`. For some frames it is still
     looked for where it was, and gets its id back if it is found there or by the detector.
 
-    With `find`, the tracker finds specimens by itself, and takes `smallest`, `min_score` and
-    `rotated` as `Model.find` does. While something is tracked, it cuts the search into
-    `detect_every` shares, and does one on every third frame. While nothing is, it searches all of a
-    frame that has changed, and a third of one that has not.
-
-    With `count`, it finds too, and every result has exactly the ids 0 to `count - 1`, in order.
+    With `count`, it always finds, and every result has exactly the ids 0 to `count - 1`, in order.
     While one is lost, its points and errors are NaN, and its probabilities are 0. It gets its id
     back wherever and whenever it is found.
 
@@ -53,10 +78,14 @@ class Tracker:
         detect_every: int = 10,
         smooth: bool = True,
         *,
-        find: bool = False,
+        find: bool | None = None,
         count: int | None = None,
         **search: Any,
     ) -> None:
+        if not hasattr(model, "predict"):
+            raise TypeError(f"a tracker needs a landmark model from nforest.load, not {model!r}")
+        if detector is not None and not callable(detector):
+            raise TypeError("detector must map a frame to boxes: boxes themselves go to update")
         if detect_every < 1 or not 0 <= min_confidence <= 1:
             raise ValueError("detect_every must be at least 1, and min_confidence from 0 to 1")
         whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
@@ -67,49 +96,82 @@ class Tracker:
                 "a count needs a search for lost specimens, but this model has no finder: drop the "
                 "count, or train it again with finder.train=true"
             )
-        roams = model.blueprint.roams and model.finder is not None
-        find = find or (not detector and (count is not None or (roams and model.whole_photo)))
         if find and detector:
             raise ValueError("give a detector or find=True, not both")
-        if odd := set(search) - ({"smallest", "min_score", "rotated"} if find else set()):
-            raise TypeError(f"a tracker{' that does not find' * (not find)} takes no {min(odd)}")
-        if find:
+        if not detector and (count is not None or (_roams(model) and model.whole_photo)):
+            find = True
+        self._until_boxes = find is None and not (detector or model.whole_photo)
+        searches = find or (self._until_boxes and model.finder is not None)
+        if odd := set(search) - ({"smallest", "min_score", "rotated"} if searches else set()):
+            raise TypeError(
+                f"a tracker{' that does not find' * (not searches)} takes no {min(odd)}"
+            )
+        if searches:
             if not isinstance(detect_every, int | np.integer) or detect_every > 10_000:
-                raise ValueError("with find, detect_every must be a whole number up to 10,000")
+                raise ValueError("to find, detect_every must be a whole number up to 10,000")
             model.find(np.zeros((1, 1), np.uint8), **search)  # refuses now what it would later
         self.model, self.detector, self.smooth = model, detector, smooth
-        self.find, self.search = find and model.finder is not None, search
+        self.find, self.search = bool(searches) and model.finder is not None, search
         self.min_confidence, self.detect_every = min_confidence, detect_every
         self.count = None if count is None else int(count)
-        self._together = count is not None or (find and roams)
-        self._most = self.count or (1 if self._together and model.whole_photo else None)
         self.reset()
 
     def reset(self) -> None:
-        """Forget every track, as at a cut."""
-        self._tracks: Tracks = (
-            TracksTogether(self.model, self._most)
-            if self._together
-            else TracksApart(self.model, self.find)
-        )
+        """Forget every track, as at a cut, and that boxes were given."""
         self._frames, self._glimpse = 0, np.empty(0)
+        self._take_up([], 0, boxed=False)
+
+    def _take_up(self, rows: list[Track], next_id: int, boxed: bool) -> None:
+        """Choose how shapes are associated with tracks, and go on from these."""
+        model, self._boxed = self.model, boxed
+        if self._until_boxes:
+            self.find = model.finder is not None and not boxed
+        identities = self.count is not None or (self.find and _roams(model))
+        self._most = self.count or (1 if identities and model.whole_photo else None)
+        self._tracks: Tracks = (
+            IdentityTracks(model, self._most) if identities else IndependentTracks(model, self.find)
+        )
+        self._tracks.rows, self._tracks.next_id = rows, next_id
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """The releases' pickles lack some fields, and the first's tracks are a plain list."""
+        tracks = fields["_tracks"]
+        lacking = {"find": False, "search": {}, "count": None, "_glimpse": np.empty(0)}
+        vars(self).update(lacking | {"_until_boxes": False, "_boxed": False} | fields)
+        if isinstance(tracks, list):
+            self._take_up(tracks, fields["_next_id"], self._boxed)
+        else:
+            self._take_up(tracks.rows, tracks.next_id, self._boxed)
 
     def state(self) -> dict[str, Any]:
         """All that the tracker remembers, as plain values that JSON can hold."""
         counters = {"_frames": self._frames, "_next_id": self._tracks.next_id}
         tracks = [track.state() for track in self._tracks.rows]
-        return {"counters": counters, "tracks": tracks, "glimpse": self._glimpse.tolist()}
+        glimpse = self._glimpse.tolist()
+        return {"counters": counters, "tracks": tracks, "glimpse": glimpse, "boxed": self._boxed}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on exactly as the tracker that gave this `state` would have."""
-        self._frames, self._tracks.next_id = (state["counters"][k] for k in ("_frames", "_next_id"))
-        self._tracks.rows = [Track.restored(track) for track in state["tracks"]]
-        self._glimpse = np.array(state["glimpse"], float)
+        self._frames, self._glimpse = (
+            state["counters"]["_frames"],
+            np.array(state["glimpse"], float),
+        )
+        rows = [Track.restored(track) for track in state["tracks"]]
+        self._take_up(rows, state["counters"]["_next_id"], state.get("boxed", False))
 
     def update(self, frame: Any, boxes: Any = None, box_format: str = "xyxy") -> Tracked:
         """The shapes in the next frame. `boxes` start tracks, unless they are tracked already."""
-        pixels, tracks = as_image(frame), self._tracks
-        given = None if boxes is None else as_boxes(boxes, box_format, pixels)
+        pixels = as_image(frame)
+        given = None if boxes is None else _as_boxes(boxes, box_format, pixels)
+        if self._until_boxes and not self._boxed:
+            if given is not None:
+                self._take_up(self._tracks.rows, self._tracks.next_id, boxed=True)
+            elif not self.find:
+                raise ValueError(
+                    "this model has no finder, so give update the first frame's boxes, or Tracker "
+                    "a detector. To get one, train it again with finder.train=true"
+                )
+        tracks = self._tracks
         tracks.min_confidence = self.min_confidence
         seen = tracks.follow(pixels)
         lacking = len(seen) < (self._most or 1)
@@ -117,7 +179,7 @@ class Tracker:
             self._search(pixels, seen, lacking)
         elif given is None and (lacking or self._frames % self.detect_every == 0):
             if self.detector:
-                given = as_boxes(self.detector(frame), "xyxy", pixels)
+                given = _as_boxes(self.detector(frame), "xyxy", pixels)
             elif self.model.whole_photo and not seen:
                 tracks.adopt(self.model.predict(pixels), seen)
         if given:
@@ -160,3 +222,16 @@ class Tracker:
         if self.count is not None and len(ids) < self.count:
             found, ids = spread_out(found, ids, self.count), list(range(self.count))
         return Tracked(**vars(found), ids=np.array(ids, np.int64))
+
+
+def _roams(model: Model) -> bool:
+    """Whether its specimens take any position and heading, and it can find them."""
+    return model.blueprint.roams and model.finder is not None
+
+
+def _as_boxes(given: Any, box_format: str, pixels: Array) -> list[list[float]]:
+    """Boxes, or those of what a model or a finder found."""
+    given = given.stacked() if isinstance(given, Shape) else given
+    if isinstance(given, Landmarks | Specimens):
+        given, box_format = given.boxes, "xyxy"
+    return as_boxes(given, box_format, pixels)

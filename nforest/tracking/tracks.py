@@ -1,18 +1,24 @@
-"""The specimens that a tracker remembers."""
+"""The specimens that a tracker remembers, and a grid that says which lie near each other."""
 
 import abc
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
-from ..smoothing import Smoother
+from .smoothing import Smoother
 
 REMEMBERED = 60  # frames for which a lost track can get its id back
+_FEW = 8  # specimens that are quicker to compare in every pair
 Seen = dict[int, Landmarks]  # by id, the one shape of each track that shows in this frame
+Box = Sequence[float]  # x0, y0, x1, y1
+Item = TypeVar("Item")
 
 
 @dataclass(eq=False)
@@ -84,6 +90,46 @@ class Tracks(abc.ABC):
             if track.missed:
                 track.smoother = Smoother()
         self.rows = [track for track in self.rows if for_ever or track.missed <= REMEMBERED]
+
+
+class Grid(Generic[Item]):
+    """Items by their places, so that association takes time in proportion to the specimens.
+
+    Its cells are as large as a typical one of the `usual` boxes, which only affect its speed.
+    With few of those, it has no cells.
+    """
+
+    def __init__(self, usual: Sequence[Box]) -> None:
+        self._side = 0.0
+        if len(usual) > _FEW:
+            squares = [max(x1 - x0, y1 - y0) ** 2 for x0, y0, x1, y1 in usual]
+            self._side = math.sqrt(sum(squares) / len(squares)) + 1
+        self._items: list[Item] = []
+        self._cells: dict[tuple[int, int], list[int]] = {}
+
+    def add(self, box: Box, item: Item) -> None:
+        for cell in self._under(box) if self._side else ():
+            self._cells.setdefault(cell, []).append(len(self._items))
+        self._items.append(item)
+
+    def near(self, box: Box) -> list[Item]:
+        """Every item whose box meets this one, and perhaps some more, oldest first."""
+        if not self._side or (box[2] - box[0]) * (box[3] - box[1]) > self._area_of_all():
+            return self._items
+        rows = {row for cell in self._under(box) for row in self._cells.get(cell, ())}
+        return [self._items[row] for row in sorted(rows)]
+
+    def _area_of_all(self) -> float:
+        """From this area, a box has more cells to look in than there are items."""
+        return len(self._items) * self._side**2
+
+    def _under(self, box: Box) -> Iterator[tuple[int, int]]:
+        x0, y0, x1, y1 = (int(edge // self._side) for edge in box)
+        return itertools.product(range(x0, x1 + 1), range(y0, y1 + 1))
+
+
+def around(centre: complex, reach: float) -> Box:
+    return centre.real - reach, centre.imag - reach, centre.real + reach, centre.imag + reach
 
 
 def posing(mean: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .runtime.records import Array
+from ..runtime.records import Array
 
 _STILL = 0.06  # the share of a new fit that a still shape takes on
 _POSE_NOISE = 0.28  # of a fit's expected error: how far its pose wanders under noise
@@ -20,6 +20,9 @@ class Smoother:
 
     def __init__(self, shape: Array | None = None) -> None:
         self.shape = shape  # the last one that it gave
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self.shape = fields.get("shape", fields.get("_shape"))  # the first release's name
 
     def __call__(self, shape: Array, error: Array, leash: float | None = None) -> Array:
         """`shape` is complex, and `error` each point's expected error in pixels.

@@ -1,0 +1,91 @@
+"""Independent tracks, for specimens that keep apart as faces do: each keeps its own good fit."""
+
+import numpy as np
+
+from ..runtime.frames import as_complex
+from ..runtime.model import Model
+from ..runtime.records import Array
+from ..runtime.result import Landmarks
+from .smoothing import Smoother
+from .tracks import REMEMBERED, Box, Grid, Seen, Track, Tracks, around, can_start, posing
+
+_SAME = 0.4  # shapes whose boxes overlap by more than this are one specimen
+_RETRIED = 3  # frames for which a lost track is tried where it was, if a finder looks for it too
+
+
+class IndependentTracks(Tracks):
+    def __init__(self, model: Model, searches: bool) -> None:
+        super().__init__(model)
+        self._mean = model.blueprint.cascade.mean
+        self._to_pose = posing(self._mean)
+        self._retried = _RETRIED if searches else REMEMBERED + 1
+
+    def follow(self, pixels: Array) -> Seen:
+        """All are fitted in one call. Those seen last have the first claim on a specimen."""
+        sought, starts = [], []
+        for track in sorted(self.rows, key=lambda track: track.missed):
+            centre, axis = (self._to_pose @ track.shape).tolist()
+            middle = centre + track.velocity
+            if track.missed < self._retried and can_start(middle, axis, pixels):
+                sought.append((track, centre))
+                starts.append(middle + axis * self._mean)
+        seen: Seen = {}
+        if not sought:
+            return seen
+        found = self.model.fit([pixels] * len(starts), np.array(starts))
+        alone = len(found) == 1  # the usual case, which needs no boxes
+        boxes = [] if alone else found.boxes.tolist()
+        taken: Grid[Box] = Grid(boxes)
+        for row, (track, centre) in enumerate(sought):
+            bar = max(self.min_confidence, 0.5) if track.missed else self.min_confidence
+            track.velocity = 0j
+            if found.confidence[row] >= bar and (alone or _claims(boxes[row], taken)):
+                track.shape = as_complex(found.points[row])
+                seen[track.id] = found if alone else found.take(slice(row, row + 1))
+                if not track.missed:
+                    track.velocity = complex(self._to_pose[0] @ track.shape) - centre
+        return seen
+
+    def adopt(self, found: Landmarks, seen: Seen) -> None:
+        if not len(found):
+            return
+        known, boxes = [one.boxes[0].tolist() for one in seen.values()], found.boxes.tolist()
+        taken: Grid[Box] = Grid(known + boxes)
+        for box in known:
+            taken.add(box, box)
+        lost: Grid[tuple[Track, complex]] = Grid(boxes)
+        for track in self.rows:
+            if track.id not in seen:
+                centre = complex(track.shape.mean())
+                lost.add(around(centre, 0), (track, centre))
+        for row, box in enumerate(boxes):
+            if found.confidence[row] >= self.min_confidence and _claims(box, taken):
+                track = self._track_of(as_complex(found.points[row]), lost, seen)
+                seen[track.id] = found.take([row])
+
+    def _track_of(self, shape: Array, lost: Grid[tuple[Track, complex]], seen: Seen) -> Track:
+        """The nearest lost track within the shape's width, or else a new one."""
+        centre, reach, nearest = complex(shape.mean()), float(np.ptp(shape.real)), None
+        for track, place in lost.near(around(centre, reach)):
+            if track.id not in seen and abs(place - centre) < reach:
+                nearest, reach = track, abs(place - centre)
+        if nearest is None:
+            return self.begin(shape)
+        nearest.shape, nearest.smoother = shape, Smoother()
+        return nearest
+
+
+def _claims(box: Box, taken: Grid[Box]) -> bool:
+    """Take a box, unless its specimen is taken already."""
+    if any(_overlap(box, other) > _SAME for other in taken.near(box)):
+        return False
+    taken.add(box, box)
+    return True
+
+
+def _overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    inside = max(width, 0) * max(height, 0)
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    return inside / (areas - inside + 1e-9)
