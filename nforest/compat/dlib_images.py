@@ -1,10 +1,10 @@
-"""dlib's image files and face chips. Only calling these needs OpenCV."""
+"""dlib's image files and face chips. Only calling these loads Pillow."""
 
 from typing import Any
 
 import numpy as np
 
-from .. import faces as geometry
+from ..faces.crops import cut_out, laid_out
 from ..runtime.atomic import StrPath
 from ..runtime.frames import as_complex
 from ..runtime.inputs import as_image
@@ -50,12 +50,13 @@ def save_image(img: Any, filename: StrPath) -> None:
 def get_face_chip(img: Any, face: Any, size: int = 150, padding: float = 0.25) -> Array:
     if face.num_parts not in _LAYOUTS:
         raise ValueError(f"a face chip needs 68 parts or 5, or a mesh's 478, not {face.num_parts}")
-    if size < 1 or padding <= -0.5:
-        raise ValueError("size must be at least 1, and padding more than -0.5")
     parts, layout = _LAYOUTS[face.num_parts]
-    places = (np.array(layout) / 1000 + padding * (1 + 1j)) * size / (1 + 2 * padding)
-    places -= 0.5 + 0.5j  # from a pixel's corner to its centre
-    return geometry.cut_out(as_image(img), as_complex(points_of(face))[list(parts)], places, size)
+    places = laid_out(np.array(layout) / 1000, size, padding)
+    points = as_complex(points_of(face))[list(parts)]
+    if not np.isfinite(points).all():
+        raise ValueError("a face chip needs the eyes, nose and mouth, but a part is missing")
+    chip = cut_out(as_image(img), points, places, size)
+    return chip[..., 0] if chip.shape[2] == 1 else chip
 
 
 def get_face_chips(img: Any, faces: Any, size: int = 150, padding: float = 0.25) -> list[Array]:

@@ -1,8 +1,10 @@
-"""dlib's shape predictor: running, training and testing one."""
+"""dlib's shape predictor: which file names stand for ours, and running, training and testing."""
 
 import os
 import tempfile
+import warnings
 import zlib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,53 @@ import numpy as np
 
 from ..extras import require_extra
 from ..loading import load
+from ..runtime.archive import starts_as_model
 from ..runtime.atomic import StrPath
 from ..runtime.records import Array
-from .dlib_files import FIVE_POINTS, PREDICTORS, announce, is_stock
 from .dlib_types import edges, full_object_detection, points_of, rectangle
 
+FIVE_POINTS = "shape_predictor_5_face_landmarks.dat"
+PREDICTORS = (
+    "shape_predictor_68_face_landmarks.dat",
+    "shape_predictor_68_face_landmarks_GTX.dat",
+    FIVE_POINTS,
+)
 # dlib's five, among the 68: the outer and inner corners of each eye, and the base of the nose.
 _FIVE_PARTS = [45, 42, 36, 39, 33]
 
 
+def is_stock(path: StrPath, names: Collection[str]) -> bool:
+    """Whether it has one of these names, and holds no nforest model. It need not exist.
+
+    Raises:
+        ValueError: If it is neither, and looks like a model of dlib's.
+    """
+    file = Path(path)
+    if file.is_dir() or starts_as_model(file):
+        return False
+    if file.name in names:
+        return True
+    if file.suffix in (".dat", ".bz2", ".svm"):
+        what = "looks like a dlib model" if file.exists() else "is missing"
+        raise (ValueError if file.exists() else _Missing)(
+            f"{path} {what}. nforest cannot run dlib's models, and a shipped one stands in here "
+            f"only for {' and '.join(names)}. For other landmarks or objects, train a model from "
+            "the same labels with `nforest train data.train=LABELS.xml`"
+        )
+    return False
+
+
+class _Missing(FileNotFoundError, ValueError):
+    """Either is what a caller may expect of a missing .dat file."""
+
+
+def announce(path: StrPath, model: str, info: Mapping[str, Any]) -> None:
+    notice = f"nforest does not read {Path(path).name}: it runs its own {model} instead."
+    warnings.warn(f"{notice} {info.get('terms', '')}".strip(), stacklevel=3)
+
+
 class shape_predictor:
-    """Whatever `nforest.load` takes. With no path, or one of dlib's stock names, it is face68."""
+    """Whatever `nforest.load` takes. One of dlib's stock names gives face68."""
 
     _parts: list[int] | None = None  # of the model's landmarks, if it does not give them all
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.records import Array
-from .dlib_lists import Items
-from .dlib_native import Mirrored, base
+from .dlib_native import Items, Mirrored, base
 
 _ABSENT = 2**62  # dlib marks a missing part with a coordinate beyond this
 _LARGEST = 2**63 - 1

@@ -70,7 +70,7 @@ def test_a_dlib_script_with_one_import_changed(folder, face, shipped):
     write_image("face.png", face)
     image = dlib.load_rgb_image("face.png")
     np.testing.assert_array_equal(image, real.load_rgb_image("face.png"))
-    predictor = pickle.loads(pickle.dumps(dlib.shape_predictor()))
+    predictor = pickle.loads(pickle.dumps(dlib.shape_predictor(STOCK[68])))
     for library in (dlib, real):
         (box,) = library.get_frontal_face_detector()(image, 0)
         shape = predictor(image, box)
@@ -112,6 +112,10 @@ def test_stock_names_give_the_shipped_model_and_its_terms(face, shipped, folder)
         assert [[part.xf, part.yf] for part in shape.parts()] == expected[list(parts)].tolist()
     with pytest.raises(ValueError, match="68 parts, not 5"):
         dlib.shape_predictor(STOCK[5]).save("five.dat")
+
+
+def test_no_path_gives_the_default_model():
+    assert dlib.shape_predictor().model.path == nforest.load("face68-open").path
 
 
 def test_a_file_that_holds_a_model_wins_over_its_name(folder):
@@ -166,6 +170,24 @@ def test_the_cnn_detector(face, folder, shipped):
     assert dlib.cnn_face_detection_model_v1("mine.dat")(face, 1) == [found]
 
 
+@pytest.fixture(params=["frontal", "cnn"])
+def detector(request):
+    if request.param == "frontal":
+        return dlib.get_frontal_face_detector()
+    return dlib.cnn_face_detection_model_v1("mmod_human_face_detector.dat")
+
+
+def test_skulls_are_not_faces(detector, data):
+    skulls = [dlib.load_rgb_image(data / f"skulls/test/{n}.webp") for n in range(160, 180)]
+    assert [len(detector(skull, 1)) for skull in skulls] == [0] * 20
+
+
+def test_a_small_face_in_a_large_photo_and_a_dark_one(detector, head):
+    large = np.full((3000, 4000), 120, np.uint8)
+    large[2000:2180, 3000:3150] = head[..., 1]
+    assert len(detector(large)) == len(detector((head * (12 / 255)).round().astype("u1"))) == 1
+
+
 def test_dlib_accepts_our_results(face):
     image = face.copy()
     (box,) = dlib.get_frontal_face_detector()(image)
@@ -204,15 +226,16 @@ def test_lists_act_as_pythons_and_dlib_sees_each_change():
     assert len({a, b, dlib.point(0.2, 0.2), dlib.rectangle(), dlib.rectangle()}) == 3
 
 
-def test_a_script_runs_without_dlib_opencv_or_scipy(face, folder):
+def test_a_script_runs_without_dlib_opencv_scipy_or_numba(face, folder):
     np.save("face.npy", face)
     code = f"""
 import pickle, sys, numpy
-sys.modules.update(dict.fromkeys(["dlib", "cv2", "scipy"]))
+sys.modules.update(dict.fromkeys(["dlib", "cv2", "scipy", "numba"]))
 from nforest.compat import dlib
 image = numpy.load("face.npy")
 boxes = dlib.get_frontal_face_detector()(image, 1)
 shapes = dlib.full_object_detections(dlib.shape_predictor({STOCK[68]!r})(image, b) for b in boxes)
+assert dlib.get_face_chip(image, shapes[0]).any()
 open("shapes", "wb").write(pickle.dumps(shapes))
 dlib.correlation_tracker
 """
