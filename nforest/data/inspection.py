@@ -11,6 +11,7 @@ from ..runtime.inputs import as_boxes
 from .dataset import Dataset, Sample
 from .frame_names import in_video
 from .odd_shapes import odd_shapes
+from .splits import for_training
 
 _FEWEST = 5  # samples from which "usual" means something
 _LONG = 1.5  # times the length that nine in ten of a video's specimens stay under
@@ -26,6 +27,10 @@ class Findings:
 def inspect(dataset: Dataset) -> Findings:
     findings = Findings()
     _check_photos(dataset, findings)
+    try:
+        for_training(dataset)
+    except ValueError as error:
+        findings.errors.append(str(error))
     unlabelled = ~np.isfinite(dataset.points[..., 0]).any(0)
     findings.errors += [
         f"landmark {dataset.scheme.names[i]} is never labelled" for i in np.flatnonzero(unlabelled)

@@ -71,6 +71,8 @@ def read_points_or_boxes(paths: Any, **options: Any) -> Dataset:
     try:
         return read_dataset(paths, **options)
     except ValueError as no_points:
+        if "the landmarks" in str(no_points):  # there are points, whose names do not pair
+            raise
         try:
             boxes = read_dataset(paths, **options, boxes_only=True)
         except ValueError:

@@ -40,7 +40,7 @@ def _tracked(tracker: Tracker, path: Path, labels: Dataset) -> dict[int, Tracked
     first, last = min(wanted), max(wanted)
     with open_video(str(path)) as video:
         for frame in video.frames():
-            found = tracker.update(frame.pixels) if frame.index >= first else None
+            found = frame.tracked(tracker) if frame.index >= first else None
             if found is not None and frame.index in wanted:
                 results[frame.index] = found
             if frame.index >= last:

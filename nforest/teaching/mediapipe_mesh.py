@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.schemes import MEDIAPIPE478
 from ..runtime.records import Array
-from .teacher import Teacher
 
 VERSION = "0.10.14"  # its models are inside the package. Later ones ask for a download
-_TERMS = "Model-labelled by MediaPipe (Google, Apache-2.0)."
 _GRAPH = """
 input_stream: "image" input_stream: "roi" output_stream: "landmarks" num_threads: 1
 input_side_packet: "irises"
@@ -25,30 +22,25 @@ _PLACES = 96  # of a surface: enough for a depth map
 _SKIN = 0.02  # of the mesh's height: a vertex that lies less than this behind a triangle shows
 
 
-def mesh_teacher() -> Teacher:
-    if not importlib.util.find_spec("mediapipe") or not importlib.util.find_spec(
-        "mediapipe.python"
-    ):
-        raise ModuleNotFoundError(
-            f"this teacher needs MediaPipe {VERSION}, on Python 3.11 or 3.12: in an environment of "
-            f"its own, install nforest and run pip install mediapipe=={VERSION}"
-        )
-    from mediapipe.python.solutions.face_mesh_connections import FACEMESH_TESSELATION
-
-    triangles = triangles_of(FACEMESH_TESSELATION)
-    name = f"MediaPipe {importlib.metadata.version('mediapipe')}"
-    return Teacher(Mesher(), name, _TERMS, MEDIAPIPE478, lambda x: visible_surface(x, triangles))
-
-
 class Mesher:
     """MediaPipe's own pipeline finds only near faces, and looks at a still photo only once."""
 
+    terms = "Model-labelled by MediaPipe (Google, Apache-2.0)."
+
     def __init__(self) -> None:
+        if not all(map(importlib.util.find_spec, ("mediapipe", "mediapipe.python"))):
+            raise ModuleNotFoundError(
+                f"this teacher needs MediaPipe {VERSION}, on Python 3.11 or 3.12: in an "
+                f"environment of its own, install nforest and run pip install mediapipe=={VERSION}"
+            )
         from google.protobuf import text_format
         from mediapipe.framework.calculator_pb2 import CalculatorGraphConfig
         from mediapipe.python.solution_base import SolutionBase
         from mediapipe.python.solutions.face_detection import FaceDetection
+        from mediapipe.python.solutions.face_mesh_connections import FACEMESH_TESSELATION
 
+        self.name = f"MediaPipe {importlib.metadata.version('mediapipe')}"
+        self._triangles = triangles_of(FACEMESH_TESSELATION)
         self._near, self._far = (FaceDetection(model_selection=model) for model in (0, 1))
         graph = text_format.Parse(_GRAPH, CalculatorGraphConfig())
         self._mesh = SolutionBase(graph_config=graph, side_inputs={"irises": True})
@@ -65,6 +57,9 @@ class Mesher:
             if first is not None and (mesh := self.refit(photo, first)) is not None:
                 meshes.append(mesh)
         return meshes
+
+    def surface(self, mesh: Array) -> Array:
+        return visible_surface(mesh, self._triangles)
 
     def refit(self, photo: Array, mesh: Array) -> Array | None:
         """The mesh that it would track from this one."""

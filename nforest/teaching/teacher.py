@@ -15,12 +15,14 @@ import numpy as np
 
 from ..data.dataset import joined_terms
 from ..data.origins import Origin
+from ..data.schemes import MEDIAPIPE478
 from ..loading import load
 from ..runtime import limits
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from ..runtime.scheme import Scheme
+from .mediapipe_mesh import Mesher
 
 _FUNCTION = re.compile(r"[\w.]+:[\w.]+")
 _FORM = f"it must give (N, L, 2) or (N, L, 3), with 2 to {limits.LANDMARKS} landmarks"
@@ -81,7 +83,7 @@ class Teacher:
         return ValueError(f"the teacher {self.name} gave {what}: {remedy}")
 
 
-def as_teacher(given: Any, backend: str = "numba") -> Teacher:
+def as_teacher(given: Any, backend: str = "c") -> Teacher:
     if isinstance(given, Teacher):
         inherited = (Origin.of_model(model).terms for model in _models_in(given.label))
         return dataclasses.replace(given, terms=joined_terms([given.terms, *inherited]))
@@ -92,9 +94,8 @@ def as_teacher(given: Any, backend: str = "numba") -> Teacher:
     if callable(given):
         return as_teacher(Teacher(given, getattr(given, "__name__", type(given).__name__)))
     if given == "mediapipe":
-        from .mediapipe_mesh import mesh_teacher
-
-        return mesh_teacher()
+        mesher = Mesher()
+        return Teacher(mesher, mesher.name, mesher.terms, MEDIAPIPE478, mesher.surface)
     if not isinstance(given, str) or os.path.exists(given):
         return _of_model(load(given, backend))
     if _FUNCTION.fullmatch(given):

@@ -150,12 +150,15 @@ def test_names_that_match_in_part_are_listed(folder):
 
 
 @pytest.mark.parametrize("names", [(1, 2), ("Kopf", "Schwanz")])
-def test_other_names_go_by_position_with_a_note(folder, names):
+def test_numbers_go_by_position_and_other_names_only_if_asked(folder, names):
     files = [
         table("1.csv", *zip(names, SHAPE, strict=True)),
         table("2.csv", ("head", HEAD), ("tail", TAIL), photo="b.jpg"),
         table("3.csv", ("tail", [31, 50]), ("head", HEAD), photo="b.jpg"),
     ]
-    data = read_dataset(files)
+    if named := names != (1, 2):
+        with pytest.raises(ValueError, match="no name in common.*--by-position"):
+            read_dataset(files)
+    data = read_dataset(files, by_position=named)
     assert_allclose(data.points, [SHAPE] * 3, atol=1)
     assert len(data.notes) == 1 and "by position" in data.notes[0]

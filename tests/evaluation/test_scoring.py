@@ -31,7 +31,19 @@ def shifted(folder, shipped, face):
 
 
 def test_errors_come_in_the_users_units(shifted, cli):
-    command = ["evaluate", "labels.json", "--scale", "0.2", "--unit", "mm", "--within", "1", "0.5"]
+    command = [
+        "evaluate",
+        "labels.json",
+        "--model",
+        "face68",
+        "--scale",
+        "0.2",
+        "--unit",
+        "mm",
+        "--within",
+        "1",
+        "0.5",
+    ]
     figures = json.loads(cli(*command, "--json")[1])
     expected = {"pixels": 3.375, "units": 0.675, "median_units": 0.675, "p95_pixels": 6.39}
     assert {key: figures[key] for key in expected} == pytest.approx(expected, abs=2e-3)
@@ -122,7 +134,8 @@ def test_a_labelled_video_is_tracked(folder, shipped, face, cli):
     writer.close()
     samples = [Sample(Path(f"film.avi#{n}"), points + (8 * n, 0.0)) for n in (2, 6)]
     nforest.write_dataset(Dataset(samples, shipped.scheme), "labels.csv")
-    summary = json.loads(cli("evaluate", "labels.csv", "--count", 1, "--json")[1])
+    command = ["evaluate", "labels.csv", "--model", "face68", "--count", 1, "--json"]
+    summary = json.loads(cli(*command)[1])
     assert (summary["start"], summary["photos"], summary["switches"]) == ("video", 2, 0)
     assert summary["pixels"] < 2
     assert "nothing to track" in cli("evaluate", RELEASED / "labels.json", "--track", *_STARS)[2]

@@ -36,7 +36,7 @@ def files(folder):
 
 
 def inputs(labels, *overrides):
-    settings = compose_settings([*QUICK, *overrides], labels, None)
+    settings = compose_settings([*QUICK, *overrides], "labels", None)
     return Inputs(settings, labels, Hardware(settings.trainer))
 
 
@@ -124,11 +124,12 @@ def test_names_with_nothing_in_common_need_the_option(cli):
             inputs(labels, *settings)
         found = inputs(labels, *settings, "data.by_position=true")
         np.testing.assert_allclose((found.test or found.dataset).points[-1], STARS[23].points, 1e-4)
-    for command in (["evaluate"], ["evaluate", "--find"], ["predict", "--labels"]):
+    for command in (["evaluate"], ["predict", "--labels"]):
         arguments = [*command, "odd.csv", "--model", "named.npz", "--backend", "numpy"]
         status, _, err = cli(*arguments)
-        assert status == 1 and ("no name in common" in err or "--find" in command)
+        assert status == 1 and "no name in common" in err
     assert cli(*arguments, "--by-position")[0] == 0
+    assert "no name in common" in cli("evaluate", "first.csv", "odd.csv", "--find")[2]
     model = nforest.load("named.npz", "numpy")
     paired = nforest.evaluate(model, nforest.read_dataset("odd.csv"), by_position=True)
     np.testing.assert_allclose(paired.distances, nforest.evaluate(model, "second.csv").distances)
@@ -181,7 +182,7 @@ def test_only_the_last_split_is_scored(cli, last, scored):
     assert len(inputs("set/images/train", "data.test=set/data.yaml").test) == scored
 
 
-def test_splits_that_share_photos():
+def test_splits_that_share_photos(cli):
     write_yolo(train=range(14), val=range(13, 20), test=range(20, 24))
     with pytest.raises(ValueError, match=r"val split shares 1 photos(?s:.*)val/13.png is .*13.png"):
         inputs("set")
@@ -192,6 +193,16 @@ def test_splits_that_share_photos():
     Path("set/data.yaml").write_text(Path("set/data.yaml").read_text().replace("/test", "/train"))
     with pytest.raises(ValueError, match="test split shares 14 photos"):
         inputs("set")
+    assert "error: the test split shares 14" in cli("check", "set")[1]
+
+
+@pytest.mark.parametrize("names, tested", [(["Train", "test"], 6), (["test"], 0), (["a", "b"], 0)])
+def test_a_tables_column_of_splits(names, tested):
+    header, *rows = Path("first.csv").read_text().splitlines()
+    rows = [f"{row},{names[n % len(names)]}" for n, row in enumerate(rows)]
+    Path("split.csv").write_text("\n".join([f"{header},split", *rows]))
+    found = inputs("split.csv")
+    assert (len(found.dataset), len(found.test or ())) == (12 - tested, tested)
 
 
 def moved(rows, paths):

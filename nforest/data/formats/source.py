@@ -20,6 +20,7 @@ from .. import frame_names, images, origins
 from ..dataset import Region, Sample, as_region, missing_photo
 from ..file_names import printable
 from ..origins import Lookup, Marked, Origin
+from ..video.stills import expect
 from .numbers import check_count, number
 from .photo_search import PhotoSearch, Resizing
 from .text import decoded
@@ -151,8 +152,6 @@ class Source:
         return next((name for name in names if self.video_home(name)), f"{stem}.mp4")
 
     def _frame(self, name: frame_names.FrameName) -> tuple[Path, bool]:
-        from ..video.stills import expect  # which needs OpenCV
-
         if name.file not in self._videos:
             home = self.video_home(name.file) or self._home
             self._videos[name.file] = self._search.claim(home, name.file)
