@@ -11,11 +11,11 @@ defaults:
   - override hydra/job_logging: none
 
 output: null      # the run folder; by default runs/DATE_TIME
-init: null        # a model file to fine-tune, or "shipped"
+init: null        # a model file to fine-tune, or a shipped model's name. "shipped" is face68-open
 terms: null       # a line on the data's terms of use, kept in the model file
 seed: 0
 resume: false     # go on from the last checkpoint in the output folder
-overwrite: false  # replace the run in the output folder
+overwrite: false  # replace the run in the output folder, once the new one has finished
 
 hydra:
   output_subdir: null
@@ -24,6 +24,9 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: runs/${now:%Y-%m-%d_%H-%M-%S}
+    dir: ${nforest.first:${output},runs/${now:%Y-%m-%d_%H-%M-%S}}
+  callbacks:
+    check:
+      _target_: nforest.cli.train.SweepCheck
   help:
     header: "Train a landmark model: nforest train data.train=LABELS output=RUN"

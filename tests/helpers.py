@@ -63,3 +63,9 @@ def python(*arguments, check=True, **options):
     )
     assert done.returncode == 0 or not check, done.stderr
     return done
+
+
+def contents(folder):
+    """The bytes of each file in a folder, by its name there. A run's lock is not one."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}

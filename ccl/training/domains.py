@@ -23,7 +23,7 @@ class Partition:
     def __init__(self, source: SampleSource, cascade: Cascade, posed: bool = False) -> None:
         self._mean, self._frozen, self._posed = source.mean, source.frozen(cascade), posed
         model: Any = source.plan.model
-        zoom = min(source.training.tiles.zoom, 2 * _LOOKS.zoom)
+        zoom = min(source.training.crops.zoom, 2 * _LOOKS.zoom)
 
         def draw(key: Key, count: int) -> Batch:
             return self._traits(source.training.draw(key, count, zoom, cascade.reach))

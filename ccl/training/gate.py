@@ -97,7 +97,8 @@ def finish_composer(
         forest = dataclasses.replace(forest, scale=forest.scale * _SHARPNESS)
         return Composer(gate.unstandardised(forest, unit), quadratic=False)
     grams = GramForest(gate.forest)
-    if settings.domains > 1 and (steps := min(settings.qp_steps, settings.steps)):
+    if settings.through_qp:
+        steps = min(settings.qp_steps, settings.steps)
         ready = (functools.partial(_standardised, gate, draw) for draw in draws)
         data = gate_data(
             method.source, f"{name}-qp", (next(ready), next(ready)), steps, _QP_BATCH, 1

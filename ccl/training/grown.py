@@ -7,7 +7,7 @@ from nforest.runtime.forest import GreedyForest
 from nforest.runtime.records import Array
 from nforest.training import Batch, Key
 
-from ..kernels.simplex import solve_many
+from ..native import solve_many
 from ..runtime.composer import Composer
 
 _TRIES = 64
@@ -75,6 +75,5 @@ def best_split(
 
 def _least_error(flat: Array) -> Array:
     domains = round(flat.shape[1] ** 0.5)
-    grams, weights = flat.reshape(-1, domains, domains), np.empty((len(flat), domains))
-    solve_many(np.ascontiguousarray(grams, np.float32), np.ones(weights.shape, np.uint8), weights)
+    weights = solve_many(grams := flat.reshape(-1, domains, domains))
     return np.einsum("nk,nkj,nj->n", weights, grams, weights)

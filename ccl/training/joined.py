@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from nforest.nn import NeuralForest
 from nforest.nn.forest import to_numpy
 from nforest.runtime.cascade import Cascade
 from nforest.runtime.forest import to_int8
+from nforest.runtime.records import Array
 from nforest.runtime.stage import UNIT
 from nforest.training import (
     Batch,
@@ -28,7 +30,7 @@ from nforest.training import (
     shape_loss,
 )
 
-from ..nn import CompositionQP
+from ..native import solve_many
 from ..runtime.joined import JoinedCascade, JoinedStage
 from ..runtime.simplex import SMALLEST
 from .domains import Partition
@@ -151,15 +153,28 @@ class _TorchJoinedStage(TorchStage):
         super().__init__(stage.shared, device)
         self._experts = self.tensor(stage.experts * stage.expert_scale[..., None])
         self._bias, self._exclusion = self.tensor(stage.expert_bias), exclusion
-        self._layer = CompositionQP() if stage.composer.quadratic else None
+        self._quadratic = stage.composer.quadratic
         self._composer = TorchForest(stage.composer.forest, device)
 
     def outputs(self, units: Tensor, composition: Tensor) -> tuple[Tensor, Tensor]:
         allowed, sums = (composition > 0) | (not self._exclusion), self._composer(units)
-        if self._layer:
-            weights = self._layer(sums.unflatten(1, (len(self._bias), -1)), allowed)
+        if self._quadratic:
+            grams = sums.unflatten(1, (len(self._bias), -1))
+            weights = sums.new_tensor(_compositions(to_numpy(grams), allowed.cpu().numpy()))
         else:
             weights = sums.masked_fill(~allowed, -torch.inf).softmax(1)
         weights = nn.functional.normalize(weights * (weights >= SMALLEST), p=1, dim=1)
         own = torch.einsum("bu,kou->bko", units, self._experts) + self._bias
         return super().outputs(units, weights)[0] + (weights[..., None] * own).sum(1), weights
+
+
+def _compositions(grams: Array, allowed: Array) -> Array:
+    """By the runtime's solver, on the CPU, so that drawing samples needs no qpth."""
+    weights, (masks, groups) = (
+        np.zeros(allowed.shape),
+        np.unique(allowed, axis=0, return_inverse=True),
+    )
+    for group, mask in enumerate(masks):
+        rows = groups.ravel() == group
+        weights[np.ix_(rows, mask)] = solve_many(grams[np.ix_(rows, mask, mask)])
+    return weights

@@ -9,21 +9,21 @@ import torch
 from torch import Tensor
 
 from nforest.data import splits
-from nforest.kernels.pointers import padded
 from nforest.runtime.cascade import Cascade
 from nforest.runtime.forest import to_int8
 from nforest.runtime.frames import fit_frame
 from nforest.runtime.records import Array
 from nforest.training import Annealing, Batch, Draw, Key, Method, Settings, StageSettings, seed_from
 
-from ..kernels.hough import grow
+from ..native import binary_features
 from ..runtime.composer import Composer
 from ..runtime.local_features import LocalForests
 from ..runtime.pixel import SURE, PixelCascade, PixelStage
 from . import ridge
 from .domains import Partition
 from .gate import Gate, composed_error, finish_composer, gate_data
-from .pixel_samples import PixelSampler, binary_features
+from .hough import grow
+from .pixel_samples import PixelSampler
 from .settings import PixelSettings
 
 _VIEWS = 200  # the most samples that are drawn from one photo, on average
@@ -91,7 +91,7 @@ class PixelMethod(Method):
         sampler.forests = forests = self._grow(sampler, sample, spec, name)
         weights, bias = self._regress(forests, sample, sampler.radius)
         regressors, step = to_int8(weights, axis=1)
-        sampler.regressors = list(zip(padded(regressors * step), bias, strict=True))
+        sampler.regressors = list(zip(ridge.padded(regressors * step), bias, strict=True))
         sampler.scorer = np.zeros(forests.features, np.int16)
         if model.domains > 1:
             sampler.scorer = _scorer(

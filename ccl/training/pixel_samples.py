@@ -19,20 +19,13 @@ from nforest.training import (
     in_frame,
 )
 
-from ..kernels.local_features import descend_many
+from ..native import binary_features
 from ..runtime.local_features import SUBPIXELS, LocalForests, Pixels
 from ..runtime.pixel import SURE, PixelCascade
 from . import ridge
 from .domains import Partition
 
 _NEAR = 0.3  # of the radius: an estimate this near its landmark should score as visible
-
-
-def binary_features(forests: LocalForests, greys: Array) -> Array:
-    """(N, L, P) grey levels to (N, L, T) features."""
-    out = np.empty((len(greys), *forests.nodes.shape[:2]), np.int32)
-    descend_many(forests.nodes, forests.depth, np.ascontiguousarray(greys), out)
-    return out
 
 
 class PixelSampler(StageSampler):

@@ -1,20 +1,27 @@
 """Ridge regression on binary features (CCL, Eq. 4), by conjugate gradients."""
 
+import numba
 import numpy as np
 import torch
+from torch.nn.functional import embedding_bag
 
-from nforest.kernels.pointers import padded
 from nforest.runtime.records import Array
 
-from ..kernels.sparse import add_product, add_transposed
-
 _TREES = 24  # at a time, for all rows, which keeps their weights in the cache
+_ROWS = 2048  # at a time, which keeps their sums there
+
+
+def padded(array: Array) -> Array:
+    """In float32, with zeros that bring the last axis to a multiple of 16, for whole vectors."""
+    result = np.zeros((*array.shape[:-1], -(-array.shape[-1] // 16) * 16), np.float32)
+    result[..., : array.shape[-1]] = array
+    return result
 
 
 def predict(columns: Array, weights: Array) -> Array:
     """For each row of int32 `columns` (N, n), the sum of those rows of `weights`."""
     ready = weights.shape[1] % 16 == 0
-    table = np.ascontiguousarray(weights, np.float32) if ready else padded(weights, np.float32)
+    table = np.ascontiguousarray(weights, np.float32) if ready else padded(weights)
     return _product(_blocks(columns), table)[:, : weights.shape[1]]
 
 
@@ -30,11 +37,11 @@ def fit(
     def back(values: Array) -> Array:
         out, centred = _zeros(features, values.shape[1]), values - values.mean(0)
         for block in blocks:
-            add_transposed(block, centred, out)
+            _add_transposed(block, centred, out)
         return out
 
     counts = np.bincount(columns.ravel(), minlength=features).astype(np.float32)[:, None]
-    residual = back(padded(targets, np.float32))
+    residual = back(padded(targets))
     weights, direction = np.zeros_like(residual), _zeros(*residual.shape)
     direction += residual / (counts + ridge)
     size = (residual * direction).sum(0)
@@ -57,12 +64,32 @@ def _blocks(columns: Array) -> list[Array]:
 
 
 def _product(blocks: list[Array], table: Array) -> Array:
-    out = _zeros(len(blocks[0]), table.shape[1])
+    weights, out = torch.from_numpy(table), _zeros(len(blocks[0]), table.shape[1])
     for block in blocks:
-        add_product(block, table, out)
+        for first in range(0, len(out), _ROWS):
+            columns = torch.from_numpy(block[first : first + _ROWS])
+            out[first : first + _ROWS] += embedding_bag(columns, weights, mode="sum").numpy()
     return out
 
 
 def _zeros(rows: int, width: int) -> Array:
     """Rows that start on cache lines, as torch's do and numpy's do not."""
     return torch.zeros(rows, width, dtype=torch.float32).numpy()
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_transposed(columns: Array, values: Array, out: Array) -> None:
+    """out += X.T @ values, where `columns` (N, n) are the ones in each row of the binary X."""
+    on, count = columns.view(np.uint32), columns.shape[1]
+    for n in range(len(on)):
+        for i in range(0, count - 3, 4):  # a short loop over k costs as much to start as to run
+            a, b, c, d = on[n, i], on[n, i + 1], on[n, i + 2], on[n, i + 3]
+            for k in range(values.shape[1]):
+                value = values[n, k]
+                out[a, k] += value
+                out[b, k] += value
+                out[c, k] += value
+                out[d, k] += value
+        for i in range(count - count % 4, count):
+            for k in range(values.shape[1]):
+                out[on[n, i], k] += values[n, k]

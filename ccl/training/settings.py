@@ -38,15 +38,20 @@ class ComposedSettings(ModelSettings):
                 f"grown forests for {self.domains} domains would not fit in a model file: "
                 "lower model.grown_depth or model.composer_trees"
             )
+        if self.through_qp:
+            require_qpth()
 
     @property
     def grown(self) -> bool:
         """Whether the composer is grown split by split, and not trained by gradient."""
         return self.composition in ("grown", "posterior")
 
+    @property
+    def through_qp(self) -> bool:
+        """Whether some steps of training go through qpth."""
+        return self.composition == "qp" and self.domains > 1 and self.qp_steps > 0
+
     def check_data(self, examples: int) -> None:
-        if self.composition == "qp":
-            require_qpth()
         if self.domains > 1 and examples < _FEWEST * self.domains:
             most = 1 << max(0, (examples // _FEWEST).bit_length() - 1)
             raise ValueError(

@@ -6,7 +6,7 @@ shift: 0.04       # deviation, in box sizes
 loose: 0.3        # the share of boxes as other detectors draw them: wider, or with the forehead
 rolled: 0.15      # the share turned by up to 50 degrees more
 borrowed: 0.6     # from stage 2, the share that borrow part of another sample's error
-starts: 2         # starts in each drawn scene
+starts: 2         # starts in each augmented crop
 # Geometry
 stretch: 0.07     # deviation of aspect and shear
 bend: 0.012       # deviation of a smooth random field, in box sizes

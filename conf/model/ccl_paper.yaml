@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's method, on pixel differences. Settings of GNF's regressor apply to its judge alone.
+# The paper's method, on pixel differences. Settings of GNF's regressor apply to its confidence head alone.
 defaults:
   - ccl@model
   - _self_

@@ -2,7 +2,7 @@ accelerator: auto  # a CUDA GPU if there is one; or cpu, gpu
 devices: 1         # more than one trains with DDP
 num_nodes: 1
 threads: null      # for each process; by default, the cores shared out, up to OMP_NUM_THREADS
-scenes: auto       # what draws training scenes: numba on a CPU, torch on a GPU
+scenes: auto       # what augments the crops: numba on a CPU, torch on a GPU
 tensorboard: true
 progress: true
 precision: 32-true # or 16-mixed, bf16-mixed. Samples are drawn in float32 in any case

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from ..settings import EXPORT, typed
 from . import hydra_app
+from .failure import terminable
 
 
 def main(arguments: list[str] | None = None) -> None:
-    hydra_app.run(export, "nforest.export", "settings", arguments)
+    hydra_app.run(export, EXPORT, arguments)
 
 
 def export(config: Any) -> None:
     from ..export.job import ExportSettings, run
-    from ..settings import typed
 
-    run(typed(ExportSettings, config))
+    with terminable():
+        run(typed(ExportSettings, config))

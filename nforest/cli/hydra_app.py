@@ -1,46 +1,59 @@
-"""Run a function under Hydra, with one-line errors."""
+"""Run a function under Hydra, with paths as typed, one-line errors, and sweeps that go on."""
 
 import functools
+import math
 import os
-import re
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from .failure import plainly
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf.errors import OmegaConfBaseException
+
+from ..settings import Command, explained
+from .failure import complain, plainly
+
+Task = Callable[[Any], Any]
 
 
-def run(task: Callable[[Any], Any], package: str, name: str, arguments: list[str] | None) -> None:
-    """Settings come from `name`.yaml in `package`.
-
-    `arguments` replace the process's own, which Hydra and Lightning both read.
-    """
-    if arguments is not None:
-        sys.argv[1:] = arguments
-    with plainly():
-        import hydra
-        from hydra.errors import HydraException
-        from omegaconf.errors import OmegaConfBaseException
-
+def run(task: Task, command: Command, arguments: list[str] | None) -> None:
+    """`arguments` replace the process's own, which Hydra and Lightning both read."""
+    with plainly(), tempfile.TemporaryDirectory() as failures:
+        sys.argv[1:] = command.as_typed(sys.argv[1:] if arguments is None else arguments)
         os.environ["HYDRA_FULL_ERROR"] = "1"  # raise, so that the message is ours to word
+        main = hydra.main(f"pkg://{command.package}", command.name, version_base="1.3")
         try:
-            hydra.main(f"pkg://{package}", name, version_base="1.3")(
-                functools.partial(_guarded, task)
-            )()
+            main(functools.partial(_guarded, task, Path(failures)))()
         except (HydraException, OmegaConfBaseException) as error:
-            raise ValueError(_one_line(str(error))) from None
+            raise explained(error) from None
+        if failed := sorted(os.listdir(failures), key=int):
+            raise ValueError(f"these trials of the sweep failed: {', '.join(failed)}")
 
 
-def _guarded(task: Callable[[Any], Any], config: Any) -> Any:
-    with plainly():
-        return task(config)
+def trial_number() -> int | None:
+    """None outside a sweep."""
+    config = HydraConfig.get()
+    return int(config.job.num) if config.mode == RunMode.MULTIRUN else None
 
 
-def _one_line(message: str) -> str:
-    if unknown := re.match(r"Could not override '(.*?)'\.", message):
-        return f"unknown setting {unknown[1]}: --help lists the settings"
-    if "https://hydra.cc" in message:
-        return (
-            f"{message.splitlines()[0]}: write key=value, and quote odd paths: \"key='a (1).csv'\""
-        )
-    return " ".join(message.split("Config search path")[0].split())
+def _guarded(task: Task, failures: Path, config: Any) -> Any:
+    """A trial that fails gives the sweeper the worst result, as an error would end the sweep. It
+    may be in another process, so it leaves its number in the folder `failures`."""
+    number = trial_number()
+    try:
+        with plainly():
+            return task(config)
+    except (Exception, SystemExit) as error:
+        if number is None or (isinstance(error, SystemExit) and error.code != 1):
+            raise
+        if isinstance(error, Exception):
+            traceback.print_exc()
+    complain(f"trial {number} failed")
+    (failures / str(number)).touch()
+    return math.inf

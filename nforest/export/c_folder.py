@@ -5,15 +5,20 @@ import shutil
 import sys
 from pathlib import Path
 
+from ..native.packing import model_bin
 from ..runtime.model import Model
-from .c_data import pack
 
 SOURCES = Path(__file__).with_name("c")
+ENGINE = Path(__file__).parents[1] / "csrc"
 
 
 def write_c(model: Model, folder: Path) -> None:
-    data = pack(model.blueprint)
+    data = model_bin(model.blueprint)
     shutil.copytree(SOURCES, folder, copy_function=shutil.copyfile)
+    ignore = shutil.ignore_patterns("*.c")
+    shutil.copytree(ENGINE, folder / "src", ignore=ignore, copy_function=shutil.copyfile)
+    (folder / "src/nforest.h").rename(folder / "nforest.h")
+    (folder / "src/nforest.h").write_text('#include "../nforest.h"\n')
     (folder / "model.bin").write_bytes(data)
     (folder / "exporter.mk").write_text(_exporter(), encoding="utf-8", errors="surrogateescape")
     if model.blueprint.terms:

@@ -1,6 +1,5 @@
 """One export, from settings to a checked file or folder."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,19 +7,20 @@ import numpy as np
 
 from ..evaluation.reference import Reference
 from ..extras import require_extra
-from ..loading import SHIPPED, load_either
+from ..loading import load_either
 from ..runtime import archive, table
-from ..runtime.atomic import refuse_existing, replacing
+from ..runtime.atomic import check_writable, refuse_existing, refuse_inputs, replacing
 from ..runtime.finding import Finder
 from ..runtime.model import Model
 from ..runtime.network import KIND, load_forest
 from ..settings import check
-from ..shipped import ALIAS, model_file
+from ..shipped import model_file
 from . import checks
 from .c_folder import write_c
-from .module import MARK, write_module
+from .folders import check_folder, replacing_folder
+from .module import write_module
 
-_MARKED = {"module": "__init__.py", "c": "Makefile"}  # the file that shows a folder to be an export
+_FOLDERS = ("module", "c")  # the formats that are not one file
 
 
 @dataclass
@@ -31,7 +31,6 @@ class ExportSettings:
     output: str | None
     overwrite: bool
     find: bool = False
-    likelihood: bool = False
 
     def __post_init__(self) -> None:
         check(self, "", format="model module onnx c")
@@ -47,15 +46,13 @@ class ExportSettings:
 
 def run(settings: ExportSettings) -> None:
     output, folder = Path(settings.output or ""), Path(settings.run or "")
-    _check_output(output, settings)
-    source = (
-        SHIPPED if settings.model == ALIAS else model_file(settings.model or folder / "model.npz")
-    )
+    source = model_file(settings.model or folder / "model.npz")
     if settings.run and not source.exists():
         raise FileNotFoundError(
             f"{settings.run} has no model.npz: finish the run, with resume=true"
         )
-    with replacing(output) as draft:
+    _check_output(output, settings, _inputs(source))
+    with (replacing_folder if settings.format in _FOLDERS else replacing)(output) as draft:
         if source.is_file() and archive.kind_of(source) == KIND:
             lines = _export_forest(source, draft, settings.format)
         elif source.is_file() and archive.kind_of(source) == table.KIND:
@@ -65,25 +62,29 @@ def run(settings: ExportSettings) -> None:
         else:
             reference = Reference.load(folder / "checkpoints") if settings.run else None
             lines = _export_model(model, draft, settings, reference)
-        if output.is_dir():
-            shutil.rmtree(output)
     print("\n".join([*lines, f"wrote {output}"]))
 
 
-def _check_output(output: Path, settings: ExportSettings) -> None:
+def _inputs(source: Path) -> list[Path]:
+    """A model, and if it lies in a run folder, the rest of that run."""
+    run = source.parent
+    if source.name != "model.npz" or not (run / "run.json").exists():
+        return [source]
+    names = "run.json config.yaml metrics.json metrics.csv"
+    return [source, *(run / name for name in names.split()), *run.glob("checkpoints/*")]
+
+
+def _check_output(output: Path, settings: ExportSettings, inputs: list[Path]) -> None:
+    is_folder, name = settings.format in _FOLDERS, output.resolve().name
+    refuse_inputs([output], inputs)
     refuse_existing(output, settings.overwrite, "overwrite=true")
-    if settings.format == "module" and not output.name.isidentifier():
-        raise ValueError(
-            f"Python cannot import {output.name!r}: use letters, digits and _ in output="
-        )
-    if output.is_dir():
-        marked = filter(Path.is_file, (output / name for name in _MARKED.values()))
-        if not any(MARK.encode() in file.read_bytes()[:100] for file in marked):
-            raise FileExistsError(
-                f"{output} is a folder that nforest did not export: choose another"
-            )
-    if output.exists() and output.is_dir() != (settings.format in _MARKED):
+    if settings.format == "module" and not (output.name or name).isidentifier():
+        raise ValueError(f"Python cannot import {name!r}: use letters, digits and _ in output=")
+    if output.exists() and output.is_dir() != is_folder:
         raise FileExistsError(f"{output} is not of format={settings.format}: choose another name")
+    check_writable(output, is_folder)
+    if output.is_dir():
+        check_folder(output, inputs)
 
 
 def _export_model(
@@ -92,9 +93,9 @@ def _export_model(
     format = settings.format
     if format == "onnx":
         require_extra("onnx", "onnx", "onnxruntime")
-        from .onnx_model import write_onnx
+        from .onnx import write_onnx
 
-        write_onnx(model.blueprint, path, settings.find, settings.likelihood)
+        write_onnx(model.blueprint, path, settings.find)
     elif format == "module":
         write_module(model, path)
     elif format == "c":

@@ -79,7 +79,9 @@ def write_module(model: Model | Finder | FrozenNetwork | FrozenEstimator, folder
 
 
 def _copy(source: Path, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
-    for file in source.glob("*.py"):
-        text = file.read_text(encoding="utf-8").replace("from nforest.runtime", "from ..runtime")
-        (target / file.name).write_text(text, encoding="utf-8")
+    for file in source.rglob("*.py"):
+        name = file.relative_to(source)
+        runtime = f"from {'.' * (len(name.parts) + 1)}runtime"
+        text = file.read_text(encoding="utf-8").replace("from nforest.runtime", runtime)
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_text(text, encoding="utf-8")

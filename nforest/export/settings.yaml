@@ -9,9 +9,8 @@ model: null       # or a shipped name such as face68-open, a model file, or a fr
 format: model     # model: one .npz. module: a folder that needs only numpy. onnx: GNF only.
                   # c: a folder of C99, which also builds as WebAssembly
 find: false       # for onnx: a graph that finds specimens, or takes any number of boxes
-likelihood: false # for onnx without find: also give each point's likelihood and visibility
 output: null
-overwrite: false
+overwrite: false  # replace that file, or in a folder, the files of an earlier export
 
 hydra:
   output_subdir: null

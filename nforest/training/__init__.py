@@ -1,6 +1,6 @@
 """From labels to a model. Each folder imports only from those before it:
 
-config → labels → samples → networks → lightning → cascade → finder → run
+config → labels → augment → samples → networks → lightning → cascade → finder, refiner → run
 
 The names here are all that other packages may use of it. `ccl` builds its kinds of model on them.
 
@@ -13,26 +13,22 @@ from ..extras import require_extra
 
 require_extra("train", "torch", "lightning", "hydra")
 
-from . import released
 from .api import first_stage
+from .augment.crops import Scenes
+from .augment.random import Key, KeyedRandom, seed_from
 from .cascade.gnf import GnfMethod
-from .cascade.method import Method
-from .cascade.regression import Objective
+from .cascade.method import Method, Objective
 from .config.settings import ModelSettings, Settings, StageSettings
 from .lightning.callbacks import Annealing, Truncation
-from .lightning.data import StageDataModule
-from .lightning.module import StageModule
+from .lightning.module import StageDataModule, StageModule
 from .lightning.trainer import StageTrainer
-from .networks.features import Features
+from .networks.encoder import Features
 from .networks.losses import LOSSES, shape_loss
 from .networks.regressor import Regressor
 from .samples.buffer import Batch, Draw
-from .samples.frozen import Estimates
-from .samples.local import in_frame, moved
-from .samples.on_device.stage import TorchForest, TorchStage
-from .samples.random import Key, KeyedRandom, seed_from
+from .samples.frozen import Estimates, in_frame, moved
+from .samples.on_device import TorchForest, TorchStage
 from .samples.sampler import StageSampler
-from .samples.scenes import Scenes
 from .samples.source import SampleSource
 
 __all__ = [
@@ -66,5 +62,3 @@ __all__ = [
     "seed_from",
     "shape_loss",
 ]
-
-released.forward()

@@ -7,14 +7,12 @@ from ..loading import load_either
 from ..runtime.atomic import StrPath
 from .cascade.gnf import GnfMethod
 from .config.compose import compose_settings
-from .config.hardware import Hardware
+from .config.hardware import Hardware, torch_to_ourselves
 from .labels.reading import LabelSource, describe_source
-from .lightning.data import StageDataModule
-from .lightning.module import StageModule
+from .lightning.module import StageDataModule, StageModule
 from .lightning.trainer import Attachments
 from .run.inputs import Inputs
 from .run.job import run
-from .run.process import torch_to_ourselves
 
 
 def train(

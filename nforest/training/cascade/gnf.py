@@ -11,8 +11,7 @@ from ..networks.losses import shape_loss
 from ..networks.regressor import Regressor
 from ..samples.buffer import Batch
 from ..samples.sampler import StageSampler
-from .method import Method
-from .regression import Objective
+from .method import Method, Objective
 
 
 class GnfMethod(Method):

@@ -13,17 +13,17 @@ from ...runtime import archive
 from ...runtime.blueprint import Blueprint
 from ...runtime.cascade import Cascade
 from ...runtime.records import Array
-from ..labels.head import mean_head
 from ..labels.plan import Plan
+from ..labels.shapes import mean_head
 from ..lightning.trainer import StageTrainer
 from ..samples.frozen import FrozenStages
 from ..samples.source import SampleSource
-from .judge import train_judge
+from .confidence import train_confidence_head
 from .method import Method
 
 
 def train_cascade(method: Method, trainer: StageTrainer) -> Blueprint:
-    """Train the stages that the run folder lacks, and then the judge."""
+    """Train the stages that the run folder lacks, and then the confidence head."""
     method.trainer, source, model = trainer, method.source, method.settings
     log, broadcast, saved = trainer.log, source.hardware.broadcast, trainer.log.checkpoints
     if model.loss != "distance" and not method.follows_loss():
@@ -46,7 +46,7 @@ def train_cascade(method: Method, trainer: StageTrainer) -> Blueprint:
         if source.hardware.writes:
             archive.write(saved / "cascade.npz", cascade.variant, cascade)
     log.progress.announce("confidence", steps[-2])
-    return _with_judge(method, cascade, source.plan.for_judge(float(np.median(errors))))
+    return _with_confidence(method, cascade, source.plan.for_confidence(float(np.median(errors))))
 
 
 def _finished_stages(path: Path) -> Cascade | None:
@@ -63,10 +63,12 @@ def _errors(source: SampleSource, cascade: Cascade) -> Array:
     return torch.stack(errors).cpu().numpy()
 
 
-def _with_judge(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
+def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
     source = method.source
     source.seed_torch("judge")
-    judge, calibration = source.hardware.broadcast(train_judge(method, cascade, plan))
+    confidence, calibration = source.hardware.broadcast(
+        train_confidence_head(method, cascade, plan)
+    )
     scheme = source.shapes.dataset.scheme
     head = mean_head(source.shapes.dataset) or (plan.initial.scheme.head if plan.initial else None)
     scheme = dataclasses.replace(scheme, head=head)
@@ -78,7 +80,7 @@ def _with_judge(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
         "stages": method.trainer.log.errors,
     }
     return Blueprint(
-        dataclasses.replace(cascade, judge=judge),
+        dataclasses.replace(cascade, judge=confidence),
         scheme,
         calibration,
         np.array([plan.offset.real, plan.offset.imag]),

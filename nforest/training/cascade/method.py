@@ -1,25 +1,74 @@
-"""The base of each kind of model's training."""
+"""The base of each kind of model's training: what fits a stage, and keeps a record of it."""
 
+import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import torch
+from lightning import Callback
 from torch import Tensor
 
+from ...evaluation.reference import Reference
+from ...nn import TruncatedGradient
 from ...runtime.cascade import Cascade
-from ...runtime.frames import as_points
+from ...runtime.frames import as_complex, as_points, fit_frame
 from ...runtime.stage import Stage
 from ..config.settings import ModelSettings, Settings, StageSettings
-from ..lightning.module import StageModule
+from ..lightning.callbacks import Annealing, Truncation
+from ..lightning.module import Loss, StageDataModule, StageModule
 from ..lightning.trainer import StageTrainer
 from ..networks.outputs import Outputs
 from ..networks.regressor import Regressor, stored_descriptor
-from ..samples.buffer import Batch
-from ..samples.on_device.stage import TorchStage
+from ..samples.buffer import Batch, Draw, join
+from ..samples.on_device import TorchStage
 from ..samples.sampler import StageSampler
 from ..samples.source import SampleSource
-from .reference import extend_reference
-from .regression import Objective, fit_regressor
+
+_FINE_TUNING_RATE = 1.5  # at the coarsest zoom
+_MOST = 200
+
+
+class Objective(NamedTuple):
+    """What a network learns: `loss(network, batch)`, on batches from `draw` and on `validation`."""
+
+    loss: Loss
+    draw: Draw
+    validation: Batch
+
+
+def fit_regressor(
+    regressor: Regressor,
+    name: str,
+    spec: StageSettings,
+    objective: Objective,
+    source: SampleSource,
+    trainer: StageTrainer,
+    module_type: type[StageModule] = StageModule,
+) -> None:
+    settings, encoder = regressor.settings, regressor.encoder
+    steps, (loss, draw, validation) = settings.steps_for(spec), objective
+    buffer = source.buffer(name, draw, steps)
+    callbacks: list[Callback] = [Truncation(encoder.sparsity)] if encoder.sparsity else []
+    if callbacks and encoder.in_blocks:
+        count = max(1, min(max(round(settings.selecting * steps), 80), steps // 3))
+        module = module_type(regressor, loss, regressor.parameter_groups(), f"{name}-select", False)
+        trainer.fit(module, StageDataModule(buffer, validation, refresh=False), count, callbacks)
+        # If a callback stopped that early, the projection is still dense.
+        TruncatedGradient(encoder.projection, sparsity=encoder.sparsity).step(math.inf)
+        encoder.compact()
+        steps, callbacks = steps - count, []
+    rate = 1.0
+    if regressor.thawed:
+        # Coarse stages must learn the new data's poses. Fine ones gain more from what they knew.
+        rate = _FINE_TUNING_RATE * min(1, settings.stages[0].zoom / spec.zoom)
+    else:
+        callbacks.append(Annealing(regressor.annealed()))
+    module = module_type(regressor, loss, regressor.parameter_groups(rate), name)
+    trainer.fit(module, StageDataModule(buffer, validation), steps, callbacks)
+    for forest in regressor.annealed():  # even after an early stop, as freezing will
+        forest.anneal(1.0)
 
 
 class Method:
@@ -101,3 +150,24 @@ class Method:
         """The stage that comes next in the model being fine-tuned, if there is such a model."""
         initial = self.plan.initial
         return initial.cascade.regressors[len(cascade.stages)] if initial else None
+
+
+@torch.no_grad()
+def extend_reference(folder: Path, sampler: StageSampler, step: Callable[[Batch], Tensor]) -> None:
+    """Take the trained networks' shapes through one more stage. `step` gives local shapes."""
+    scenes = sampler.source.unaltered.scenes(sampler.cascade)[:_MOST]
+    earlier = Reference.load(folder)
+    trained = earlier.trained[: len(sampler.cascade.stages)] if earlier else ()
+    starts, truth = (torch.cat([getattr(s, name) for s in scenes]) for name in ("starts", "truth"))
+    shapes = torch.from_numpy(as_complex(trained[-1])).to(starts) if trained else starts
+    batch = join(
+        sampler.batch(scene, sampler.frozen.run(scene)._replace(shapes=shape[None]))
+        for scene, shape in zip(scenes, shapes, strict=True)
+    )
+    centres, axes = fit_frame(sampler.mean, shapes)
+    shapes = centres + axes * torch.view_as_complex(step(batch))
+    first, labels, last = (as_points(x.cpu().numpy()) for x in (starts, truth, shapes))
+    patches = tuple(scene.images[0].cpu().numpy() for scene in scenes)
+    weights = torch.cat([scene.weights for scene in scenes]).cpu().numpy()
+    sizes = np.array([scene.zoom for scene in scenes])
+    Reference(patches, sizes, first, labels, weights, (*trained, last)).save(folder)

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.types import RunMode
 from omegaconf import DictConfig, open_dict
 
 from ... import kinds
-from ...settings import typed
+from ...settings import TRAIN, typed, uninterpolated
 from .settings import Settings
 
 
@@ -21,12 +18,11 @@ def training_settings(config: DictConfig) -> Settings:
 
 
 def compose_settings(overrides: Sequence[str], labels: Any, output: str | None) -> Settings:
-    """Hydra's own `compose` goes through a global, which the calling program may be using."""
+    """`labels` and `output` are taken as they are."""
     if odd := [item for item in overrides if not isinstance(item, str)]:
         raise TypeError(f'{odd[0]!r} is not a setting: pass each as its own text, like "seed=1"')
-    loader = ConfigLoaderImpl(create_config_search_path("pkg://nforest.conf"))
-    config = loader.load_configuration("train", list(overrides), RunMode.RUN, from_shell=False)
+    config = TRAIN.compose(TRAIN.as_typed(overrides))
     with open_dict(config):
         del config["hydra"]
-    config.data.train, config.output = labels, output
+    config.data.train, config.output = uninterpolated([labels, output])
     return training_settings(config)

@@ -1,7 +1,11 @@
-"""The devices and processes that a training runs on."""
+"""The devices and processes that a training runs on, and the state that it borrows from its own."""
 
+import contextlib
+import logging
 import os
-from collections.abc import Callable
+import threading
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import lightning
@@ -12,9 +16,18 @@ from lightning.fabric.plugins.environments import (
     SLURMEnvironment,
     TorchElasticEnvironment,
 )
+from lightning.fabric.utilities.warnings import PossibleUserWarning
 
 from ...runtime.records import Array
 from .settings import TrainerSettings
+
+_TORCH = threading.RLock()
+_ANNOUNCERS = (
+    "lightning.pytorch.utilities.rank_zero",
+    "lightning.fabric.utilities.rank_zero",
+    "lightning.fabric.utilities.distributed",
+    "lightning.pytorch.accelerators.cuda",
+)
 
 
 class Hardware:
@@ -115,3 +128,42 @@ def _environment(settings: TrainerSettings) -> Any:
         f"trainer.devices and trainer.num_nodes ask for {settings.processes} processes, and SLURM "
         f"started {tasks}: use srun, with one task for each device"
     )
+
+
+@contextlib.contextmanager
+def torch_to_ourselves(hardware: Hardware) -> Iterator[None]:
+    """Trainings in one process take turns, because they share torch's generator and threads."""
+    gpus = [hardware.device] if hardware.device.type == "cuda" else []
+    with _TORCH, torch.random.fork_rng(gpus), torch.enable_grad():
+        before = torch.get_num_threads()
+        torch.set_num_threads(hardware.threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """It would announce its devices, and offer tips, at every stage.
+
+    Each filter is taken out by itself. `warnings.catch_warnings` would also undo whatever other
+    threads did meanwhile.
+    """
+    thread = threading.get_ident()
+
+    def worth_saying(record: logging.LogRecord) -> bool:
+        return record.thread != thread or record.levelno >= logging.WARNING
+
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, _ANNOUNCERS):
+            logger.addFilter(worth_saying)
+            stack.callback(logger.removeFilter, worth_saying)
+        for category in (PossibleUserWarning, FutureWarning):
+            warnings.filterwarnings("ignore", category=category, module=f"lightning(?#{id(stack)})")
+            stack.callback(_remove_filter, warnings.filters[0])
+        yield
+
+
+def _remove_filter(entry: object) -> None:
+    warnings.filters[:] = [other for other in warnings.filters if other != entry]  # type: ignore[index]

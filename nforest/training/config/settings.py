@@ -20,6 +20,8 @@ class DataSettings:
     skip_missing: bool
     rescale: bool
     ignore_sizes: bool
+    by_position: bool
+    accept_predictions: bool
     page: int | None
     scheme: str | None
     mirror: Any

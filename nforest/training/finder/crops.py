@@ -1,22 +1,26 @@
 """The verifier's samples: crops of specimens as a scanner frames them, and of its mistakes."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from ...kernels.resampling import resample
+from ...native import resample
 from ...runtime.finder import CROP, VIEW
 from ...runtime.records import Array
 from ...runtime.resampling import standardised
-from .looks import relit
+from ..augment.lighting import Lighting
+from ..augment.occlusion import paste, soft_masks
 from .mistakes import Mistakes
 from .photos import Photos, cut_off
 
 _SPECIMENS, _TURNED = 0.38, 0.1  # shares of a batch, and of its specimens
 _CUT, _COVERED, _MOVED, _COARSE = 0.15, 0.2, 0.2, 0.22  # shares of all crops
 _MASKS = 512
+_MIRRORED = np.array([-1, 1, 1, -1, 1])
+_LIGHTING = Lighting(blur=(0.4, 1.5))
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Crops:
         greys[mirrored], moves[mirrored] = greys[mirrored, :, ::-1], moves[mirrored] * _MIRRORED
         greys[(invert < 0.15) & ~there] ^= 255  # background is scarcer than it needs to be
         greys[folded, :, : CROP // 2] = greys[folded, :, : CROP // 2 - 1 : -1]
-        greys = standardised(relit(_overlaid(greys, there, random), 1.6, random))
+        greys = standardised(_LIGHTING(_overlaid(greys, there, random), random))
         return batch | {"greys": greys, "moves": moves}
 
     def _crop(
@@ -72,9 +76,6 @@ class Crops:
         origin = centre - step * complex(width - 1, height - 1) / 2
         crop = resample(grey[..., None], np.array([origin]), np.array([step]), height, width)[0]
         return cv2.resize(crop, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
-
-
-_MIRRORED = np.array([-1, 1, 1, -1, 1])
 
 
 def _errors(random: np.random.Generator, count: int, share: Array) -> tuple[Array, Array]:
@@ -94,7 +95,7 @@ def _overlaid(greys: Array, there: Array, random: np.random.Generator) -> Array:
     for share, masks in ((_MOVED, surrounds), (_COVERED, patches)):
         rows = np.flatnonzero(random.random(count) < share)
         others = background[random.integers(len(background), size=len(rows)), ::-1]
-        values[rows] += masks[random.integers(_MASKS, size=len(rows))] * (others - values[rows])
+        paste(values, rows, others, masks[random.integers(_MASKS, size=len(rows))])
     for row in np.flatnonzero(random.random(count) < 0.12):  # another specimen stands in front
         away = VIEW * random.uniform(0.55, 1.0) * np.exp(1j * random.uniform(-0.3, np.pi + 0.3))
         matrix = np.array([[1, 0, away.real], [0, 1, away.imag]])
@@ -102,23 +103,20 @@ def _overlaid(greys: Array, there: Array, random: np.random.Generator) -> Array:
             [specimens[random.integers(len(specimens))], 1 - surrounds[row % _MASKS]]
         )
         front = cv2.warpAffine(layers, matrix, (CROP, CROP))
-        values[row] += front[..., 1] * (front[..., 0] - values[row])
+        paste(values, row, front[..., 0], front[..., 1])
     return values
 
 
 @functools.cache
 def _masks() -> tuple[Array, Array]:
     """Soft masks (_MASKS, CROP, CROP): of all but a specimen, and of something that covers part."""
-    random, line = np.random.default_rng(0), (np.arange(CROP) - (CROP - 1) / 2) / VIEW
-    places = line + 1j * line[:, None]
+    random = np.random.default_rng(0)
 
     def draw(low: float, high: float) -> Array:
         return random.uniform(low, high, (_MASKS, 1, 1))
 
-    beyond = np.hypot(places.real / draw(0.55, 0.75), places.imag / draw(0.6, 0.8))
-    away = draw(0.15, 0.75)
-    local = (places - away * np.exp(1j * draw(0, 2 * np.pi))) * np.exp(1j * draw(0, np.pi))
-    power, long, short = draw(2, 6), draw(0.15, 0.7), draw(0.06, 0.15) + away * draw(0, 0.4)
-    within = (abs(local.real / long) ** power + abs(local.imag / short) ** power) ** (1 / power)
-    masks = (beyond - 1) * 8 + 0.5, (1 - within) * VIEW * short / 1.5 + 0.5
-    return masks[0].clip(0, 1).astype(np.float32), masks[1].clip(0, 1).astype(np.float32)
+    radii, away = VIEW * (draw(0.55, 0.75) + 1j * draw(0.6, 0.8)), draw(0.15, 0.75)
+    surrounds = 1 - soft_masks(CROP, 0 * radii, radii, 8)
+    centres, turns, power = VIEW * away * np.exp(1j * draw(0, math.tau)), draw(0, np.pi), draw(2, 6)
+    radii = VIEW * (draw(0.15, 0.7) + 1j * (draw(0.06, 0.15) + away * draw(0, 0.4)))
+    return surrounds, soft_masks(CROP, centres, radii, radii.imag / 1.5, turns, power)

@@ -75,12 +75,12 @@ class FinderLabels:
         return digest.hexdigest()
 
 
-def from_boxes(datasets: list[Dataset]) -> FinderLabels:
+def from_boxes(dataset: Dataset) -> FinderLabels:
     labels = FinderLabels(from_boxes=True)
-    for path, regions in _by_photo([r for dataset in datasets for r in dataset.regions]).items():
+    for path, regions in _by_photo(dataset.regions).items():
         parts = ([region for region in regions if region.ignore == flag] for flag in (False, True))
         labels.photos[path] = LabelledPhoto(regions[0].read_image, *map(_boxed, parts))
-    return _with_backgrounds(labels, *datasets)
+    return _with_backgrounds(labels, dataset)
 
 
 def from_shapes(
@@ -133,7 +133,7 @@ def _boxed(regions: list[Region]) -> Specimens:
     return Specimens((low + high) / 2, np.maximum(width, height) * turns, width / height, 0 * width)
 
 
-def _with_backgrounds(labels: FinderLabels, *datasets: Dataset) -> FinderLabels:
-    for path in (path for dataset in datasets for path in dataset.backgrounds):
+def _with_backgrounds(labels: FinderLabels, dataset: Dataset) -> FinderLabels:
+    for path in dataset.backgrounds:
         labels.photos.setdefault(path, LabelledPhoto(partial(read_image, path)))
     return labels

@@ -1,149 +1,28 @@
-"""The scanner and the verifier in torch, with their losses, and how they freeze into integers."""
+"""The scanner and the verifier in torch, with their losses."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
-
-import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from ...runtime.convnet import BRIGHTEST, MID_GREY, ConvNet, Convolution
 from ...runtime.finder import SCANNER_OUTPUTS, SHIFT, THERE, UPRIGHT, VERIFIER_OUTPUTS
-from ...runtime.records import Array
-
-_SPREAD = 64  # grey levels to one unit of input
-_HEADROOM = 2  # frozen layers hold this many times the largest value that freezing saw
-
-
-class Layer(NamedTuple):
-    channels: int
-    size: int = 3
-    stride: int = 1
-    padding: int = 1
-
-
-class Trunk(nn.Module):
-    """Plain convolutions. For their cost in time they learn more than separable ones on a CPU."""
-
-    def __init__(self, layers: list[Layer]) -> None:
-        super().__init__()
-        given = [1, *(layer.channels for layer in layers)]
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(inputs, *layer, bias=False), nn.BatchNorm2d(layer.channels))
-            for inputs, layer in zip(given, layers, strict=False)
-        )
-        self.to(memory_format=torch.channels_last)
-
-    def features(self, greys: Tensor) -> Tensor:
-        """(N, H, W) bytes to (N, channels, rows, columns)."""
-        values = _centred(greys)
-        for block in self.blocks:
-            values = block(values).relu_()
-        return values
-
-    @torch.no_grad()
-    def frozen_layers(self, greys: Tensor) -> tuple[tuple[Convolution, ...], Tensor]:
-        """`greys` are typical inputs, which set the range of each channel. Also gives what one
-        integer stands for in each of the last layer's channels."""
-        self.eval()
-        values, units, layers = _centred(greys), torch.tensor([1 / _SPREAD]), []
-        for block in self.blocks:
-            values = block(values).relu_()
-            largest = values.amax((0, 2, 3)).cpu()
-            after = _HEADROOM / BRIGHTEST * (largest + 0.3 * largest.max() + 1e-3)
-            convolution, normalisation = cast(Any, block)
-            fused = nn.utils.fuse_conv_bn_eval(convolution, normalisation)
-            layers.append(_frozen(fused, units, after))
-            units = after
-        self.train()
-        return tuple(layers), units
-
-    @torch.no_grad()
-    def thaw(self, layers: Sequence[Convolution], greys: Tensor) -> float:
-        """The inverse of `frozen_layers`. Returns what one integer stands for at the end."""
-        values, before, after = _centred(greys), 1 / _SPREAD, 8 / BRIGHTEST
-        for block, layer in zip(self.blocks, layers, strict=True):
-            convolution, normalisation = cast(Any, block)
-            weights = layer.weights * layer.scale[:, None, None, None] * (after / before)
-            convolution.weight.copy_(torch.from_numpy(weights).permute(0, 3, 1, 2))
-            variance, mean = torch.var_mean(convolution(values), (0, 2, 3))
-            normalisation.running_mean.copy_(mean)
-            normalisation.running_var.copy_(variance)
-            normalisation.weight.copy_((variance + normalisation.eps).sqrt())
-            normalisation.bias.copy_(mean + torch.from_numpy(layer.bias * layer.scale * after))
-            values, before = block(values).relu_(), after
-        return after
-
-
-class Network(Trunk):
-    def __init__(self, layers: list[Layer], outputs: int) -> None:
-        super().__init__(layers)
-        self.head = nn.Conv2d(layers[-1].channels, outputs, 1)
-        nn.init.zeros_(self.head.weight)
-        self.to(memory_format=torch.channels_last)
-
-    def forward(self, greys: Tensor) -> Tensor:
-        """(N, H, W) bytes to (N, cells, outputs)."""
-        outputs: Tensor = self.head(self.features(greys))
-        return outputs.flatten(2).transpose(1, 2)
-
-    @torch.no_grad()
-    def freeze(self, greys: Tensor) -> ConvNet:
-        layers, units = self.frozen_layers(greys)
-        return ConvNet((*layers, _frozen(self.head, units, torch.ones(1))))
-
-
-def _centred(greys: Tensor) -> Tensor:
-    values = (greys[..., None].float() - MID_GREY) / _SPREAD
-    return values.permute(0, 3, 1, 2)
-
-
-def _frozen(layer: nn.Conv2d, before: Tensor, after: Tensor) -> Convolution:
-    assert layer.bias is not None
-    arrays = frozen_layer(layer.weight.cpu().permute(0, 2, 3, 1), layer.bias.cpu(), before, after)
-    return Convolution(*arrays, layer.stride[0], int(layer.padding[0]))
-
-
-def frozen_layer(
-    weights: Tensor, bias: Tensor, before: Tensor, after: Tensor
-) -> tuple[Array, Array, Array]:
-    """A `Convolution`'s arrays. `before` and `after` are what one integer stands for in each
-    channel."""
-    weights = weights * before
-    unit = torch.maximum(weights.abs().amax((1, 2, 3)) / 127, bias.abs() / 2**28).clamp(min=1e-20)
-    return (
-        np.ascontiguousarray((weights / unit[:, None, None, None]).round().to(torch.int8).numpy()),
-        (bias / unit).round().int().numpy(),
-        (unit / after).numpy(),
-    )
+from ..networks.convnet import Layer, Network, trunk_layers
+from ..networks.losses import surprise
 
 
 def scanner(width: int) -> Network:
-    """`width` is the number of channels in the last layers, a multiple of 8."""
-    layers = [Layer(width // 4, 4, 2), Layer(width // 2, stride=2), Layer(width // 2)]
-    network = Network(
-        [*layers, Layer(width, stride=2), Layer(width), Layer(width)], SCANNER_OUTPUTS
-    )
+    network = Network([*trunk_layers(width), Layer(width)], SCANNER_OUTPUTS)
     assert network.head.bias is not None
     network.head.bias.data[THERE] = -3
     return network
 
 
 def verifier(width: int) -> Network:
-    layers = [Layer(width // 4, 4, 2), Layer(width // 2, stride=2), Layer(width // 2)]
-    layers += [
-        Layer(width, stride=2),
-        Layer(width),
-        Layer(width, stride=2),
-        Layer(width, padding=0),
-    ]
+    layers = [*trunk_layers(width), Layer(width, stride=2), Layer(width, padding=0)]
     return Network(layers, VERIFIER_OUTPUTS)
 
 
 def scanner_loss(network: Network, batch: dict[str, Tensor]) -> Tensor:
     outputs, there = network(batch["greys"]).float(), batch["there"]
-    missed = _surprise(outputs[..., THERE], there)[batch["known"]].sum()
+    missed = surprise(outputs[..., THERE], there)[batch["known"]].sum()
     moved = _distance(outputs[there][:, SHIFT:], batch["moves"][there], [2, 2, 2, 1.5])
     return (missed + moved) / there.sum().clamp(min=1)
 
@@ -152,16 +31,12 @@ def verifier_loss(network: Network, batch: dict[str, Tensor]) -> Tensor:
     """A specimen that is the wrong way up teaches only that. A ball has no wrong way."""
     outputs = network(batch["greys"])[:, 0].float()
     there, upright = batch["there"], batch["upright"]
-    missed = _surprise(outputs[:, THERE], there)[upright | ~there].sum()
-    turned = _surprise(outputs[:, UPRIGHT], upright)[there].sum()
+    missed = surprise(outputs[:, THERE], there)[upright | ~there].sum()
+    turned = surprise(outputs[:, UPRIGHT], upright)[there].sum()
     moved = _distance(
         outputs[upright][:, SHIFT:UPRIGHT], batch["moves"][upright], [2, 2, 2, 1.5, 1]
     )
     return (missed + 0.4 * turned + moved) / len(outputs)
-
-
-def _surprise(logits: Tensor, truth: Tensor) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(logits, truth.float(), reduction="none")
 
 
 def _distance(moves: Tensor, truth: Tensor, weights: list[float]) -> Tensor:

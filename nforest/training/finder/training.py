@@ -7,21 +7,23 @@ import numpy as np
 import torch
 
 from ...data import splits
-from ...kernels.finder import CompiledFinder
+from ...native import finder_for
 from ...runtime.convnet import ConvNet
 from ...runtime.finder import CROP, PIXELS, Evidence, FrozenFinder
+from ...runtime.records import Array
+from ...runtime.specimens import Specimens
+from ..augment.random import named_key, seed_from
 from ..config.settings import Settings
 from ..labels.survey import faces_every_way
+from ..lightning.convnets import MuonModule, Samples, fit
 from ..lightning.trainer import StageTrainer
-from ..samples.random import named_key, seed_from
+from ..networks.losses import platt
 from . import mistakes, networks
-from .calibration import calibrated
 from .clutter import clutter
 from .crops import Crops
-from .fitting import FinderModule, Samples, fit
 from .labels import FinderLabels
+from .mosaics import Mosaics
 from .photos import Photo, Photos
-from .scenes import Scenes
 
 _FIRST_ROUND = 0.25  # of the verifier's steps come before its mistakes are weighed
 _SCANNER_WEIGHT = 0.3  # of its logit in a score, beside the verifier's
@@ -71,7 +73,7 @@ class FinderTraining:
         found = [self._mistakes(frozen, photos) for photos in (self.photos, self.validation)]
         frozen = self._fit_verifier(frozen, verifier, "verifier", found, first, 0.6)
         progress.announce("finder: verifier", scanning + first)
-        finder, unlabelled = CompiledFinder(frozen), self.settings.unlabelled
+        finder, unlabelled = finder_for(frozen), self.settings.unlabelled
         found[0] = mistakes.weighted(found[0], finder, self.photos, unlabelled)
         frozen = self._fit_verifier(frozen, verifier, "verifier-hard", found, second, 0.5)
         shrunk = self.photos.size / float(np.median(abs(self.labels.specimens.axes)))
@@ -83,7 +85,7 @@ class FinderTraining:
         scans = name == "scanner"
         loss = networks.scanner_loss if scans else networks.verifier_loss
         groups = [{"lr": rate * self.settings.learning_rate}]
-        module = FinderModule(network, loss, groups, f"finder-{name}")
+        module = MuonModule(network, loss, groups, f"finder-{name}")
         batch = max(2, self.batch // 6) if scans else self.batch
         typical = fit(module, (samples[0], samples[1]), steps, batch, self.trainer, self.seed)
         frozen: ConvNet = self.trainer.hardware.broadcast(network.freeze(typical))
@@ -91,8 +93,8 @@ class FinderTraining:
 
     def _fit_scanner(self, network: networks.Network, steps: int) -> ConvNet:
         roll, both = math.radians(self.settings.roll), (self.photos, self.validation)
-        scenes: list[Samples] = [Scenes(photos, roll, self.symmetric) for photos in both]
-        return self._fit("scanner", network, scenes, steps, 1)
+        mosaics: list[Samples] = [Mosaics(photos, roll, self.symmetric) for photos in both]
+        return self._fit("scanner", network, mosaics, steps, 1)
 
     def _fit_verifier(
         self,
@@ -133,4 +135,32 @@ class FinderTraining:
         """Few photos are scanned more often, if there are steps enough to learn from that."""
         scans = int(np.clip(self.steps * self.batch / 50 / len(self.photos.photos), 1, 12))
         scans = self.settings.scans or scans
-        return mistakes.collect(CompiledFinder(frozen), photos, scans, self._random("scans"))
+        return mistakes.collect(finder_for(frozen), photos, scans, self._random("scans"))
+
+
+def calibrated(frozen: FrozenFinder, validation: Photos, shrunk: float) -> FrozenFinder:
+    """`shrunk` is the size of specimens in these photos over their size in the labels."""
+    finder = finder_for(dataclasses.replace(frozen, smallest=frozen.smallest * shrunk))
+    matched = [_matched(finder.find(p.grey, min_score=0.002), p) for p in validation.photos]
+    logits, right = map(np.concatenate, zip(*matched, strict=True))
+    slope, bias = platt(torch.from_numpy(logits), torch.from_numpy(right).double())
+    given, old = slope * logits + bias >= 0, frozen.evidence
+    figures = {
+        "photos": len(validation.photos),
+        "recall": round(100 * float((given & right).sum()) / len(validation.owners), 2),
+        "false_per_photo": round(float((given & ~right).sum()) / len(validation.photos), 3),
+    }
+    evidence = Evidence(slope * old.scanner, slope * old.verifier, old.landmarks, bias)
+    return dataclasses.replace(
+        frozen, evidence=evidence, info=frozen.info | {"validation": figures}
+    )
+
+
+def _matched(found: Specimens, photo: Photo) -> tuple[Array, Array]:
+    """The logits of those that are not ignored, and whether each is the first on a specimen."""
+    true, right = photo.specimens, np.zeros(len(found), bool)
+    on = true.hold(found.centres, 0.35) & (abs(np.log2(abs(found.axes / true.axes[:, None]))) < 0.7)
+    for row in on[on.any(1)]:
+        right[row.argmax()] = True
+    counted = right | ~photo.ignored.hold(found.centres).any(0)
+    return found.logits[counted], right[counted]

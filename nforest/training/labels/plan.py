@@ -33,7 +33,7 @@ class Plan:
     offset: complex  # from a box's centre to the mean shape's
     reach: float  # of the runtime's patch, to each side
     zoom: float  # of the runtime's patch
-    tile_zoom: float
+    crop_zoom: float
     whole_photo: bool
     adapt_zoom: bool
     initial: Blueprint | None  # the model being fine-tuned
@@ -53,15 +53,15 @@ class Plan:
         zoom = max(8.0, min(float(np.clip(spec.zoom, low, high)), self.zoom, 512.0))
         return dataclasses.replace(spec, zoom=float(round(zoom)))
 
-    def for_judge(self, error: float) -> "Plan":
-        """With the judge's zoom and tolerance fitted to the validation error of the last stage."""
+    def for_confidence(self, error: float) -> "Plan":
+        """With the confidence head fitted to the validation error of the last stage."""
         if self.roams:
             return dataclasses.replace(self, tolerance=_ROAMING_TOLERANCE)
         if not self.adapt_zoom:
             return self
         zoom = float(np.clip(round(1 / error), self.model.judge.zoom, max(self.zoom, 48)))
-        judge = dataclasses.replace(self.model.judge, zoom=zoom)
-        model = dataclasses.replace(self.model, judge=judge)
+        head = dataclasses.replace(self.model.judge, zoom=zoom)
+        model = dataclasses.replace(self.model, judge=head)
         return dataclasses.replace(self, model=model, tolerance=min(self.tolerance, 3 * error))
 
     def for_model_file(self) -> dict[str, Any]:
@@ -113,8 +113,8 @@ def make_plan(
     if roams:
         offset = -complex(mean.real.min() + mean.real.max(), mean.imag.min() + mean.imag.max()) / 2
         mobility = augment.limbs * examples.mobility(mean) if augment.limbs else None
-    tile_zoom = min(max(native, 48.0), 1.15 * zoom)
-    groups, sizes = (model, augment, settings.data, settings.seed), (reach, float(zoom), tile_zoom)
+    crop_zoom = min(max(native, 48.0), 1.15 * zoom)
+    groups, sizes = (model, augment, settings.data, settings.seed), (reach, float(zoom), crop_zoom)
     plan = Plan(*groups, mean, offset, *sizes, alone, adapt_zoom, initial, teacher)
     return dataclasses.replace(plan, roams=roams, mobility=mobility)
 

@@ -12,6 +12,7 @@ from ...runtime.records import Array
 from .imputation import impute
 
 GUESS_WEIGHT = 0.3  # of an unlabelled point in a loss
+_MOST = 2000  # faces
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,21 @@ class LabelledShapes:
             mean = mean * np.exp(-0.5j * np.angle(-(mean * mean[list(mirror)]).sum()))
             mean = (mean - mean[list(mirror)].conj()) / 2
         return mean - mean.mean(), complex(shapes.mean())
+
+
+def mean_head(dataset: Dataset) -> tuple[tuple[float, ...], ...] | None:
+    """Symmetric, about one wide, and at the faces' mean pitch. None unless faces have depth."""
+    mirror = list(dataset.scheme.mirror or ())
+    deep = [x for x in dataset if x.depth is not None and x.labelled.all()]
+    if not (dataset.scheme.face and mirror and deep):
+        return None
+    heads = np.array([np.c_[x.points, x.depth] for x in deep[:: len(deep) // _MOST + 1]])
+    heads -= heads.mean(1, keepdims=True)
+    heads /= np.linalg.norm(heads, axis=(1, 2), keepdims=True)
+    head = heads.mean(0)
+    for _ in range(3):
+        head = (head + head[mirror] * (-1, 1, 1)) / 2
+        left, _, right = np.linalg.svd(heads.transpose(0, 2, 1) @ head)
+        head = (heads @ left @ right).mean(0)
+    head = (head + head[mirror] * (-1, 1, 1)) / 2
+    return tuple(map(tuple, (head / np.ptp(head[:, 0])).round(4).tolist()))

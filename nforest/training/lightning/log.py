@@ -65,9 +65,15 @@ class Progress(Callback):
 
 
 class TrainingLog:
-    """What the training of one model says, shows and records in `folder`."""
+    """What the training of one model says, shows and records in `folder`.
 
-    def __init__(self, folder: Path, hardware: Hardware, loggers: list[Logger]) -> None:
+    What the user's callbacks write goes to `home`, if the folder's files will move there.
+    """
+
+    def __init__(
+        self, folder: Path, hardware: Hardware, loggers: list[Logger], home: Path | None = None
+    ) -> None:
+        self.for_callbacks = (home or folder) / "checkpoints"
         self.checkpoints, self._writes = folder / "checkpoints", hardware.writes
         self.progress = Progress(hardware.settings.progress and hardware.writes)
         self.loggers = [CsvLog(folder / "metrics.csv"), *loggers]

@@ -16,12 +16,11 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ...runtime.atomic import replacing
+from ..augment.random import Key, named_key, seed_from
 from ..config.hardware import Hardware
 from ..config.settings import TrainerSettings
-from ..samples.random import Key, named_key, seed_from
-from .data import StageDataModule
 from .log import TrainingLog
-from .module import StageModule
+from .module import StageDataModule, StageModule
 
 _LOG_EVERY = 50
 
@@ -99,8 +98,8 @@ class StageTrainer:
     def _trainer(
         self, name: str, steps: int, callbacks: Sequence[Callback], clip: float | None
     ) -> Trainer:
-        folder = self.log.checkpoints
-        resumable = _Resumable(folder / f"{name}.ckpt", named_key(self._seed, name))
+        folder = self.log.for_callbacks
+        resumable = _Resumable(self.log.checkpoints / f"{name}.ckpt", named_key(self._seed, name))
         users = [_afresh(callback, name, folder) for callback in self._attachments.callbacks]
         return Trainer(
             **self.hardware.lightning_options("ddp_find_unused_parameters_true"),

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from ...nn.forest import to_numpy
 from ...runtime.convolutions import BYTES_PER_UNIT, FLOOR, Convolutions, Windows
 from ...runtime.descriptor import Descriptor
-from .features import Features
+from .encoder import Features
 
 _CHANNELS = (8, 8)
 

@@ -18,10 +18,8 @@ from ...runtime.records import Array
 from ...runtime.stage import UNIT, Stage
 from ..config.settings import ModelSettings, StageSettings
 from ..samples.buffer import Batch
-from ..samples.local import moved
-from .anchors import choose_anchors
-from .encoder import TrainableEncoder
-from .features import features_type
+from ..samples.frozen import moved
+from .encoder import TrainableEncoder, features_type
 
 
 def stored_descriptor(
@@ -39,7 +37,7 @@ def stored_descriptor(
 
 
 class Regressor(nn.Module):
-    """The network of a GNF stage or a judge. `freeze` makes a runtime `Stage` of it.
+    """The network of a GNF stage or a confidence head. `freeze` makes a runtime `Stage` of it.
 
     An encoder's units go through a forest and a linear path to outputs of about unit size, and
     `basis` expands those. With `model.regressor=perceptron`, the linear path stands alone. `sample`
@@ -150,3 +148,17 @@ class Regressor(nn.Module):
         basis = torch.tensor(frozen.basis).float()
         self.basis = nn.Parameter(basis) if isinstance(self.basis, nn.Parameter) else basis
         self.to(device)
+
+
+def choose_anchors(mean: Array, count: int | None) -> tuple[int, ...] | None:
+    """`count` medoids of the complex mean shape, so most where landmarks crowd. None for all."""
+    if count is None or count >= len(mean):
+        return None
+    distances = abs(mean[:, None] - mean).round(9)  # so that mirror images tie on any machine
+    nearest, chosen = np.full(len(mean), distances.max()), list[int]()
+    for _ in range(count):
+        costs = np.minimum(distances, nearest).sum(1).round(6)
+        costs[chosen] = np.inf
+        chosen.append(int(costs.argmin()))
+        nearest = np.minimum(nearest, distances[chosen[-1]])
+    return tuple(sorted(chosen))

@@ -7,19 +7,19 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ...kernels.refining import CompiledRefiner
+from ...native import refiner_for
 from ...runtime.blueprint import Blueprint
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
 from ...runtime.refiner import JUDGED, PER_PASS, FrozenRefiner
-from ...runtime.refining import SUREST
+from ...runtime.refining import SUREST, Refiner
+from ..networks.losses import surprise
 from .trials import Trial, Trials
 
 _TRUSTS, _ROAMING_TRUST = (0.3, 0.6, 0.8, 1.0), 0.55
 _CLOSER = 0.92  # the last patch's size beside the one before, so that their errors differ
-_LOST = 0.3  # box sizes: the error of a point that is on nothing, as the judge has it
+_LOST = 0.3  # box sizes: the error of a point that is on nothing, as in the confidence head
 _PRIOR = 2.0  # the pull of each weight towards 0, in samples
 
 
@@ -42,18 +42,18 @@ def trusted(frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials) -> Froz
 
 
 def mean_error(frozen: FrozenRefiner, blueprint: Blueprint, trial: Trial) -> float:
-    shapes, _ = CompiledRefiner(frozen, blueprint.cascade).run(trial.images, trial.fit)
+    shapes, _ = refiner_for(frozen, blueprint.cascade).run(trial.images, trial.fit)
     return float(np.nanmean(trial.errors(shapes)))
 
 
 def calibrated(
     frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials, tolerance: float
 ) -> FrozenRefiner:
-    """With verdicts that hold on the validation photos, as they are and spoilt.
+    """With scores that hold on the validation photos, as they are and spoilt.
 
     The plain ones weigh as much as all the others. A good fit's mean error is under `tolerance`.
     """
-    refiner, calibration = CompiledRefiner(frozen, blueprint.cascade), blueprint.calibration
+    refiner, calibration = refiner_for(frozen, blueprint.cascade), blueprint.calibration
     parts = [_outcomes(refiner, trial) for trial in (trials.plain, trials.spoilt)]
     clues, errors, apart, visible = (
         torch.from_numpy(np.concatenate(c)) for c in zip(*parts, strict=True)
@@ -65,30 +65,26 @@ def calibrated(
     scaled, near = apart.nan_to_num(1) / gains, ((errors < frozen.near) & shown).double()
     fits = [
         _fitted(clues, weights * known, lambda x: scaled * torch.exp(-x) + x, scaled.mean().log()),
-        _fitted(clues, weights * visible.isfinite(), lambda x: _surprise(x, shown.double())),
-        _fitted(clues, weights * (known | ~shown), lambda x: _surprise(x, near)),
+        _fitted(clues, weights * visible.isfinite(), lambda x: surprise(x, shown.double())),
+        _fitted(clues, weights * (known | ~shown), lambda x: surprise(x, near)),
     ]
     mix, offsets = (torch.stack(part, 1) for part in zip(*fits, strict=True))
     likely = (clues @ fits[2][0] + fits[2][1]).clamp(-SUREST, SUREST).mean(1)
     good = (errors.nanmean(1, True) < tolerance).double()
     both = torch.stack([clues[:, 0, 2], likely], 1)[:, None]
-    slopes, constant = _fitted(both, weights, lambda x: _surprise(x, good))
+    slopes, constant = _fitted(both, weights, lambda x: surprise(x, good))
     overall = torch.cat([slopes, constant - calibration.intercept]) / calibration.slope
     arrays = [part.float().numpy() for part in (mix, offsets, overall)]
     return dataclasses.replace(frozen, mix=arrays[0], offsets=arrays[1], overall=arrays[2])
 
 
-def _outcomes(refiner: CompiledRefiner, trial: Trial) -> tuple[Array, ...]:
+def _outcomes(refiner: Refiner, trial: Trial) -> tuple[Array, ...]:
     """Clues; errors in the true shapes' sizes, and in the fits' own; and what is visible."""
     shapes, clues = refiner.run(trial.images, trial.fit)
     errors, empty = trial.errors(shapes), trial.empty[:, None]
     apart = errors * trial.sizes / abs(fit_frame(refiner.cascade.mean, shapes)[1])
     errors, apart = (np.where(empty, _LOST, x.clip(1e-4, _LOST)) for x in (errors, apart))
     return clues.astype(float), errors, apart, np.where(empty, np.nan, trial.visible)
-
-
-def _surprise(logits: Tensor, truth: Tensor) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
 
 
 @torch.enable_grad()

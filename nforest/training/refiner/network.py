@@ -11,7 +11,7 @@ from ...runtime.convnet import Convolution
 from ...runtime.records import Array
 from ...runtime.refiner import CELLS, OUTPUTS, SHIFT, SPREAD, WEIGHT, FrozenRefiner, Pass
 from ...runtime.refining import MIDDLES
-from ..finder.networks import Layer, Trunk, frozen_layer
+from ..networks.convnet import Layer, Trunk, frozen_layer, trunk_layers
 from ..samples.buffer import Batch
 
 _VOTING = 1.25  # cells: those this near to a point learn the way to it
@@ -21,8 +21,7 @@ class PatchNetwork(Trunk):
     """One trunk, and a head for each point in each pass. `width` channels reach the heads."""
 
     def __init__(self, width: int, heads: int) -> None:
-        early = [Layer(width // 4, 4, 2), Layer(width // 2, stride=2), Layer(width // 2)]
-        super().__init__([*early, Layer(width, stride=2), Layer(width), Layer(width)])
+        super().__init__([*trunk_layers(width), Layer(width)])
         self.shared = nn.Parameter(torch.zeros(OUTPUTS, 3, 3, width))  # what all points have alike
         self.own = nn.Parameter(torch.zeros(heads, OUTPUTS, 3, 3, width))
         self.bias = nn.Parameter(torch.tensor([-1.0, 0, 0, -1]).repeat(heads, 1))

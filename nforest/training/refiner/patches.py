@@ -8,20 +8,19 @@ import cv2
 import numpy as np
 import torch
 
-from ...runtime.frames import as_points, fit_frame
+from ...runtime.frames import as_complex, as_points, fit_frame
 from ...runtime.inputs import as_image
 from ...runtime.patch import grey_bytes
 from ...runtime.records import Array
 from ...runtime.refiner import CELL, SIDE
 from ...runtime.resampling import standardised
-from ..finder.looks import relit
+from ..augment.lighting import Lighting
+from ..augment.limbs import MOVED, Limbs, Unfolding, marked, overlaid
+from ..augment.occlusion import paste, soft_masks
+from ..augment.random import KeyedRandom
 from ..finder.photos import Photo
 from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
-from ..samples.augment.ground import MOVED, marked
-from ..samples.augment.limbs import Limbs
-from ..samples.augment.unfolding import Unfolding, overlaid
-from ..samples.random import KeyedRandom
 
 _NODES = 11  # each way, of the mesh that says where a patch lies in its photo
 _LINE = np.linspace(-1, 1, _NODES) * (SIDE - 1) / 2
@@ -31,10 +30,11 @@ _BLEND = np.maximum(1 - abs(_PIXELS[:, None] - _LINE) / (_LINE[1] - _LINE[0]), 0
 _SHARP = 0.7  # of a patch's step: how far apart the pixels that it is cut from may be
 _ASTRAY = 0.04  # the share of patches that are cut anywhere round the specimen
 _CROWDED = 0.35  # the share with something else laid over a part of them
+_LIGHTING = Lighting(blur=(0.4, 1.1))
 _ALIKE = 0.06  # box sizes: places that are closer count as one
 
 
-class Cutting(NamedTuple):
+class Crop(NamedTuple):
     """A specimen and its surroundings."""
 
     photo: Photo
@@ -43,11 +43,11 @@ class Cutting(NamedTuple):
     ground: float  # the usual grey
 
 
-def cuttings(labelled: LabelledShapes, mean: Array, steps: Array, memory: float) -> list[Cutting]:
+def _crops(labelled: LabelledShapes, mean: Array, steps: Array, memory: float) -> list[Crop]:
     """As sharp as the finest of `steps` can use, if about `memory` bytes hold that."""
     shapes = labelled.centres + labelled.sizes * labelled.shapes
     centres, axes = (part[:, 0] for part in fit_frame(mean, shapes))
-    found: dict[int, Cutting] = {}
+    found: dict[int, Crop] = {}
     for rows in labelled.dataset.by_image().values():
         grey = grey_bytes(as_image(labelled.dataset[rows[0]].read_image()))
         for row in rows:
@@ -62,7 +62,7 @@ def cuttings(labelled: LabelledShapes, mean: Array, steps: Array, memory: float)
             )
             part = cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             centre = (centres[row] - complex(left, top) + 0.5 + 0.5j) * scale - (0.5 + 0.5j)
-            found[row] = Cutting(
+            found[row] = Crop(
                 Photo(part), centre, axes[row] * scale, float(np.median(part[::4, ::4]))
             )
     return [found[row] for row in range(len(labelled))]
@@ -90,7 +90,7 @@ class Patches:
         memory: float,
     ) -> None:
         self.steps, self.variation, self.mean = steps, variation, plan.mean
-        self.cuttings = cuttings(labelled, plan.mean, steps, memory)
+        self.crops = _crops(labelled, plan.mean, steps, memory)
         centres, axes = fit_frame(plan.mean, labelled.shapes)
         self.shapes, self.shown = (labelled.shapes - centres) / axes, labelled.weights == 1
         self.known = np.argwhere(self.shown | (labelled.visible == 0))
@@ -125,7 +125,7 @@ class Patches:
     ) -> Array:
         """Give each specimen a new pose, and cut the mesh that lies `around` one of its points."""
         shapes, loose = _tensor(self.shapes[rows]), self.variation.loose
-        keyed = KeyedRandom((int(random.integers(2**31)),), len(rows), shapes.device)
+        keyed = KeyedRandom.from_numpy(random, len(rows))
         unfolding = Unfolding(shapes, _tensor(self.mean), keyed) if loose else None
         shapes = unfolding.shapes if unfolding else shapes
         limbs = Limbs(shapes, _tensor(self.variation.mobility), loose, keyed)
@@ -136,7 +136,7 @@ class Patches:
         if unfolding and len(some := unfolding.rows.numpy()):
             copies = self._cut(rows[some], unfolding.source(mesh[some])[0].numpy(), steps[some])
             strength = unfolding.source(_tensor(_filled(mesh[some].numpy())).flatten(1))[1]
-            grounds = np.array([self.cuttings[row].ground for row in rows[some]])[:, None, None]
+            grounds = np.array([self.crops[row].ground for row in rows[some]])[:, None, None]
             parts = greys[some], copies, strength.numpy().reshape(copies.shape), grounds
             greys[some] = overlaid(*map(_tensor, parts)).round().numpy()
         return self._on_other_ground(random, rows, greys, steps) if loose else greys
@@ -172,7 +172,7 @@ class Patches:
     def _cut(self, rows: Array, meshes: Array, steps: Array) -> Array:
         greys = np.empty((len(rows), SIDE, SIDE), np.uint8)
         for grey, row, places, step in zip(greys, rows, _filled(meshes), steps, strict=True):
-            photo, centre, axis, _ = self.cuttings[row]
+            photo, centre, axis, _ = self.crops[row]
             level = int(math.log2(max(1.2 * _SHARP * step * abs(axis), 1)))
             level = min(level, len(photo.octaves) - 1)
             first = complex((centre + (0.5 + 0.5j)) / 2**level - (0.5 + 0.5j))
@@ -184,7 +184,7 @@ class Patches:
     def vary(self, batch: dict[str, Array], random: np.random.Generator) -> dict[str, Array]:
         """The same patches, crowded and lit anew, which costs less than drawing more."""
         greys = _crowded(batch["greys"].astype("f4"), CELL * batch["places"], random)
-        return batch | {"greys": standardised(relit(greys, 1.2, random))}
+        return batch | {"greys": standardised(_LIGHTING(greys, random))}
 
 
 def _tensor(array: Array) -> torch.Tensor:
@@ -222,8 +222,8 @@ def _crowded(greys: Array, places: Array, random: np.random.Generator) -> Array:
     )
     radius, gap, angle, strength = random.random((4, len(rows), 1, 1), np.float32)
     radius = SIDE * (0.1 + 0.25 * radius)
-    away = radius + SIDE * (0.02 + 0.35 * gap)
-    x, y = places[rows].T[..., None, None] + away * [np.cos(6.28 * angle), np.sin(6.28 * angle)]
-    inside = radius - np.hypot(_PIXELS.astype("f4") - x, _PIXELS.astype("f4")[:, None] - y)
-    greys[rows] += np.clip(inside / 4, 0, 0.4 + strength).clip(0, 1) * (others - greys[rows])
+    away = (radius + SIDE * (0.02 + 0.35 * gap)) * np.exp(2j * np.pi * angle)
+    centres, radius = as_complex(places[rows])[:, None, None] + away, radius - 2
+    masks = soft_masks(SIDE, centres, radius * (1 + 1j), radius / 4)
+    paste(greys, rows, others, np.minimum(masks, 0.4 + strength))
     return greys

@@ -9,14 +9,13 @@ from ...runtime.blueprint import Blueprint
 from ...runtime.records import Array
 from ...runtime.refiner import JUDGED, PER_PASS, FrozenRefiner
 from ..config.settings import RefinerSettings
-from ..finder.fitting import FinderModule, fit
+from ..lightning.convnets import MuonModule, fit
 from ..lightning.trainer import StageTrainer
 from ..samples.source import SampleSource
 from .calibration import calibrated, mean_error, trusted
 from .network import PatchNetwork, patch_loss
 from .patches import Patches, Variation
-from .reach import patch_steps, usual_error
-from .trials import Trials
+from .trials import Trials, patch_steps, usual_error
 
 _NEAR = 3.0  # usual errors: how close to its true place a point must be, for its likelihood
 _NEAR_LIMB = 0.07  # box sizes: and the least that is asked of a roaming specimen's
@@ -45,7 +44,7 @@ def with_refiner(
         source, trainer, settings, steps, length, max(_NEAR * usual, _NEAR_LIMB * plan.roams)
     )
     frozen = trusted(frozen, blueprint, trials)
-    frozen = broadcast(calibrated(frozen, blueprint, trials, plan.for_judge(usual).tolerance))
+    frozen = broadcast(calibrated(frozen, blueprint, trials, plan.for_confidence(usual).tolerance))
     before = float(np.nanmean(trials.plain.errors(trials.plain.fit.shapes)))
     after = mean_error(frozen, blueprint, trials.plain)
     log.record("refiner", {"frozen": 100 * after})
@@ -81,7 +80,7 @@ def _trained(
     plan, variation = source.plan, variation_for(source)
     memory = plan.data.memory_gb * 1e9 / source.hardware.size / 2
     training, validation = (
-        Patches(scenes.tiles.labelled, plan, steps, variation, memory)
+        Patches(scenes.crops.labelled, plan, steps, variation, memory)
         for scenes in (source.training, source.validation)
     )
     source.seed_torch("refiner")
@@ -92,7 +91,7 @@ def _trained(
         random = np.random.default_rng(source.key("refiner start"))
         greys = training.vary(training.draw(random, 256), random)["greys"]
         network.start_from(earlier, torch.from_numpy(greys))
-    module = FinderModule(network, patch_loss, [{"lr": settings.learning_rate}], "refiner")
+    module = MuonModule(network, patch_loss, [{"lr": settings.learning_rate}], "refiner")
     batch = max(2, settings.batch // source.hardware.size)
     typical = fit(module, (training, validation), length, batch, trainer, plan.seed)
     shapes = (JUDGED + PER_PASS * len(steps), 3), (steps.shape[1], 3), (3,)

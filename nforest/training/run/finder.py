@@ -2,19 +2,23 @@
 
 import contextlib
 import dataclasses
+import hashlib
+import json
 import time
+from collections.abc import Iterator
 from typing import Any
 
-from ...data.dataset import Dataset, as_region
-from ...data.formats.source import Options
-from ...data.reading import read_dataset
+from ...data.dataset import Dataset, joined_terms
+from ...data.writing import files_of
+from ...runtime.atomic import StrPath
 from ...runtime.blueprint import Blueprint
+from ...runtime.finder import FrozenFinder
 from ...runtime.finding import Finder
 from ..config.hardware import Hardware
-from ..config.settings import DataSettings, Settings
+from ..config.settings import Settings
 from ..finder.labels import from_boxes, from_shapes
 from ..finder.training import FinderTraining
-from ..labels.reading import LabelSource, listed
+from ..labels.reading import LabelSource, read_boxes
 from ..lightning.log import TrainingLog
 from ..lightning.trainer import Attachments, StageTrainer
 from ..samples.source import SampleSource
@@ -38,13 +42,20 @@ def with_finder(
         initial = inputs.initial.blueprint
         return dataclasses.replace(blueprint, finder=initial.finder, framing=initial.framing)
     labels, framing = from_shapes(dataset, blueprint.cascade.mean, inputs.any_heading)
-    labels.held_out = set(source.validation.tiles.labelled.dataset.by_image())
+    labels.held_out = set(source.validation.crops.labelled.dataset.by_image())
     labels.load(inputs.settings.data.memory_gb * 1e9)
     finder = FinderTraining(labels, inputs.settings, trainer, source.plan.model.steps).run()
     if blueprint.roams:
         evidence = dataclasses.replace(finder.evidence, landmarks=_FIT_WEIGHT)
         finder = dataclasses.replace(finder, evidence=evidence)
-    return dataclasses.replace(blueprint, finder=finder, framing=framing)
+    return dataclasses.replace(
+        blueprint, finder=_with_terms(finder, inputs.terms()), framing=framing
+    )
+
+
+def _with_terms(finder: FrozenFinder, terms: str | None) -> FrozenFinder:
+    """A finder has its own copy, as it can be saved without its model."""
+    return dataclasses.replace(finder, info=finder.info | {"terms": terms}) if terms else finder
 
 
 class BoxInputs:
@@ -56,35 +67,38 @@ class BoxInputs:
         if given := [name for name, value in unused.items() if value]:
             raise ValueError(f"{given[0]} is for landmarks: drop it, or drop finder.train=only")
         self.settings, self.hardware = settings, hardware
-        self.labels = from_boxes([_boxes(source, data) for source in listed(labels)])
+        self._boxes = boxes = read_boxes(labels, data)
+        self.labels, self.terms = from_boxes(boxes), joined_terms([settings.terms, boxes.terms])
+        if not data.validation:
+            self.labels.held_out = boxes.splits.get("val", ())
         if sum(len(photo.specimens) > 0 for photo in self.labels.photos.values()) < 2:
             raise ValueError("a finder needs boxes in at least 2 photos: label more")
         self.labels.load(data.memory_gb * 1e9)
-        self._digest = self.labels.digest()
 
     def digest(self) -> str:
-        return self._digest
+        return self.labels.digest()
 
+    def details(self) -> str:
+        held_out = [path in self.labels.held_out for path in self.labels.photos]
+        return hashlib.sha256(json.dumps([held_out, self.terms]).encode()).hexdigest()
 
-def _boxes(source: Any, settings: DataSettings) -> Dataset:
-    if isinstance(source, Dataset):
-        return dataclasses.replace(source, regions=[*map(as_region, source), *source.regions])
-    names = {"format", *(field.name for field in dataclasses.fields(Options))}
-    options = {name: value for name, value in vars(settings).items() if name in names}
-    return read_dataset(str(source), boxes_only=True, **options)
+    def files(self) -> Iterator[StrPath | None]:
+        return files_of(self._boxes)
 
 
 def finder_alone(inputs: BoxInputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
     """Train and save it. In the metrics, `error` is the percentage of specimens that it missed."""
     began, settings, hardware = time.monotonic(), inputs.settings, inputs.hardware
-    with contextlib.closing(TrainingLog(folder.path, hardware, attachments.loggers)) as log:
+    with contextlib.closing(
+        TrainingLog(folder.path, hardware, attachments.loggers, folder.home)
+    ) as log:
         log.checkpoints.mkdir(parents=True, exist_ok=True)
         log.say(f"{len(inputs.labels.specimens)} boxes in {len(inputs.labels.photos)} photos")
         trainer = StageTrainer(hardware, log, attachments, settings.seed)
         frozen = FinderTraining(inputs.labels, settings, trainer, settings.model.steps).run()
-    info: dict[str, Any] = frozen.info | ({"terms": settings.terms} if settings.terms else {})
+    info: dict[str, Any] = frozen.info
     if hardware.writes:
-        Finder(dataclasses.replace(frozen, info=info)).save(folder.model)
+        Finder(_with_terms(frozen, inputs.terms)).save(folder.model)
     metrics = {"finder": info["validation"], "error": 100 - info["validation"]["recall"]}
     return metrics | {
         "seconds": round(time.monotonic() - began, 1),

@@ -17,7 +17,7 @@ from ...runtime.atomic import write_text
 from ...runtime.model import Model
 from ...runtime.records import Array
 from ..cascade.loop import train_cascade
-from ..config.hardware import Hardware
+from ..config.hardware import Hardware, quiet_lightning, torch_to_ourselves
 from ..config.settings import Settings
 from ..labels.reading import LabelSource
 from ..lightning.log import TrainingLog
@@ -26,9 +26,8 @@ from ..refiner.training import with_refiner
 from ..samples.source import SampleSource
 from .finder import BoxInputs, finder_alone, with_finder
 from .folder import RunFolder
-from .format_1 import as_released
 from .inputs import Inputs
-from .process import quiet_lightning, torch_to_ourselves
+from .migrations import as_released
 
 _FINDER_HEADLINE = (
     "finder: by itself, at a score of 0.5, {recall} % found in {photos} validation photos, "
@@ -40,45 +39,53 @@ def run(
     settings: Settings, output: Path, labels: LabelSource, attachments: Attachments
 ) -> dict[str, Any]:
     """Train what the folder `output` lacks. Returns what its metrics.json holds."""
-    folder, reuse = RunFolder(output), (settings.resume, settings.overwrite)
-    attachments = attachments.with_settings(settings.trainer)
+    home, attachments = RunFolder(output), attachments.with_settings(settings.trainer)
     with quiet_lightning(), contextlib.ExitStack() as stack:
         hardware = Hardware(settings.trainer)
-        hardware.on_first(lambda: folder.refuse_reuse(*reuse))
-        if settings.resume and (saved := folder.format_1_settings()):
-            kept = as_released(settings, saved)
+        hardware.on_first(lambda: home.check(settings))
+        if settings.resume and (record := home.for_run(settings).record()):
+            kept = as_released(settings, record)
             if kept and hardware.writes:
                 print(f"this older run keeps its own {', '.join(kept)}", file=sys.stderr)
         kind = BoxInputs if settings.finder.train == "only" else Inputs
-        inputs, config = kind(settings, labels, hardware), dataclasses.asdict(settings)
-        hardware.on_first(
-            lambda: stack.enter_context(folder.claim(config, inputs.digest(), *reuse))
-        )
-        if settings.resume:
-            folder.check_same(config, inputs.digest())
-        if hardware.broadcast(folder.metrics.exists()):
-            return dict(json.loads(folder.metrics.read_text()))
-        for logger in attachments.loggers:
-            logger.log_hyperparams(config)
-        with torch_to_ourselves(hardware):
-            if isinstance(inputs, BoxInputs):
-                metrics = finder_alone(inputs, folder, attachments)
-            else:
-                metrics = _measured(inputs, folder, attachments)
-        if hardware.writes:
-            write_text(folder.metrics, json.dumps(metrics, indent=1))
-            if (
-                "within" in metrics.get("test", ())
-                and len(metrics["test"]["by_landmark"]) <= LISTED
-            ):
-                print(f"each landmark in the test:\n{landmark_table(metrics['test'])}")
-            for name in ("validation", "cross_validation", "test"):
-                if name in metrics:
-                    print(f"{name.replace('_', '-')}: {scoring.headline(metrics[name])}")
-            if "finder" in metrics:
-                print(_FINDER_HEADLINE.format(**metrics["finder"]))
-            print(f"wrote {folder.model}")
+        inputs = kind(settings, labels, hardware)
+        digests = {"data": inputs.digest(), "details": inputs.details()}
+        hardware.on_first(lambda: stack.enter_context(home.claim(settings, inputs.files())))
+        folder = hardware.broadcast(home.for_run(settings))
+        enter = folder.check_same if settings.resume else folder.begin
+        hardware.on_first(lambda: enter(settings, digests))
+        if hardware.broadcast(folder.metrics.exists() and folder.model.exists()):
+            metrics = _tested_again(inputs, folder)
+        else:
+            for logger in attachments.loggers:
+                logger.log_hyperparams(dataclasses.asdict(settings))
+            train: Any = finder_alone if isinstance(inputs, BoxInputs) else _measured
+            with torch_to_ourselves(hardware):
+                metrics = train(inputs, folder, attachments)
+        hardware.on_first(lambda: _finish(folder, metrics))
         return metrics
+
+
+def _tested_again(inputs: Inputs | BoxInputs, folder: RunFolder) -> dict[str, Any]:
+    """A finished run's metrics. No digest covers the test labels, which may have been corrected."""
+    metrics: dict[str, Any] = json.loads(folder.metrics.read_text())
+    if isinstance(inputs, Inputs) and inputs.test:
+        metrics["test"] = inputs.score_test(load(folder.model), inputs.test).summary()
+    return inputs.hardware.broadcast(metrics)  # so that all have read it before its files move
+
+
+def _finish(folder: RunFolder, metrics: dict[str, Any]) -> None:
+    write_text(folder.metrics, json.dumps(metrics, indent=1))
+    folder.finish()
+    test = metrics.get("test", {})
+    if "within" in test and len(test["by_landmark"]) <= LISTED:
+        print(f"each landmark in the test:\n{landmark_table(test)}")
+    for name in ("validation", "cross_validation", "test"):
+        if name in metrics:
+            print(f"{name.replace('_', '-')}: {scoring.headline(metrics[name])}")
+    if "finder" in metrics:
+        print(_FINDER_HEADLINE.format(**metrics["finder"]))
+    print(f"wrote {folder.home / folder.model.name}")
 
 
 def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
@@ -98,7 +105,7 @@ def _measured(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> di
 def _cross_validate(inputs: Inputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
     scores = []
     for fold in range(inputs.settings.data.folds):
-        own, rows = RunFolder(folder.path / "folds" / str(fold + 1)), inputs.folds != fold
+        own, rows = folder.fold(fold + 1), inputs.folds != fold
         model = _model(inputs, own, attachments, np.flatnonzero(rows), f"fold {fold + 1}: ")
         scores.append(inputs.score(model, inputs.dataset.take(np.flatnonzero(~rows))))
     if inputs.hardware.writes:
@@ -118,7 +125,9 @@ def _model(
     hardware = inputs.hardware
     if hardware.broadcast(folder.model.exists()):
         return load(folder.model)
-    log = TrainingLog(folder.path, hardware, attachments.loggers if rows is None else [])
+    log = TrainingLog(
+        folder.path, hardware, attachments.loggers if rows is None else [], folder.home
+    )
     log.checkpoints.mkdir(parents=True, exist_ok=True)
     method = inputs.method(rows, folder.path)
     with contextlib.closing(method.source) as source, contextlib.closing(log):
@@ -131,7 +140,7 @@ def _model(
         if rows is None or blueprint.roams:  # other folds are scored from their boxes
             dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
             blueprint = with_finder(blueprint, inputs, dataset, source, trainer)
-    scores = inputs.score(from_blueprint(blueprint), source.validation.tiles.labelled.dataset)
+    scores = inputs.score(from_blueprint(blueprint), source.validation.crops.labelled.dataset)
     brief = {key: value for key, value in scores.summary().items() if key != "by_landmark"}
     info = blueprint.info | {"validation": brief}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}
@@ -145,7 +154,7 @@ def _introduction(source: SampleSource) -> str:
     scheme, plan = source.shapes.dataset.scheme, source.plan
     starts = "from whole photos" if plan.whole_photo else "from boxes"
     facts = [
-        f"{len(source.shapes)} training and {len(source.validation.tiles)} validation samples",
+        f"{len(source.shapes)} training and {len(source.validation.crops)} validation samples",
         f"{len(scheme)} landmarks (scheme: {scheme.name})",
         "mirrored" if scheme.mirror else "not mirrored",
         "from a finder's frames" if plan.roams else starts,

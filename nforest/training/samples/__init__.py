@@ -1,1 +1,1 @@
-"""Samples: photos cut into tiles, drawn as scenes, passed through frozen stages, and buffered."""
+"""A stage's samples: augmented crops, passed through the frozen stages, and buffered."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import torch
 from torch import Tensor
 
-from .random import Key, seed_from
+from ..augment.random import Key, seed_from
 
 Batch = dict[str, Tensor]
 Draw = Callable[[Key, int], Batch]  # from a key and a count to that many samples

@@ -1,15 +1,17 @@
-"""Run the frozen stages on scenes, and see what the next stage will see."""
+"""Run the frozen stages on augmented crops, and see the shapes as the next stage will."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ... import kinds
+from ...native import stages_for
 from ...runtime.cascade import Cascade
 from ...runtime.descriptor import Descriptor
+from ...runtime.frames import fit_frame
 from ...runtime.records import Array
-from .scenes import Scenes
+from ..augment.crops import Scenes
+from .buffer import Batch
 
 
 class Estimates(NamedTuple):
@@ -24,7 +26,7 @@ class FrozenStages:
 
     def __init__(self, cascade: Cascade) -> None:
         self.cascade = cascade
-        self.engine = kinds.resolve(cascade.variant, "engine")(cascade)
+        self.engine = stages_for(cascade)
 
     def run(self, scenes: Scenes) -> Estimates:
         if not self.cascade.stages:
@@ -48,3 +50,26 @@ def _images_of(scenes: Scenes) -> list[Array]:
 
 def _to_array(shapes: Tensor) -> Array:
     return shapes.resolve_conj().cpu().numpy().astype(complex)
+
+
+def in_frame(mean: Tensor, shapes: Tensor, scenes: Scenes) -> Batch:
+    """Samples as a stage meets them, in the frames of their current `shapes`.
+
+    `local` and `target` (B, L, 2) are the current and the true shape, `departure` (B, 2L) is the
+    current one less the mean, and `weights` (B, L) turn distances into box sizes.
+    """
+    centres, axes = fit_frame(mean, shapes)
+    local, target = (shapes - centres) / axes, (scenes.truth - centres) / axes
+    return {
+        "departure": torch.view_as_real(local - mean).flatten(1),
+        "local": torch.view_as_real(local),
+        "target": torch.view_as_real(target),
+        "weights": scenes.weights * axes.abs() / scenes.zoom,
+    }
+
+
+def moved(local: Tensor, moves: Tensor) -> Tensor:
+    """Shapes (..., L, 2) after moves (..., 4 + 2L), as `runtime.stage.moved` applies them."""
+    steps = torch.view_as_complex(moves.float().unflatten(-1, (-1, 2)))
+    turn, shift, offsets = steps[..., :1], steps[..., 1:2], steps[..., 2:]
+    return torch.view_as_real((1 + turn) * (torch.view_as_complex(local) + offsets) + shift)

@@ -1,4 +1,4 @@
-"""Samples for the next stage: fresh scenes, passed through the frozen stages before it."""
+"""Samples for the next stage: augmented crops, passed through the frozen stages before it."""
 
 import copy
 import dataclasses
@@ -10,11 +10,10 @@ from torch import Tensor
 from ...runtime.cascade import Cascade
 from ...runtime.descriptor import Descriptor
 from ...runtime.frames import fit_frame
+from ..augment.crops import Scenes
+from ..augment.random import Key, KeyedRandom
 from .buffer import Batch, join
-from .frozen import Estimates
-from .local import in_frame
-from .random import Key, KeyedRandom
-from .scenes import Scenes
+from .frozen import Estimates, in_frame
 from .source import SampleSource
 
 _TEACHER_SHARE = 0.5
@@ -31,28 +30,28 @@ class StageSampler:
 
     def __init__(self, source: SampleSource, cascade: Cascade, descriptor: Descriptor) -> None:
         self.source, self.cascade, self.descriptor = source, cascade, descriptor
-        self.mean, self.frozen, self._generator = (
+        self.mean, self.frozen, self._augmenter = (
             source.mean,
             source.frozen(cascade),
             source.training,
         )
-        self._zoom = min(source.training.tiles.zoom, 2.4 * max(descriptor.zoom, 20))
+        self._zoom = min(source.training.crops.zoom, 2.4 * max(descriptor.zoom, 20))
         self._reach = cascade.reach * (1.3 if descriptor.zoom < 36 else 1.0)
 
     def held_out(self) -> Self:
         """The same sampler, on the validation photos."""
         other = copy.copy(self)
-        other._generator, other.among = self.source.validation, None
+        other._augmenter, other.among = self.source.validation, None
         return other
 
     def alter(self, **settings: Any) -> None:
         """Draw the training scenes with some other `augment` settings."""
-        self._generator = copy.copy(self._generator)
-        self._generator.settings = dataclasses.replace(self._generator.settings, **settings)
+        self._augmenter = copy.copy(self._augmenter)
+        self._augmenter.settings = dataclasses.replace(self._augmenter.settings, **settings)
 
     def scenes(self, key: Key, count: int) -> Scenes:
-        """`count` starts in augmented scenes, at a resolution that suits the descriptor."""
-        return self._generator.draw(key, count, self._zoom, self._reach, self.among)
+        """`count` starts in augmented crops, at a resolution that suits the descriptor."""
+        return self._augmenter.draw(key, count, self._zoom, self._reach, self.among)
 
     def estimates(self, key: Key, scenes: Scenes) -> Estimates:
         """Where the frozen stages leave each shape, made as wrong as on unseen photos.

@@ -9,19 +9,18 @@ import numpy as np
 import torch
 
 from ...runtime.cascade import Cascade
+from ..augment.crops import CropStore, ValidationCrops
+from ..augment.pipeline import Augmenter
+from ..augment.random import Key, named_key, seed_from
 from ..config.hardware import Hardware
 from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
 from .buffer import Batch, Draw, SampleBuffer, join, sample_bytes
 from .frozen import FrozenStages
-from .on_device.frozen import TorchFrozenStages, working_bytes
-from .random import Key, named_key, seed_from
-from .scenes import SceneGenerator
-from .tiles import TileStore
-from .validation import ValidationScenes
+from .on_device import TorchFrozenStages, working_bytes
 
-_CHUNK_PIXELS = 1 << 23  # of the scenes that one CPU thread holds at a time
-_CHUNK_SCENES = 2048
+_CHUNK_PIXELS = 1 << 23  # of the crops that one CPU thread holds at a time
+_CHUNK_CROPS = 2048
 _GPU_SHARE = 0.3  # of a GPU's free memory for drawing a chunk, and again for a buffer
 
 
@@ -29,7 +28,7 @@ class SampleSource:
     """Draws samples for any stage of one model, on `device`. That is the CPU where numba draws
     them; Lightning then moves each batch to the device that trains.
 
-    `training` and `validation` generate augmented scenes, and `unaltered` has the validation photos
+    `training` and `validation` augment crops, and `unaltered` has the validation photos
     as they are. A sample depends on nothing but its key.
     """
 
@@ -46,22 +45,22 @@ class SampleSource:
         self.device = torch.device("cpu") if use_numba else hardware.device
         self.mean = torch.as_tensor(plan.mean, dtype=torch.complex64, device=self.device)
         own = self.shapes.take(hardware.shard(len(self.shapes)))
-        stores = (TileStore(part, plan, scratch, hardware.threads) for part in (own, held_out))
+        stores = (CropStore(part, plan, scratch, hardware.threads) for part in (own, held_out))
         self.training, self.validation = (
-            SceneGenerator(store, plan, self.device, use_numba) for store in stores
+            Augmenter(store, plan, self.device, use_numba) for store in stores
         )
-        self.unaltered = ValidationScenes(held_out, plan, self.device)
+        self.unaltered = ValidationCrops(held_out, plan, self.device)
         self._memory = plan.data.memory_gb * 1e9 / hardware.size
-        scenes = _CHUNK_PIXELS / self.training.tiles.side**2
+        count = _CHUNK_PIXELS / self.training.crops.side**2
         if self.device.type == "cuda":
             room = _GPU_SHARE * torch.cuda.mem_get_info(self.device)[0]
             self._memory = min(self._memory, room)
-            scenes = 2 ** np.floor(np.log2(room / working_bytes(plan)))  # steady from run to run
-        self.chunk = plan.augment.starts * max(2, min(int(scenes), _CHUNK_SCENES))
+            count = 2 ** np.floor(np.log2(room / working_bytes(plan)))  # steady from run to run
+        self.chunk = plan.augment.starts * max(2, min(int(count), _CHUNK_CROPS))
 
     def close(self) -> None:
-        self.training.tiles.close()
-        self.validation.tiles.close()
+        self.training.crops.close()
+        self.validation.crops.close()
 
     def key(self, name: str) -> Key:
         """The run's key for a named use of randomness."""

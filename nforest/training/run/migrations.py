@@ -1,0 +1,89 @@
+"""Read run folders of earlier formats, and let them go on under the commands that began them."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from ..config.compose import compose_settings
+from ..config.settings import Settings, StageSettings
+
+FORMAT = 3
+# The settings that format 2 added, with the values by which a run of format 1 behaved.
+_ADDED = {
+    "finder.train": False,
+    "refiner.train": False,
+    "data.close_frames": 0,
+    "trainer.precision": "32-true",
+    "augment.occluders": "squares",
+    "augment.marks_hidden": False,
+    "model.judge.anchors": None,
+    "model.judge.sparsity": None,
+    "model.judge.tree_share": 1.0,
+    "model.selecting": 0.08,
+}
+# The presets of the papers' forms and of CCL have other values for these today.
+_REVISED = """model.stages model.judge.effort model.steps model.reuse model.tree_dropout
+model.landmark_dropout model.held_out"""
+
+
+def upgraded(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """What the `folder`'s run.json would hold today. Its `format` stays the one that wrote it."""
+    if record["format"] > FORMAT:
+        raise ValueError(f"{folder} has format version {record['format']}: upgrade nforest")
+    saved = record["settings"]
+    if record["format"] < 2:
+        saved |= _ADDED
+        if saved.get("data.mirror") == "auto":
+            saved["data.mirror"] = "scheme"  # which is all that auto then meant
+    if record["format"] < 3:
+        record["details"] = None
+        for stage in saved.get("model.stages", []):
+            stage |= {"anchors": None, "sparsity": None, "tree_share": 1.0} | stage
+        saved |= {key: "face68" for key in ("init", "model.teacher") if saved.get(key) == "shipped"}
+        if (config := folder / "config.yaml").is_file():
+            data: Any = OmegaConf.to_container(OmegaConf.load(config).data)
+            saved |= {f"data.{key}": data.get(key) for key in ("scale", "unit", "within")}
+    return record
+
+
+def as_released(settings: Settings, record: dict[str, Any]) -> list[str]:
+    """Give `settings` the meaning that they had when the run began. Returns those that it keeps."""
+    saved, kept = record["settings"], []
+    for owner, key in ((settings, "init"), (settings.model, "model.teacher")):
+        if record["format"] < 3 and (_get(settings, key), saved.get(key)) == ("shipped", "face68"):
+            setattr(owner, key.removeprefix("model."), "face68")
+            kept.append(f"{key}=face68")
+    return kept + (_as_format_1(settings, saved) if record["format"] == 1 else [])
+
+
+def _as_format_1(settings: Settings, saved: dict[str, Any]) -> list[str]:
+    for part in (settings.finder, settings.refiner):
+        if part.train == "auto":
+            part.train = False
+    if settings.data.mirror == "auto":
+        settings.data.mirror = "scheme"
+    settings.data.close_frames = 0
+    model = settings.model
+    if model.kind == "ccl_paper":
+        model.posed = True  # its finished stages know these domains
+        model.followed = model.negatives = 0.0
+    name = "gnf_paper" if model.kind == "gnf" and model.leaves == "constant" else model.kind
+    if name not in ("gnf_paper", "ccl", "ccl_paper") or model.kind != saved["model.kind"]:
+        return []
+    without_qpth = ["model.qp_steps=0"] * ("ccl" in name)
+    preset = compose_settings([f"model={name}", *without_qpth], "none", None)
+    untouched = [k for k in _REVISED.split() if k in saved and _get(settings, k) == _get(preset, k)]
+    kept = [key for key in untouched if _get(settings, key) != saved[key]]
+    for key in kept:
+        *path, field = key.split(".")
+        value = [StageSettings(**s) for s in saved[key]] if field == "stages" else saved[key]
+        setattr(functools.reduce(getattr, path, settings), field, value)
+    return kept
+
+
+def _get(settings: Settings, key: str) -> Any:
+    """A setting by its dotted name, as a run records it."""
+    return functools.reduce(dict.__getitem__, key.split("."), dataclasses.asdict(settings))

@@ -1,1 +1,0 @@
-"""Batched torch twins of the runtime, which draw training samples on a GPU."""
