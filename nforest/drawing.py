@@ -75,7 +75,7 @@ def _shapes(found: Any) -> Iterator[tuple[Array, list[Array]]]:
 
 def _links(group: Any, closed: bool) -> Array:
     """(2, n) the landmarks at the two ends of each line along a group."""
-    return np.stack([group, np.roll(group, -1)])[:, : None if closed else -1]
+    return np.array([group, [*group[1:], group[0]]])[:, : None if closed else -1]
 
 
 def _draw_shape(canvas: Array, shape: Array, lines: list[Array], colour: Colour) -> None:
@@ -111,7 +111,7 @@ def _strokes(
     reach = float(abs(runs).max()) / 2 + radius + 0.5
     down, across = np.indices([int(2 * reach) + 1] * 2, np.float32).reshape(2, -1)
     corners = np.ceil(as_points(starts + runs / 2) - reach)  # of a window round each line
-    lines = np.c_[as_points(starts) - corners, as_points(runs)].astype(np.float32)
+    lines = np.hstack([as_points(starts) - corners, as_points(runs)]).astype(np.float32)
     paint, count = canvas.reshape(-1, 3), max(1, _BATCH // len(down))
     for first in range(0, len(starts), count):
         x0, y0, dx, dy = lines[first : first + count].T[..., None]

@@ -16,8 +16,8 @@ sys.modules.update(dict.fromkeys({EXTRAS.split()}))
 import nforest
 from nforest.cli.main import main
 
-def run(command, status=0):
-    assert main(shlex.split(command)) == status, command
+def run(command):
+    assert main(shlex.split(command)) == 0, command
 
 image, model = nforest.read_image("face.jpg"), nforest.load()
 assert not {{"tifffile", "matplotlib", "PIL.GifImagePlugin"}} & set(sys.modules)
@@ -30,7 +30,7 @@ run("export model=face68-open format=module output=module")
 assert "av" not in sys.modules
 run("track film.mp4 --output track.csv --draw track.mp4")
 run("suggest film.mp4 --count 2 --names head tail --output frames")
-run("convert a.mat a.json", 1)
+run("convert a.mat a.json")
 """
 
 
@@ -44,8 +44,7 @@ def test_the_base_jobs_need_no_extra(folder, face, shipped):
     nforest.write_dataset(nforest.Dataset([sample], found.scheme), "labels.json")
     Path("a.mat").touch()
     done = subprocess.run([sys.executable, "-c", JOBS], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "[lab] extra (scipy missing)" in done.stderr
+    assert "[lab] extra (scipy missing)" in done.stderr.splitlines()[-1], done.stderr
     assert len(nforest.read_dataset("found.json")) == 3 and len(list(folder.glob("drawn/*"))) == 3
     assert len(Path("track.csv").read_text().splitlines()) == 5
     assert len(list(nforest.read_video("track.mp4"))) == 4

@@ -56,7 +56,7 @@ class Decoding:
         self.matroska = self.kind.startswith("matroska")
         self.indexed = self.kind.startswith(("mov", "avi"))  # such a file lists its frames
         self._gapless = self.matroska or self.kind == "flv"  # only headers lie between its packets
-        self.rate, self.tick = self._rate(), Fraction(self.stream.time_base)
+        self.rate, self.tick = self._rate(), Fraction(stream.time_base or 1)
         self.period = max(float(1 / (self.rate or USUAL_RATE) / self.tick), 1)  # in ticks
         # A seek is not exact where packets are stamped in the order of storing, as in an AVI file
         self.can_seek = not self.bare  # known after the first frame
