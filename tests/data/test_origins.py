@@ -105,6 +105,17 @@ def test_predictions_are_known_in_files_that_do_not_say(folder, name, text, expe
     assert [(bool(o.teacher), o.unconfirmed) for o in origins_in(name)] == expected
 
 
+@pytest.mark.parametrize("end, confidence", [("", None), (" 0.8", 0.8)])
+def test_yolo_predictions_under_cvats_names_for_splits(folder, end, confidence):
+    Path("a.txt").write_text(f"0 0.5 0.5 0.9 0.9 0.2 0.25 0.75 0 0 0.1{end}")
+    Path("Test.txt").write_text("data/a.jpg")
+    Path("data.yaml").write_text("Test: Test.txt\nkpt_shape: [2, 3]\n")
+    labels = read_dataset("data.yaml")
+    np.testing.assert_allclose(labels[0].points, [[20, 20], [np.nan, np.nan]])
+    assert labels[0].likelihood.tolist() == [0.75, 0.1] and labels[0].confidence == confidence
+    assert labels[0].unconfirmed and list(labels.splits) == ["test"]
+
+
 def test_sleap_predictions_wait_unless_predict_wrote_them(folder):
     write("x.slp", MADE, MADE)
     labels = sleap_io.load_slp("x.slp")

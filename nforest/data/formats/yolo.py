@@ -14,7 +14,9 @@ import numpy as np
 
 from ...runtime.records import Array
 from ..images import READABLE
+from ..origins import Origin
 from ..photo_folders import files_in
+from ..splits import NAMES
 from .numbers import check_count, flagged, number
 from .source import SPLITS, Source
 from .text import read_text, read_yaml
@@ -71,6 +73,8 @@ def read(source: Source) -> None:
     count, sides = _layout(source, config, [line for line in lines if line[2][0] == kind])
     _describe(source, config, kind, count)
     used = {flag for *_, values in lines for flag in values[7::3].tolist()}
+    waiting = all(_is_predicted(values, count, sides) for *_, values in lines)
+    made = Origin(source.maker, unconfirmed=waiting)
     images = {file: _image(source, file) for file in files}
     for split, part in splits.items():
         for file in part:
@@ -80,7 +84,7 @@ def read(source: Source) -> None:
             if values[0] != kind:
                 source.skipped["specimens of other classes"] += 1
             else:
-                _add(source, images[file], values, count, sides, used)
+                _add(source, images[file], values, count, sides, used, made)
     for file in sorted(set(files) - {line[0] for line in lines}):
         source.add_background(images[file])
     if files != [path]:
@@ -105,13 +109,14 @@ def _of_folders(path: Path) -> dict[str, list[Path]]:
 
 def _of_config(source: Source, config: dict[str, Any]) -> dict[str, list[Path]]:
     splits: dict[str, list[Path]] = {}
-    for split in SPLITS:
-        entries = config.get(split) or []
+    keys = [key for key in config if key.lower() in SPLITS]
+    for split in sorted(keys, key=lambda key: NAMES.index(SPLITS[key.lower()])):
+        entries = config[split] or []
         for entry in [entries] if isinstance(entries, str) else entries:
             if place := _place(source.path.parent, config.get("path") or "", entry):
                 splits.setdefault(split, []).extend(_listed(place))
                 source.files += [place] * place.is_file()
-            elif split == "train" and entry not in ("null", "~"):
+            elif split.lower() == "train" and entry not in ("null", "~"):
                 raise ValueError(f"its train folder {entry} is not beside it: correct its path")
             elif entry not in ("null", "~"):
                 source.notes.append(f"{source.path} names {entry} for {split}, which is not there")
@@ -139,7 +144,9 @@ def _listed(place: Path) -> list[Path]:
     files = []
     for line in filter(None, map(str.strip, read_text(place).splitlines())):
         photo = Path(line.replace("\\", "/"))
-        folder = _place(place.parent, "", photo.parent.as_posix()) or photo.parent
+        inner = photo.parent.as_posix()  # CVAT starts it with a needless `data`
+        homes = (inner, re.sub("^data(/|$)", "", inner))
+        folder = next(filter(None, (_place(place.parent, "", x) for x in homes)), photo.parent)
         files.append(_swapped(folder, "images", "labels") / f"{photo.stem}.txt")
     return [file for file in files if file.is_file()]
 
@@ -203,9 +210,27 @@ def _image(source: Source, file: Path) -> Path:
     return source.image(next((name for name in names if source.find(name)), names[0]))
 
 
+def _is_predicted(values: Array, count: int, sides: int) -> bool:
+    """A model writes scores in place of the flags, and may end a line with its box's score."""
+    scores = values[7 : 5 + 3 * count : 3] if sides == 3 else values[:0]
+    if len(values) == 6 + count * sides:
+        scores = np.append(scores, values[-1])
+    return bool(((scores > 0) & (scores < 1)).any())
+
+
 def _add(
-    source: Source, image: Path, values: Array, count: int, sides: int, used: set[float]
+    source: Source,
+    image: Path,
+    values: Array,
+    count: int,
+    sides: int,
+    used: set[float],
+    made: Origin,
 ) -> None:
+    predicted = _is_predicted(values, count, sides)
+    fields: dict[str, Any] = made._asdict() if predicted else {}
+    if predicted and len(values) == 6 + count * sides:
+        values, fields["confidence"] = values[:-1], float(values[-1])
     if len(values) not in (5, 5 + count * sides):
         raise ValueError(
             f"it has {len(values)} numbers, but a class, a box and {count} points "
@@ -215,15 +240,18 @@ def _add(
     if sides == 2:
         absent = (table < 0).any(1) | (table == 0).all(1)
         points = np.where(absent[:, None], np.nan, table)
+    elif predicted and ((table[:, 2] >= 0) & (table[:, 2] <= 1)).all():
+        points = np.where((table[:, :2] == 0).all(1)[:, None], np.nan, table[:, :2])
+        fields["likelihood"] = table[:, 2]
     elif np.isin(table[:, 2], (0, 1, 2)).all():
         points, visible = flagged(table[:, :2], table[:, 2], used, source.options.unlabelled_hidden)
     else:
-        raise ValueError("a point has a flag other than 0, 1 or 2, as predictions do: use labels")
+        raise ValueError("a point has a flag other than 0, 1 or 2")
     if (np.abs(np.r_[values[1:5], points.ravel()] - 0.5) > 1.5).any():
         raise ValueError("its coordinates are not fractions of the photo's width and height")
     size = source.size(image)[::-1]
     box = np.r_[(values[1:3] - values[3:5] / 2) * size, (values[1:3] + values[3:5] / 2) * size]
-    source.add(image, points * size, box, visible=visible)
+    source.add(image, points * size, box, visible=visible, **fields)
 
 
 def _count_unlabelled(source: Source, labelled: set[Path]) -> None:

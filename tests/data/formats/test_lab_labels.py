@@ -162,7 +162,7 @@ def test_yolo_splits_classes_names_and_backgrounds():
     [
         ("kpt_shape: [2, 3]", "0 .5 .5 .2 .2 .4 .4 2", "a.v1.txt, line 1: it has 8 numbers"),
         ("kpt_shape: [2, 2]", "0 50 40 20 20 45 35 55 45", "not fractions"),
-        ("kpt_shape: [1, 3]", "0 .5 .5 .2 .2 .4 .4 0.93", "flag other than"),
+        ("kpt_shape: [1, 3]", "0 .5 .5 .2 .2 .4 .4 3", "flag other than"),
         ("kpt_shape: [2, 2]\nflip_idx: [0, 0]", "0 .5 .5 .2 .2 .4 .4 .6 .6", "flip_idx"),
         ("", "0 .5 .5 .2 .2 .4 .4 .6 .6", "outlines or points"),
         ("kpt_shape: [2, 2", "", "not well-formed YAML"),
