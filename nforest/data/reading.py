@@ -73,8 +73,8 @@ def read_dataset(
         _refuse_empty(one, group, unread, settings.boxes_only)
     dataset = joined([_dataset(source) for source in sources], [str(s.path) for s in sources])
     notes = _counts(sources) + passed_over(others, [file for part in chosen for file in part])
-    notes += dataset.notes + _predicted(sources) + _divided(dataset)
-    dataset = dataclasses.replace(dataset, notes=notes)
+    notes += dataset.notes + _predicted(sources)
+    dataset = _divided(dataclasses.replace(dataset, notes=notes))
     return _recognised(dataset, scheme or sources[0].scheme) if len(dataset) else dataset
 
 
@@ -150,9 +150,15 @@ def _predicted(sources: list[Source]) -> list[str]:
     return [f"{path} holds only predictions: its points are model-labelled" for path in made]
 
 
-def _divided(dataset: Dataset) -> list[str]:
+def _divided(dataset: Dataset) -> Dataset:
+    """Labels that are all of one split were named on purpose, and are not divided."""
+    if not dataset.splits:
+        return dataset
+    first, *others = dataset.splits.values()
+    if not others and all(marked.image_path in first for marked in dataset.marks()):
+        return dataclasses.replace(dataset, splits={})
     counts = ", ".join(f"{len(photos)} in {name}" for name, photos in dataset.splits.items())
-    return [f"read every split ({counts})"] if len(dataset.splits) > 1 else []
+    return dataset.noting(f"read every split ({counts})")
 
 
 def _dataset(source: Source) -> Dataset:

@@ -39,10 +39,6 @@ def for_training(dataset: Dataset) -> tuple[Dataset, Dataset | None]:
 
     YOLO requires a `val`, so many data sets name one folder twice. That divides nothing.
     """
-    if len(dataset.splits) == 1:  # a file of one split was named on purpose, as its folder may be
-        (photos,) = dataset.splits.values()
-        if all(marked.image_path in photos for marked in dataset.marks()):
-            return dataclasses.replace(dataset, splits={}), None
     train, val, test = (dataset.splits.get(name, frozenset()) for name in NAMES)
     if val and val == train:
         dataset, val = (

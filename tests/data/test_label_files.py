@@ -7,6 +7,7 @@ import pytest
 
 from nforest import read_dataset
 from nforest.data.images import write_image
+from nforest.data.splits import for_training
 
 HEADINGS = "scorer,me,me,me,me\nbodyparts,nose,nose,tail,tail\ncoords,x,y,x,y\n"
 
@@ -40,6 +41,13 @@ def test_a_table_at_the_root_is_read_with_the_folders(folder, root, config):
         noses(labels) == [1, 2, 5, 6] and "other points in their own folder: 1" in labels.notes[0]
     )
     assert Path("project", root) in labels.files
+
+
+def test_tables_that_are_named_after_splits(folder):
+    label("CollectedData_train.csv", one=1, two=2)
+    label("CollectedData_test.csv", three=3)
+    assert [noses(part) for part in for_training(read_dataset("project"))] == [[1, 2], [3]]
+    assert not read_dataset("project/CollectedData_test.csv").splits
 
 
 def test_linked_folders_are_read_and_hidden_ones_are_not(folder):

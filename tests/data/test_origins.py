@@ -113,7 +113,7 @@ def test_yolo_predictions_under_cvats_names_for_splits(folder, end, confidence):
     labels = read_dataset("data.yaml")
     np.testing.assert_allclose(labels[0].points, [[20, 20], [np.nan, np.nan]])
     assert labels[0].likelihood.tolist() == [0.75, 0.1] and labels[0].confidence == confidence
-    assert labels[0].unconfirmed and list(labels.splits) == ["test"]
+    assert labels[0].unconfirmed
 
 
 def test_sleap_predictions_wait_unless_predict_wrote_them(folder):

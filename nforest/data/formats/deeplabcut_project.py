@@ -92,7 +92,11 @@ def as_project(folder: Path, sources: list[Source]) -> list[Source]:
         sources = _of_scorer(sources, config.scorer)
         _settle_parts([source for source in sources if source.names], config.parts)
         sources[0].edges = config.edges
-    _once_each(sources)
+    roots = [source for source in sources if (source.path.parent / _FRAMES).is_dir()]
+    _once_each(roots, [source for source in sources if source not in roots])
+    for source in roots if len(roots) > 1 else ():  # such as CollectedData_test.csv
+        for sample in source.samples:
+            source.put_in_split(sample.image_path, source.path.stem.rpartition("_")[2])
     return sources
 
 
@@ -106,17 +110,13 @@ def _inherit_terms(source: Source) -> None:
         source.samples = [Origin.of(s).merged(terms).on(s) for s in source.samples]
 
 
-def _once_each(sources: list[Source]) -> None:
+def _once_each(roots: list[Source], folders: list[Source]) -> None:
     """A table at the root often repeats the folders' frames, which would be taken for two animals.
 
     A folder's own table is the one that DeepLabCut edits, and wins.
     """
-    roots = [source for source in sources if (source.path.parent / _FRAMES).is_dir()]
-    others = (
-        [s for source in sources if source not in roots for s in source.samples] if roots else []
-    )
     shapes: dict[str, set[bytes]] = {}
-    for sample in others:
+    for sample in (sample for source in folders if roots for sample in source.samples):
         shapes.setdefault(os.path.realpath(sample.image_path), set()).add(_rounded(sample))
     for source in roots:
         theirs = [shapes.get(os.path.realpath(sample.image_path)) for sample in source.samples]

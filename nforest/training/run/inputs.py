@@ -59,7 +59,8 @@ class Inputs:
         )
         dataset = _in_their_order(configured(as_read, data), self.initial, self.teacher)
         self.labels = self._prepared(dataset)
-        self.dataset, self.test = self.labels.dataset, None
+        self.dataset = self.labels.dataset
+        self.test: Dataset | None = None
         self.score = self.score_test = Scorer(dataset, data)
         self.dataset.notes.extend(self.score.notes)
         if not data.validation:
@@ -89,7 +90,7 @@ class Inputs:
         labels = prepare(test, boxes, self.hardware.threads)
         splits.refuse_shared(name, "data.train", shared_photos(labels, self.labels))
         self.test, self.score_test = labels.dataset, Scorer(test, data)
-        notes = [*self.test.notes, *self.score_test.notes]
+        notes = [*labels.dataset.notes, *self.score_test.notes]
         self.dataset.notes.extend(f"in {name}, {note}" for note in notes)
 
     def _prepared(self, dataset: Dataset) -> Labels:
