@@ -11,24 +11,20 @@ class Kind:
 
     cascade: str  # the frozen form, a `Cascade` on numpy alone
     method: str  # trains it: a `training.Method`
-    engine: str = "copy:copy"  # makes the numba engine of a cascade, which is its own numpy engine
 
 
 KINDS = {
     "gnf": Kind(
         "nforest.runtime.cascade:GnfCascade",
         "nforest.training:GnfMethod",
-        "nforest.kernels.engine:gnf_engine",
     ),
     "ccl": Kind(
         "ccl.runtime.joined:JoinedCascade",
         "ccl.training.joined:JoinedMethod",
-        "ccl.kernels.joined:JoinedEngine",
     ),
     "ccl_paper": Kind(
         "ccl.runtime.pixel:PixelCascade",
         "ccl.training.pixel:PixelMethod",
-        "ccl.kernels.pixel:PixelEngine",
     ),
 }
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from pathlib import Path
 
-from . import kinds
+from . import kinds, native
 from .runtime import archive
 from .runtime.atomic import StrPath
 from .runtime.blueprint import Blueprint
@@ -16,54 +16,53 @@ from .shipped import DEFAULT, FOLDER, model_file
 
 SHIPPED = FOLDER / f"{DEFAULT}.npz"
 SHIPPED_FINDER = FOLDER / "face-finder.npz"
-BACKENDS = ("numba", "numpy")
+BACKENDS = ("c", "numpy")
 
 
-def load(path: StrPath | None = None, backend: str = "numba") -> Model:
+def load(path: StrPath | None = None, backend: str = "c") -> Model:
     """Load a shipped model by its name, a model file, or a run folder's model.
 
     Args:
-        path: A name from `list_models`, such as "face68-open", or a path. A path that holds a
-            model wins over a name. The default is "face68", which is for research use only, like
-            the 300-W photos that it learned from.
-        backend: "numba", or "numpy", which is slower and compiles nothing.
+        path: A name from `list_models`, such as "face478-open", or a path. A path that holds a
+            model wins over a name. The default is "face68-open", which may be used commercially.
+        backend: "c", or "numpy", which defines the results and is slower.
     """
     _check_backend(backend)
     file = SHIPPED if path is None else model_file(path)
     return from_blueprint(archive.read(file, _blueprint_type), backend, file)
 
 
-def load_finder(path: StrPath | None = None, backend: str = "numba") -> Finder:
+def load_finder(path: StrPath | None = None, backend: str = "c") -> Finder:
     """Load a finder, which gives boxes, rolls and scores with no landmarks.
 
     Args:
         path: A finder's file, or whatever `load` takes. With none, the shipped face finder, which
             may be used commercially.
-        backend: "numba", or "numpy", which is slower and gives the same results.
+        backend: "c", or "numpy", which is slower and gives the same results.
     """
     _check_backend(backend)
     file = SHIPPED_FINDER if path is None else model_file(path)
-    if archive.kind_of(file) == KIND:
+    if path is None or archive.kind_of(file) == KIND:
         frozen = archive.read(file, lambda _: FrozenFinder)
     elif not (frozen := load(file, "numpy").blueprint.finder):
         raise ValueError(f"{file} has no finder: train it again with finder.train=true")
-    return _finder_type(backend)(frozen)
+    return Finder(frozen) if backend == "numpy" else native.finder_for(frozen)
 
 
-def load_either(path: StrPath | None = None, backend: str = "numba") -> Model | Finder:
+def load_either(path: StrPath | None = None, backend: str = "c") -> Model | Finder:
     """A model, or a finder if that is all that the file holds."""
     alone = path is not None and archive.kind_of(model_file(path)) == KIND
     return load_finder(path, backend) if alone else load(path, backend)
 
 
-def from_blueprint(blueprint: Blueprint, backend: str = "numba", path: Path | None = None) -> Model:
+def from_blueprint(blueprint: Blueprint, backend: str = "c", path: Path | None = None) -> Model:
     """A face model that starts from boxes, and has no finder of its own, gets the shipped one."""
     if blueprint.scheme.face and not (blueprint.finder or blueprint.whole_photo):
         framing = face_framing(blueprint.scheme, blueprint.cascade.mean, complex(*blueprint.offset))
         blueprint = dataclasses.replace(blueprint, finder=_face_finder(), framing=framing)
-    if backend != "numba":
+    if backend == "numpy":
         return Model(blueprint, path)
-    return Model(blueprint, path, kinds.resolve(blueprint.kind, "engine"), _finder_type(backend))
+    return Model(blueprint, path, native.engine_for, native.finder_for)
 
 
 @functools.cache
@@ -71,17 +70,11 @@ def _face_finder() -> FrozenFinder:
     return load_finder(backend="numpy").frozen
 
 
-def _finder_type(backend: str) -> type[Finder]:
-    if backend != "numba":
-        return Finder
-    from .kernels.finder import CompiledFinder  # numba is slow to import
-
-    return CompiledFinder
-
-
 def _check_backend(backend: str) -> None:
     if backend not in BACKENDS:
-        raise ValueError(f"backend is {backend!r}: use 'numba' or 'numpy'")
+        raise ValueError(
+            f"backend is {backend!r}: leave it out for 'c', the fast one, or use 'numpy'"
+        )
 
 
 def _blueprint_type(kind: str) -> type:

@@ -20,7 +20,6 @@ _COMMANDS = {
     "teach": "label photos with another model, to train on",
     "info": "describe a model file",
     "compare": "put training runs side by side",
-    "compile": "compile the kernels now, as for a container image",
     "train": "train a model (takes key=value settings)",
     "export": "export a model (takes key=value settings)",
 }

@@ -8,6 +8,7 @@ import numpy as np
 from . import descriptors  # noqa: F401  (a descriptor can be loaded once it is imported)
 from .cascade import Cascade
 from .finder import FrozenFinder
+from .frames import as_complex
 from .framing import Framing
 from .records import OPTIONAL, Array, expect, require
 from .refiner import FrozenRefiner
@@ -77,16 +78,9 @@ class Blueprint:
 
 def place(mean: Array, offset: complex, boxes: Any) -> Array:
     """The mean shape in each x0, y0, x1, y1 box: (N, L) complex."""
-    frames = []
-    for x0, y0, x1, y1 in boxes:
-        size = complex(((x1 - x0) * (y1 - y0)) ** 0.5)
-        frames.append((complex(x0 + x1, y0 + y1) / 2 + size * offset, size))
-    if len(frames) == 1:  # the same values, with no broadcasting to set up
-        centres, sizes = frames[0]
-        placed: Array = (centres + sizes * mean)[None]
-        return placed
-    array = np.array(frames, complex).reshape(-1, 2)
-    return array[:, :1] + array[:, 1:] * mean
+    first, last = as_complex(np.reshape(boxes, (-1, 2, 1, 2))).swapaxes(0, 1)
+    sizes = np.sqrt((last - first).real * (last - first).imag)
+    return np.asarray((first + last) / 2 + sizes * offset + sizes * mean)
 
 
 def whole_photo_box(height: int, width: int) -> list[float]:

@@ -25,7 +25,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """The base of each kind. It is also the numpy engine: see `run` and `describe`.
+    """The base of each kind.
 
     The judge is a stage that looks at the finished shape. Its verdict holds the logit of a good
     fit, then each landmark's log error in box sizes, then each landmark's logit of being visible.
@@ -72,27 +72,47 @@ class Cascade:
         """Run the stages. Returns shapes (N, L) and compositions (N, domains)."""
         raise NotImplementedError
 
-    def run(self, images: Sequence[Array], starts: Array) -> Fit:
-        """Fit start n (complex, in pixels) to image n, an (H, W, C) array."""
-        fits = []
+    def unfitted(self, starts: Array) -> Fit:
+        """Room for the fits from these starts, which become its shapes."""
+        widths = 1 + 2 * len(self.mean) if self.judge else 0, self.domains
+        return Fit(starts, *(np.ones((len(starts), width), np.float32) for width in widths))
+
+    def run(self, images: Sequence[Array], starts: Array, stretch: bool = False) -> Fit:
+        """Fit start n (the mean shape posed, in pixels) to image n, an (H, W, C) array.
+
+        With `stretch`, a dim patch first gets the contrast of an ordinary photo.
+        """
+        fit = self.unfitted(np.array(starts, complex))
         for first in range(0, len(starts), _BATCH):
             batch = slice(first, first + _BATCH)
-            pyramids = self.pyramids(images[batch], starts[batch])
-            shapes, composition = self.align(pyramids, starts[batch])
-            verdicts = np.empty((len(shapes), 0), np.float32)
+            pyramids = self.pyramids(images[batch], starts[batch], stretch)
+            fit.shapes[batch], fit.composition[batch] = self.align(pyramids, starts[batch])
             if self.judge:
-                verdicts = self.judge(pyramids, self.mean, shapes)
-            fits.append((shapes, verdicts, composition))
-        return Fit(*map(np.concatenate, zip(*fits, strict=True)))
+                fit.verdicts[batch] = self.judge(pyramids, self.mean, fit.shapes[batch])
+        return fit
 
     def describe(
         self, images: Sequence[Array], starts: Array, shapes: Array, descriptor: Descriptor
     ) -> Array:
-        """The (N, L, length) descriptors that a stage would see at `shapes`."""
-        return describe(descriptor, self.pyramids(images, starts), self.mean, shapes)
+        """The (N, L, length) descriptors that a stage would see at `shapes`.
 
-    def pyramids(self, images: Sequence[Array], starts: Array) -> list[Pyramid]:
-        return [Pyramid(i, self.window(start)) for i, start in zip(images, starts, strict=True)]
+        With several shapes in each image, (N, S, L), those of NaN give zeros.
+        """
+        pyramids = self.pyramids(images, starts)
+        if shapes.ndim == 2:
+            return describe(descriptor, pyramids, self.mean, shapes)
+        owners, _ = wanted = np.isfinite(shapes[..., 0]).nonzero()
+        seen = describe(descriptor, [pyramids[row] for row in owners], self.mean, shapes[wanted])
+        described = np.zeros((*shapes.shape[:2], *seen.shape[1:]), np.uint8)
+        described[wanted] = seen
+        return described
+
+    def pyramids(
+        self, images: Sequence[Array], starts: Array, stretch: bool = False
+    ) -> list[Pyramid]:
+        return [
+            Pyramid(i, self.window(start), stretch) for i, start in zip(images, starts, strict=True)
+        ]
 
 
 @variant("gnf")

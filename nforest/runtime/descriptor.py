@@ -16,6 +16,7 @@ FARTHEST = 4096.0  # landmarks are read no further than this many canvas pixels 
 class Descriptor:
     """Turns the pixels round each landmark into bytes. One box size spans `zoom` canvas pixels."""
 
+    variant: ClassVar[str]
     features: ClassVar[str] = "nforest.training:Features"  # its side in training
 
     zoom: float

@@ -19,6 +19,7 @@ CROP, VIEW = 40, 24  # the verifier sees a square of CROP pixels, in which a spe
 THERE, SHIFT, GROWTH, ASPECT, UPRIGHT = 0, 1, 3, 5, 6
 SCANNER_OUTPUTS, VERIFIER_OUTPUTS = 5, 7
 PIXELS = 640 * 360  # the most that a search scans in its finest octave, unless a finder needs more
+ALWAYS_FOUND = 68  # the width that a search goes down to in any photo, however many pixels it has
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class FrozenFinder:
     verifier: ConvNet
     aspect: float  # a typical upright box's width over its height
     smallest: float  # the width that a search goes down to by default
-    pixels: int = PIXELS  # unless its finest octave would then be larger than this
+    pixels: int = (
+        PIXELS  # unless its finest octave would then be larger than this: see `usual_step`
+    )
     any_heading: bool = False  # every search tries all four quarter turns
     symmetric: bool = False  # an upright specimen's mirror image is one too
     propose_above: float = -2.0  # the scanner's logit
@@ -65,3 +68,8 @@ class FrozenFinder:
     def step(self, width: float) -> float:
         """The photo's pixels to one of the scanner's, to find specimens from `width` up."""
         return max(0.5, round(4 * width / min(self.aspect, 1) / SPAN) / 4)
+
+    def usual_step(self, height: int, width: int) -> float:
+        """The same for a search with no `smallest`. A large photo's smallest specimens are left out."""
+        affordable = round(4 * math.sqrt(height * width / self.pixels)) / 4
+        return max(self.step(self.smallest), min(affordable, self.step(ALWAYS_FOUND)))

@@ -10,10 +10,11 @@ from .records import Array
 
 BOX_FORMATS = ("xyxy", "xywh")
 _PLAIN = {int, float}
+_ORIENTATION = 0x0112  # the EXIF tag
 
 
 def as_image(image: Any) -> Array:
-    """An (H, W, C) view of an array or a PIL image. Arrays are never copied."""
+    """An (H, W, C) view of an array or a PIL image. A PIL image is turned upright."""
     if not isinstance(image, np.ndarray):
         image = _as_array(image)
     if image.size == 0:
@@ -29,6 +30,8 @@ def as_image(image: Any) -> Array:
         raise ValueError(f"the image has shape {image.shape}; {cure}")
     if image.shape[0] * image.shape[1] > limits.IMAGE_PIXELS:
         raise ValueError(f"the image has over {limits.IMAGE_PIXELS:,} pixels: crop or shrink it")
+    if image.itemsize > 8:  # extended precision differs between processors
+        return image.astype(np.float64)
     checked: Array = image
     return checked
 
@@ -36,17 +39,27 @@ def as_image(image: Any) -> Array:
 def _as_array(image: Any) -> Array:
     if image is None:
         raise TypeError("the image is None, as cv2.imread returns on failure: check its path")
-    if isinstance(image, str | bytes) or hasattr(image, "__fspath__"):
-        raise TypeError("the image is a path or bytes: decode it first, as nforest.read_image does")
+    if (
+        isinstance(image, str | bytes | bytearray)
+        or hasattr(image, "__fspath__")
+        or hasattr(image, "read")
+    ):
+        raise TypeError("the image is a path or bytes: decode it first, with nforest.read_image")
     if getattr(image, "mode", None) in ("P", "PA", "1", "CMYK", "YCbCr", "HSV"):
         image = image.convert("RGB")  # PIL modes whose raw values are not brightness
-    return np.asarray(image)
+    pixels = np.asarray(image)
+    if not hasattr(image, "getexif"):
+        return pixels
+    turn = image.getexif().get(_ORIENTATION)  # asked last, as a decoder that applies it drops it
+    pixels = pixels[:: -1 if turn in (3, 4, 6, 7) else 1, :: -1 if turn in (2, 3, 7, 8) else 1]
+    return pixels.swapaxes(0, 1) if turn in (5, 6, 7, 8) else pixels
 
 
 def as_boxes(boxes: Any, box_format: str, image: Array) -> list[list[float]]:
     """Rows of x0, y0, x1, y1 that overlap the image."""
     if box_format not in BOX_FORMATS:
         raise ValueError(f"box_format is {box_format!r}: use 'xyxy' or 'xywh'")
+    boxes = getattr(boxes, "boxes", getattr(boxes, "box", boxes))  # of an earlier result
     # One box of plain numbers is the usual case, and needs no array.
     numbers = boxes.tolist() if isinstance(boxes, np.ndarray) and boxes.shape == (4,) else boxes
     if type(numbers) in (list, tuple) and len(numbers) == 4 and set(map(type, numbers)) <= _PLAIN:
@@ -116,7 +129,7 @@ def as_starts(points: Any, mean: Array, image: Array) -> Array:
 
     With more than the pose, a fit that starts from a fit would inherit its errors, and drift.
     """
-    array = np.asarray(points, np.float64)
+    array = np.asarray(getattr(points, "points", points), np.float64)
     if array.size == 0:
         return np.empty((0, len(mean)), complex)
     if array.ndim not in (2, 3) or array.shape[-2:] != (len(mean), 2):

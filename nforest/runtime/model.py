@@ -1,7 +1,6 @@
-"""A loaded model: check the input, find, fit, and report."""
+"""A loaded model. It checks what the caller gives, and hands the whole job to an engine."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,55 +9,42 @@ from typing import Any
 
 import numpy as np
 
-from . import archive
+from . import archive, limits
 from .atomic import StrPath
-from .blueprint import Blueprint, place, whole_photo_box
-from .cascade import Cascade, Fit
-from .finding import MIN_SCORE, Finder, check_search, logit
+from .blueprint import Blueprint, whole_photo_box
+from .engine import Engine
+from .finder import FrozenFinder
+from .finding import MIN_SCORE, Finder, Query
 from .frames import as_complex
 from .inputs import as_boxes, as_image, as_starts
 from .records import Array
-from .refining import Refiner
-from .reporter import Reporter
 from .result import Landmarks
-from .search import Engine, search
-from .specimens import NONE, Specimens, distinct, probability
-
-SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
-SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one specimen
 
 
 class Model:
-    """Finds landmarks. It never changes, so threads may share it; it also pickles and copies."""
+    """Finds landmarks. It never changes, so threads may share it; it also pickles and copies.
+
+    Get one from `nforest.load` or `nforest.train`. Its `path` names its file, and its `backend` is
+    "c" or "numpy".
+    """
 
     def __init__(
         self,
         blueprint: Blueprint,
         path: StrPath | None = None,
-        make_engine: Callable[[Cascade], Engine] | None = None,
-        finder_type: type[Finder] = Finder,
+        make_engine: Callable[[Blueprint, Finder | None], Engine] | None = None,
+        finder_type: Callable[[FrozenFinder], Finder] = Finder,
     ) -> None:
         self.blueprint, self.path = blueprint, None if path is None else Path(path)
         self.scheme, self.info = blueprint.scheme, blueprint.info
-        self.kind = blueprint.cascade.variant
-        self.whole_photo = blueprint.whole_photo
-        self._make_engine, self._finder_type = make_engine, finder_type
+        self.kind, self.whole_photo = blueprint.kind, blueprint.whole_photo
         self.finder = finder_type(blueprint.finder) if blueprint.finder else None
-        self.engine = make_engine(blueprint.cascade) if make_engine else blueprint.cascade
-        self.backend = "numpy" if isinstance(self.engine, Cascade) else "numba"
-        self._finds = self.finder is not None and not self.whole_photo
-        self._offset = complex(*blueprint.offset)
-        plain = not (blueprint.mirrored or blueprint.refiner or blueprint.whole_photo)
-        one_box = getattr(self.engine, "one_box", None) if plain else None
-        self._one_box = one_box and one_box(blueprint, self.engine)
-        self._reporter = getattr(self.engine, "reporter", Reporter)(blueprint)
-        self._refiner = None
-        if blueprint.refiner:
-            kind = getattr(self.engine, "refiner", Refiner)
-            self._refiner = kind(blueprint.refiner, blueprint.cascade)
+        self._makers = make_engine, finder_type
+        self._engine = (make_engine or Engine)(blueprint, self.finder)
+        self.backend = self._engine.backend
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.blueprint, self.path, self._make_engine, self._finder_type)
+        return Model, (self.blueprint, self.path, *self._makers)
 
     def __repr__(self) -> str:
         return f"<nforest {self.kind} model of {len(self.scheme)} landmarks, on {self.backend}>"
@@ -86,7 +72,7 @@ class Model:
         Args:
             image: Grey, RGB, BGR or RGBA; uint8, uint16 or floats.
             smallest: The width in pixels to search down to. By default it is the finder's own,
-                28 for faces, and more in a photo of over a megapixel.
+                28 for faces, and more in a photo of over a megapixel, but never over 80.
             most: The most specimens to give.
             min_score: The lowest score to give: by default 0.5, or 0 where there is no finder.
             rotated: Look at every angle, and not only within 45 degrees of upright. It takes four
@@ -100,26 +86,11 @@ class Model:
         """
         if min_score is None:
             min_score = MIN_SCORE if self.finder else 0
-        check_search(smallest, most, min_score, part)
-        pixels, finder, framing = as_image(image), self.finder, self.blueprint.framing
-        if finder is None or framing is None:
+        query, pixels = Query.checked(smallest, most, min_score, rotated, part), as_image(image)
+        if self.finder is None:
             return self._whole(pixels, min_score).take(slice(most))
-        bar, weight = logit(min_score), finder.frozen.evidence.landmarks
-        shapes = None if known is None else self._shapes(known)
-        passed = None if shapes is None else lambda: self._specimens(shapes)
-        likely = finder.search(pixels, smallest, bar - weight * SWAY, rotated, part, passed)
-        if most and len(likely) > most:  # first fit only those that can end among the best
-            contenders = likely.logits >= likely.logits[most - 1] - 2 * weight * SWAY
-            found = self._fit_found(pixels, likely.take(contenders), bar, passed)
-            if len(found) >= most or contenders.all():
-                return found.take(slice(most))
-        found = self._fit_found(pixels, likely, bar, passed)
-        return found if most is None else found.take(slice(most))
-
-    @functools.cached_property
-    def _nothing(self) -> Landmarks:
-        found = self.fit([], np.empty((0, len(self.scheme)), complex))
-        return dataclasses.replace(found, score=np.empty(0, np.float32))
+        found = self._engine.find(pixels, query, None if known is None else self._shapes(known))
+        return found.take(slice(0)) if most == 0 else found
 
     def _whole(self, pixels: Array, min_score: float) -> Landmarks:
         boxes = self._boxes(pixels, None, "xyxy")
@@ -131,40 +102,9 @@ class Model:
         array, count = np.asarray(getattr(points, "points", points), np.float64), len(self.scheme)
         if array.size and (array.shape[-2:] != (count, 2) or not np.isfinite(array).all()):
             raise ValueError(f"known must be finite points of shape (N, {count}, 2)")
+        if array.size > 2 * count * limits.BOXES:
+            raise ValueError(f"known has over {limits.BOXES:,} shapes, which is the limit")
         return as_complex(array.reshape(-1, count, 2))
-
-    def _specimens(self, shapes: Array) -> Specimens:
-        """The frames that a faultless finder would have given for (N, L) shapes."""
-        blueprint = self.blueprint
-        assert blueprint.finder and blueprint.framing
-        centres, axes = blueprint.framing.frames(blueprint.cascade.mean, shapes)
-        aspects = np.full(len(axes), blueprint.finder.aspect)
-        return Specimens(centres, axes, aspects, np.zeros(len(axes)))
-
-    def _fit_found(
-        self, pixels: Array, likely: Specimens, bar: float, known: Callable[[], Specimens] | None
-    ) -> Landmarks:
-        blueprint, calibration = self.blueprint, self.blueprint.calibration
-        assert blueprint.finder and blueprint.framing
-        if not len(likely):
-            return dataclasses.replace(self._nothing)
-        starts = blueprint.framing.starts(blueprint.cascade.mean, likely)
-        posed = not blueprint.roams  # else the finder may have taken a tail for a head
-        fit = self._fitted([pixels] * len(starts), starts, posed)
-        found, confidence = (
-            self._result(fit, [pixels] * len(starts)),
-            fit.verdicts[:, 0] * calibration.slope,
-        )
-        sway = np.minimum(np.maximum(confidence + calibration.intercept, -SWAY), SWAY)
-        logits = likely.logits + blueprint.finder.evidence.landmarks * sway
-        found.score, rows, passed = probability(logits), [0], known() if known else NONE
-        if len(likely) > 1 or len(passed):  # fits from two frames may end on one specimen
-            ended = Specimens.join([passed, self._specimens(fit.shapes)])
-            order = distinct(ended, np.append(np.full(len(passed), np.inf), logits), SAME)
-            rows = [row - len(passed) for row in order if row >= len(passed)]
-        if len(likely) == len(rows) == 1 and logits[0] >= bar:
-            return found
-        return found.take([row for row in rows if logits[row] >= bar])
 
     def predict(
         self, image: Any, boxes: Any = None, *, start: Any = None, box_format: str = "xyxy"
@@ -174,34 +114,30 @@ class Model:
         `image` is grey, RGB, BGR or RGBA; uint8, uint16 or floats. With neither boxes nor a
         start this is `find`, except that a whole-photo model always gives one shape.
         """
-        if boxes is None and start is None and self._finds:
-            return self.find(image)
         pixels = as_image(image)
-        if start is None:
-            rows = self._boxes(pixels, boxes, box_format)
-            if self._one_box and len(rows) == 1 and pixels.dtype.char == "B":
-                return self._result(self._one_box([pixels], rows[0]), [pixels])
-            if self._looks_for_one(pixels, boxes, box_format):
-                return self._best(pixels)
-            starts = place(self.blueprint.cascade.mean, self._offset, rows)
-        elif boxes is None:
+        if start is not None:
+            if boxes is not None:
+                raise ValueError("give boxes or start, not both")
             starts = as_starts(start, self.blueprint.cascade.mean, pixels)
-        else:
-            raise ValueError("give boxes or start, not both")
-        return self.fit([pixels] * len(starts), starts)
+            return self._engine.fit([pixels] * len(starts), starts, False)
+        if self._searches(pixels, boxes, box_format):
+            return self._best(pixels) if self.whole_photo else self.find(pixels)
+        rows = self._boxes(pixels, boxes, box_format)
+        return self._engine.fit_boxes([pixels] * len(rows), rows)
 
-    def _looks_for_one(self, pixels: Array, boxes: Any, box_format: str) -> bool:
-        """Whether a whole-photo model is to find its specimen, as no box says where that is."""
-        if not (self.whole_photo and self.blueprint.roams):
-            return False
-        return self._boxes(pixels, boxes, box_format) == [whole_photo_box(*pixels.shape[:2])]
+    def _searches(self, pixels: Array, boxes: Any, box_format: str) -> bool:
+        """Whether the finder is needed, as no box says where a specimen is."""
+        if not self.whole_photo:
+            return boxes is None and self.finder is not None
+        whole = [whole_photo_box(*pixels.shape[:2])]
+        return self.blueprint.roams and self._boxes(pixels, boxes, box_format) == whole
 
     def _best(self, pixels: Array) -> Landmarks:
         """Exactly one shape, however unlikely it is."""
         for min_score in (None, 0):
             if len(found := self.find(pixels, most=1, min_score=min_score)):
                 return found
-        found = self._fit_boxes([pixels], [whole_photo_box(*pixels.shape[:2])], 1)
+        found = self._engine.fit_boxes([pixels], [whole_photo_box(*pixels.shape[:2])])
         return dataclasses.replace(found, score=np.zeros(1, np.float32))
 
     def predict_batch(
@@ -210,6 +146,12 @@ class Model:
         """One result for each image. `boxes[i]` holds the boxes of `images[i]`, or is None."""
         if not isinstance(threads, int | np.integer) or threads < 1:
             raise ValueError(f"threads is {threads!r}: use a whole number from 1 up")
+        if isinstance(images, np.ndarray) and (
+            images.ndim < 3 or images.shape[-1] <= 4 > images.ndim
+        ):
+            raise ValueError(
+                f"images has shape {images.shape}, like one image: use predict for that"
+            )
         boxes = [None] * len(images) if boxes is None else boxes
         if len(boxes) != len(images):
             raise ValueError(f"{len(images)} images but {len(boxes)} sets of boxes: give one each")
@@ -217,9 +159,7 @@ class Model:
         for index, (image, given) in enumerate(zip(images, boxes, strict=True)):
             try:
                 pixels = as_image(image)
-                if (given is None and self._finds) or self._looks_for_one(
-                    pixels, given, box_format
-                ):
+                if self._searches(pixels, given, box_format):
                     unboxed[index] = pixels
                 else:
                     rows += self._boxes(pixels, given, box_format)
@@ -238,8 +178,7 @@ class Model:
 
     def _fit_boxes(self, owners: list[Array], rows: list[list[float]], threads: int) -> Landmarks:
         def fit(part: slice) -> Landmarks:
-            starts = place(self.blueprint.cascade.mean, self._offset, rows[part])
-            return self.fit(owners[part], starts)
+            return self._engine.fit_boxes(owners[part], rows[part])
 
         if threads == 1 or len(rows) < 2:
             return fit(slice(None))
@@ -256,26 +195,24 @@ class Model:
             "with `nforest train data.train=LABELS finder.train=true`"
         )
 
-    def fit(self, images: list[Array], starts: Array, posed: bool = False) -> Landmarks:
-        """`predict` on checked input: (H, W, C) arrays, and a complex mean shape posed on each.
+    def fit(self, images: Sequence[Any], starts: Array, posed: bool = False) -> Landmarks:
+        """Fit a shape to each of N images, from the pose of each of (N, L) complex shapes.
 
-        If the starts are `posed` well enough, an unsure fit is not tried again at other headings.
+        This is a tracker's step: `predict` takes boxes, and `nforest.train` trains. If the starts
+        are `posed` well enough, an unsure fit is not tried again at other headings.
         """
-        if len(starts) == 0:
-            verdicts = np.empty((0, 1 + 2 * len(self.scheme)), np.float32)
-            composition = np.empty((0, self.blueprint.cascade.domains), np.float32)
-            return self._result(Fit(starts, verdicts, composition), [])
-        return self._result(self._fitted(images, starts, posed), images)
-
-    def _fitted(self, images: list[Array], starts: Array, posed: bool = False) -> Fit:
-        fit = search(self.blueprint, self.engine, images, starts, posed)
-        return self._refiner(images, fit) if self._refiner else fit
-
-    def _result(self, fit: Fit, images: Sequence[Array]) -> Landmarks:
-        found: Landmarks | None = self._reporter(fit, images)
-        if found is None:
-            raise ValueError(f"the model {self.path} gave non-finite points: its file is damaged")
-        return found
+        listed = isinstance(images, list | tuple) and isinstance(starts, np.ndarray)
+        if not (
+            listed and starts.dtype.kind == "c" and starts.shape == (len(images), len(self.scheme))
+        ):
+            raise TypeError(
+                f"fit takes a list of N images and (N, {len(self.scheme)}) complex starting shapes. "
+                "For boxes, use model.predict(image, boxes); to train, use nforest.train"
+            )
+        if starts.size and not abs(starts).max() < limits.COORDINATE:
+            raise ValueError("starts has NaN, infinite or huge values: give every landmark a place")
+        pixels = [as_image(image) for image in images]
+        return self._engine.fit(pixels, starts.astype(complex, copy=False), bool(posed))
 
 
 def _split(found: Landmarks, ends: list[int]) -> list[Landmarks]:

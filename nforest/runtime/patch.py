@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,8 @@ LEVELS = 4
 COARSER_AT = 1.7  # read the next level once samples lie this many pixels apart
 DENSE_STEP = 8  # up to this step, a patch pixel averages every image pixel under it
 TAPS = 16  # beyond it, this many: one in each sixteenth of the rows and of the columns
+DIM, LIT = 48, 192  # a picture whose greys span less than the first is stretched to the second
+FEATURELESS = 3  # unless they span less than this
 TAP_UNITS = 2 * TAPS * TAPS  # to a step, in which `TAP_PLACES` are counted
 
 
@@ -52,9 +55,10 @@ class Window:
 class Pyramid:
     """A patch and its halvings, each made when it is first read."""
 
-    def __init__(self, image: Array, window: Window) -> None:
-        self.window = window
-        self._greys = [crop(image, window)]
+    def __init__(self, image: Array, window: Window, stretch: bool = False) -> None:
+        self.window, patch = window, crop(image, window)
+        levels = Levels.between(int(patch.min()), int(patch.max())) if stretch else Levels()
+        self._greys = [levels(patch)]
         self._paired: dict[int, Array] = {}
 
     def view(self, centre: complex, pixel: complex) -> tuple[Array, complex, complex]:
@@ -171,3 +175,19 @@ def to_bytes(grey: Array) -> Array:
     if span < full / 16 and span > 0:  # too dim for that range: keep its detail
         full = span * 4
     return np.rint(np.minimum((grey - low) * (255 / full), 255)).astype(np.uint8)
+
+
+class Levels(NamedTuple):
+    """Stretches a dim picture: a grey becomes `gain * (grey - black)`."""
+
+    black: int = 0
+    gain: int = 1
+
+    @classmethod
+    def between(cls, black: int, white: int) -> "Levels":
+        return cls(black, LIT // (white - black)) if FEATURELESS <= white - black < DIM else cls()
+
+    def __call__(self, greys: Array) -> Array:
+        if self.gain == 1:
+            return greys
+        return (self.gain * (greys.astype(np.int16) - self.black)).clip(0, 255).astype(np.uint8)

@@ -32,8 +32,6 @@ SANE = 1e8  # pixels: a shape beyond this is left alone
 
 
 class Refiner:
-    """An engine may name a faster subclass as its `refiner`."""
-
     def __init__(self, frozen: FrozenRefiner, cascade: Cascade) -> None:
         self.frozen, self.cascade = frozen, cascade
 

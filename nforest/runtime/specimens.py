@@ -1,7 +1,8 @@
 """What a finder gives: where specimens are, and how to keep each only once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ from .records import Array
 
 INSIDE = 0.45  # of a box's width and height, from its centre
 NEAR, ALIKE = 0.3, 0.7  # in sizes: the gaps between the centres, and the axes, of rival candidates
+
+
+class Specimen(NamedTuple):
+    """One of `Specimens`, from a loop over them or an index."""
+
+    box: Array
+    roll: float
+    score: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,14 @@ class Specimens:
 
     def __len__(self) -> int:
         return len(self.centres)
+
+    def __iter__(self) -> Iterator[Specimen]:
+        return map(Specimen, self.boxes, self.roll.tolist(), self.score.tolist())
+
+    def __getitem__(self, rows: Any) -> "Specimen | Specimens":
+        return (
+            next(iter(self.take([rows]))) if isinstance(rows, int | np.integer) else self.take(rows)
+        )
 
     @property
     def score(self) -> Array:

@@ -5,7 +5,7 @@ ARCH ?= -march=native
 CFLAGS ?= -O3 $(ARCH)
 # Fused products would make the points depend on the processor.
 LANGUAGE := -std=c99 -ffp-contract=off -Wall -Wextra -pedantic
-RUNTIME := nforest.c nforest.h $(wildcard src/*.h)
+RUNTIME := nforest.c nforest.h $(wildcard src/*.h src/*/*.h)
 
 # WebAssembly needs no C library: only ziglang, in one of these Pythons, or clang with its linker.
 -include exporter.mk

@@ -1,0 +1,51 @@
+/* The whole engine, as one text. Each part rests on those before it. */
+
+#include "nforest.h"
+
+#include <float.h>
+#include <limits.h>
+#ifndef NF_FREESTANDING
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#endif
+
+/* clang-format off */
+#include "numbers.h"
+#include "simd/vectors.h"
+#include "frames.h"
+#include "heap.h"
+#include "archive.h"
+#include "matrices.h"
+#include "pixels.h"
+#include "depths.h"
+#include "resampling.h"
+#include "convnet.h"
+#include "projection.h"
+#include "forest.h"
+
+#include "cascade/patch.h"
+#include "cascade/orientations.h"
+#include "cascade/stage.h"
+#include "ccl/simplex.h"
+#include "ccl/composer.h"
+#include "ccl/joined.h"
+#include "ccl/local_features.h"
+#include "ccl/pixel.h"
+#include "cascade/cascade.h"
+#include "cascade/refiner.h"
+
+#include "finder/tiles.h"
+#include "finder/specimens.h"
+#include "finder/finder.h"
+
+#include "spec.h"
+#include "inputs.h"
+#include "engine.h"
+#include "model.h"
+
+#include "tracking/smoothing.h"
+#include "tracking/tracks.h"
+#include "tracking/detections.h"
+#include "tracking/identities.h"
+#include "tracking/tracker.h"

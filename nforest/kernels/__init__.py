@@ -1,1 +1,0 @@
-"""numba twins of the runtime's hot loops. They check no bounds: the runtime's records do."""

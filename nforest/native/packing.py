@@ -1,0 +1,186 @@
+"""Pack a model, or a part of one, in the order in which the C engine reads it.
+
+Everything is little-endian. Arrays keep their types, and their sizes come before them.
+"""
+
+import cmath
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..runtime.blueprint import Blueprint
+from ..runtime.cascade import Cascade
+from ..runtime.convnet import ConvNet, Convolution
+from ..runtime.finder import FrozenFinder
+from ..runtime.forest import GreedyForest
+from ..runtime.orientations import Orientations
+from ..runtime.projection import Projection
+from ..runtime.records import Array
+from ..runtime.refiner import FrozenRefiner
+from ..runtime.scheme import Scheme
+from ..runtime.stage import Stage
+
+SIGNATURE, VERSION = b"nforest\0", 2
+KINDS = ("gnf", "ccl", "ccl_paper")
+Parts = Iterator[bytes]
+
+
+def model_bin(blueprint: Blueprint) -> bytes:
+    """The file of a C export: a model, behind a header with its checksum."""
+    body = model(blueprint)
+    return SIGNATURE + struct.pack("<II", VERSION, zlib.crc32(body)) + body
+
+
+def model(blueprint: Blueprint) -> bytes:
+    return b"".join(_model(blueprint))
+
+
+def stages(cascade: Cascade, refiner: FrozenRefiner | None = None) -> bytes:
+    return b"".join([*_cascade(cascade), *_refiner(refiner)])
+
+
+def finder(frozen: FrozenFinder) -> bytes:
+    evidence = frozen.evidence
+    return (
+        b"".join([*_convnet(frozen.scanner), *_convnet(frozen.verifier)])
+        + _ints(frozen.any_heading, frozen.symmetric)
+        + _reals(frozen.aspect, frozen.smallest, frozen.pixels, frozen.propose_above)
+        + _reals(evidence.scanner, evidence.verifier, evidence.landmarks, evidence.bias)
+    )
+
+
+def descriptor(given: Any, landmarks: int) -> bytes | None:
+    """None for one that C does not have."""
+    variant = vars(type(given)).get("variant")  # a subclass may compute anything
+    if variant == "orientations":
+        anchors = given.watched(landmarks)
+        return _reals(given.zoom) + _ints(given.cells, len(anchors)) + _indices(anchors)
+    if variant == "pixels":
+        return _reals(given.zoom) + _ints(given.length) + _arrays(given.offsets)
+    return None
+
+
+def _ints(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}i", *values)
+
+
+def _reals(*values: float) -> bytes:
+    return struct.pack(f"<{len(values)}d", *values)
+
+
+def _arrays(*arrays: Array) -> bytes:
+    return b"".join(np.asarray(array, array.dtype.newbyteorder("<")).tobytes() for array in arrays)
+
+
+def _indices(values: Any) -> bytes:
+    return _arrays(np.asarray(values, np.int16))
+
+
+def _text(text: str) -> bytes:
+    encoded = text.replace("\0", "\ufffd").encode("utf-8", "backslashreplace")
+    return _ints(len(encoded)) + encoded
+
+
+def _model(blueprint: Blueprint) -> Parts:
+    calibration = blueprint.calibration
+    yield from _cascade(blueprint.cascade)
+    yield _reals(*blueprint.offset) + _ints(blueprint.whole_photo) + _reals(blueprint.retry_below)
+    yield _ints(blueprint.mirrored) + _indices(
+        blueprint.scheme.mirror if blueprint.mirrored else ()
+    )
+    yield _reals(calibration.slope, calibration.intercept) + _arrays(calibration.error_gain)
+    yield _ints(calibration.visibility, blueprint.finder is not None)
+    if blueprint.finder and (framing := blueprint.framing):
+        axis = cmath.rect(framing.scale, framing.roll)
+        yield finder(blueprint.finder) + _reals(framing.x, framing.y, axis.real, axis.imag)
+    yield _ints(blueprint.roams, blueprint.scheme.face)
+    yield from _refiner(blueprint.refiner)
+    yield from _scheme(blueprint.scheme)
+    yield _text(blueprint.terms)
+
+
+def _cascade(cascade: Any) -> Parts:
+    kind, count = vars(type(cascade)).get("variant"), len(cascade.mean)
+    if kind not in KINDS:
+        raise ValueError(f"C does not run {cascade.variant} models: use format=module")
+    exclusion = cascade.domains > 0 and cascade.exclusion
+    yield _ints(KINDS.index(kind), count, len(cascade.stages), cascade.domains, exclusion)
+    yield _ints(cascade.judge is not None) + _reals(cascade.reach, cascade.zoom)
+    yield _arrays(cascade.mean_points, *[cascade.domain_means] if kind == "ccl_paper" else [])
+    for stage in cascade.stages:
+        yield from {"gnf": _stage, "ccl": _joined_stage, "ccl_paper": _pixel_stage}[kind](stage)
+    if cascade.judge:
+        yield from _stage(cascade.judge)
+
+
+def _joined_stage(stage: Any) -> Parts:
+    yield from _stage(stage.shared)
+    yield _composer(stage.composer) + _arrays(stage.experts, stage.expert_scale, stage.expert_bias)
+
+
+def _pixel_stage(stage: Any) -> Parts:
+    forests = stage.forests
+    yield descriptor(forests.pixels, len(forests.nodes)) or b""
+    yield _ints(forests.nodes.shape[1], forests.depth) + _arrays(forests.nodes)
+    yield _arrays(stage.regressors, stage.regressor_scale, stage.regressor_bias, stage.scorer)
+    yield _composer(stage.composer)
+
+
+def _composer(composer: Any) -> bytes:
+    return _ints(composer.quadratic) + _forest(composer.forest)
+
+
+def _stage(stage: Stage) -> Parts:
+    encoder = stage.encoder
+    if type(encoder.descriptor) is not Orientations:
+        raise ValueError("C has no learned descriptors, such as gnf_cnn's: use format=module")
+    yield descriptor(encoder.descriptor, encoder.landmarks) or b""
+    yield _projection(encoder.projection)
+    yield _ints(len(encoder.context)) + _arrays(encoder.modes, encoder.context, encoder.activation)
+    yield _forest(stage.forest) + _arrays(stage.linear, stage.linear_scale, stage.basis)
+
+
+def _projection(projection: Projection) -> bytes:
+    _, slots, block = projection.weights.shape
+    used = (projection.weights.any(2) * np.arange(1, slots + 1)).max(1).astype(np.int32)
+    sparse = _arrays(projection.weights, used) + _indices(projection.units)
+    scales = _arrays(projection.scale, projection.bias)
+    return _ints(block, projection.out_features, slots) + sparse + scales
+
+
+def _forest(forest: GreedyForest) -> bytes:
+    sizes = _ints(len(forest.splits), forest.depth, forest.out_features, forest.leaves.shape[2])
+    trees = _arrays(forest.splits, forest.thresholds, forest.leaves)
+    return sizes + trees + _arrays(forest.scale, forest.bias)
+
+
+def _convnet(network: ConvNet) -> Parts:
+    yield _ints(len(network.layers))
+    yield from map(_layer, network.layers)
+
+
+def _layer(layer: Convolution) -> bytes:
+    sizes = _ints(len(layer.weights), layer.size, layer.stride, layer.padding)
+    return sizes + _arrays(layer.weights, layer.bias, layer.scale)
+
+
+def _refiner(refiner: FrozenRefiner | None) -> Parts:
+    yield _ints(len(refiner.passes) if refiner else 0)
+    if not refiner:
+        return
+    yield from _convnet(ConvNet(refiner.trunk))
+    for one in refiner.passes:
+        for step, head in zip(one.steps, one.heads, strict=True):
+            yield _reals(step) + _layer(head)
+    yield _reals(*(one.trust for one in refiner.passes), refiner.near)
+    yield _arrays(refiner.mix, refiner.offsets, refiner.overall)
+
+
+def _scheme(scheme: Scheme) -> Parts:
+    yield _ints(len(scheme.groups))
+    yield from map(_text, scheme.names)
+    for name, landmarks in scheme.groups.items():
+        yield _text(name) + _ints(len(landmarks)) + _indices(landmarks)

@@ -1,0 +1,190 @@
+"""A model's whole job on numpy, in the order of the work: find, fit, restart, post-process.
+
+This defines what the C engine computes. Its input has been checked by `Model`.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .blueprint import Blueprint, place
+from .cascade import Fit
+from .finding import Finder, Query, logit
+from .frames import as_points, fit_frame
+from .records import Array
+from .refining import Refiner
+from .result import Landmarks
+from .specimens import NONE, Specimens, distinct, probability
+
+SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
+SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one specimen
+
+FAR = 0.35  # a start this far from its fit, in relative size or in radians, was a hard one
+TURNS = (0.6, -0.6)  # radians, for restarts
+HEADINGS = tuple(eighth * math.pi / 4 for eighth in range(1, 8))  # the same, at any heading
+MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
+
+WORST = 8.0  # the largest log error, in box sizes, that is reported
+NEAR = 0.1  # box sizes: how close to its true place a point must be, for its likelihood
+LEAST = 1e-3  # the lowest likelihood inside the photo, so that rounding never gives outside's 0
+DAMAGED = "the model gave non-finite points: its file is damaged"
+
+
+class Engine:
+    backend = "numpy"
+
+    def __init__(self, blueprint: Blueprint, finder: Finder | None) -> None:
+        self.blueprint, self.finder, self.mean = blueprint, finder, blueprint.cascade.mean
+
+    # Finding
+
+    def find(self, pixels: Array, query: Query, known: Array | None) -> Landmarks:
+        """Fit what the finder gives. `known` holds (N, L) shapes to pass over."""
+        assert self.finder
+        bar, sway = logit(query.min_score), self.finder.frozen.evidence.landmarks * SWAY
+        passed, most = NONE if known is None else self._specimens(known), query.most
+        search = query.smallest, bar - sway, query.rotated, query.part
+        likely = self.finder.search(pixels, *search, passed)
+        if most and len(likely) > most:  # first fit only those that can end among the best
+            contenders = likely.logits >= likely.logits[most - 1] - 2 * sway
+            found = self._fit_found(pixels, likely.take(contenders), bar, passed)
+            if len(found) >= most or contenders.all():
+                return found.take(slice(most))
+        return self._fit_found(pixels, likely, bar, passed).take(slice(most))
+
+    def _fit_found(
+        self, pixels: Array, likely: Specimens, bar: float, passed: Specimens
+    ) -> Landmarks:
+        blueprint, images = self.blueprint, [pixels] * len(likely)
+        assert blueprint.finder and blueprint.framing
+        posed = not blueprint.roams  # else the finder may have taken a tail for a head
+        fit = self._fitted(images, blueprint.framing.starts(self.mean, likely), posed)
+        sway = self._confidence_logits(fit).clip(-SWAY, SWAY)
+        logits = likely.logits + blueprint.finder.evidence.landmarks * sway
+        found = self._post_process(fit, images)
+        found.score = probability(logits)
+        ended = Specimens.join([passed, self._specimens(fit.shapes)])  # two may end on one specimen
+        order = distinct(ended, np.append(np.full(len(passed), np.inf), logits), SAME)
+        rows = [row - len(passed) for row in order if row >= len(passed)]
+        return found.take([row for row in rows if logits[row] >= bar])
+
+    def _specimens(self, shapes: Array) -> Specimens:
+        """The frames that a faultless finder would have given for (N, L) shapes."""
+        assert self.blueprint.finder and self.blueprint.framing
+        centres, axes = self.blueprint.framing.frames(self.mean, shapes)
+        aspects = np.full(len(axes), self.blueprint.finder.aspect)
+        return Specimens(centres, axes, aspects, np.zeros(len(axes)))
+
+    # Fitting
+
+    def fit_boxes(self, images: Sequence[Array], boxes: Sequence[Sequence[float]]) -> Landmarks:
+        return self.fit(images, place(self.mean, complex(*self.blueprint.offset), boxes), False)
+
+    def fit(self, images: Sequence[Array], starts: Array, posed: bool) -> Landmarks:
+        """Fit a shape to image n from the pose of start n."""
+        return self._post_process(self._fitted(images, self._posed(starts), posed), images)
+
+    def _fitted(self, images: Sequence[Array], starts: Array, posed: bool) -> Fit:
+        """Starts that a finder or a tracker has `posed` have their roll, so no other is tried."""
+        blueprint = self.blueprint
+        fit = self._run(images, starts)
+        if not len(starts):
+            return fit
+        if blueprint.retry_below:
+            self._settle(images, starts, fit)
+            unsure = self._confidence_logits(fit) < logit(blueprint.retry_below)
+            for row in np.flatnonzero(unsure & (not posed)).tolist():
+                self._restart(images[row], starts[row], fit, row)
+        if blueprint.mirrored:
+            self._average_with_mirror(images, fit)
+        if blueprint.refiner:
+            return Refiner(blueprint.refiner, blueprint.cascade)(images, fit)
+        return fit
+
+    def _run(self, images: Sequence[Array], starts: Array) -> Fit:
+        """Face models learn from well-lit photos. Any other may have learned from dim ones."""
+        return self.blueprint.cascade.run(images, starts, stretch=self.blueprint.scheme.face)
+
+    def _posed(self, shapes: Array, fallback: Array | float = 0) -> Array:
+        """The mean shape in each shape's pose, whatever a model has made of its points."""
+        centres, axes = fit_frame(self.mean, np.where(abs(shapes) < 1e8, shapes, fallback))
+        return np.asarray(centres + axes * self.mean)
+
+    def _settle(self, images: Sequence[Array], starts: Array, fit: Fit) -> None:
+        """A fit that had far to go has spent its stages on the way. Run it again from its pose."""
+        began, ended = (shapes @ self.mean.conj() for shapes in (starts, fit.shapes))
+        if len(far := np.flatnonzero(abs(ended - began) > FAR * abs(ended))):
+            reached = self._posed(fit.shapes[far], starts[far])
+            again = self._run([images[row] for row in far], reached)
+            for kept, found in zip(fit, again, strict=True):
+                kept[far] = found
+
+    def _restart(self, image: Array, start: Array, fit: Fit, row: int) -> None:
+        """Start again from where the fit ended, and from the start turned. Keep the best."""
+        (turns, pivot), (centre, axis) = restart_turns(self.blueprint), fit_frame(self.mean, start)
+        middle = centre + axis * pivot
+        turned = [middle + (start - middle) * np.exp(1j * turn) for turn in turns]
+        starts = np.array([self._posed(fit.shapes[row], start), *turned])
+        others = self._run([image] * len(starts), starts)
+        others.verdicts[:, 0] -= MARGIN / self.blueprint.calibration.slope
+        best = int(others.verdicts[:, 0].argmax())
+        if others.verdicts[best, 0] > fit.verdicts[row, 0]:
+            for kept, found in zip(fit, others, strict=True):
+                kept[row] = found[best]
+
+    def _average_with_mirror(self, images: Sequence[Array], fit: Fit) -> None:
+        """Fit the mirrored photo from the pose just found, and weigh the two by expected error."""
+        order, errors = list(self.blueprint.scheme.mirror or ()), slice(1, 1 + len(self.mean))
+        edges = np.array([[image.shape[1] - 1] for image in images])
+        starts = self._posed(edges - fit.shapes[:, order].conj())
+        other = self._run([image[:, ::-1] for image in images], starts)
+        share = _sigmoid(2 * (fit.verdicts[:, errors] - other.verdicts[:, errors][:, order]))
+        fit.shapes[:] += share * (edges - other.shapes[:, order].conj() - fit.shapes)
+
+    # Post-processing
+
+    def _confidence_logits(self, fit: Fit) -> Array:
+        calibration = self.blueprint.calibration
+        return fit.verdicts[:, 0] * calibration.slope + calibration.intercept
+
+    def _post_process(self, fit: Fit, images: Sequence[Array]) -> Landmarks:
+        """From a fit and its scores to what the caller gets. Shape n lies in image n."""
+        calibration, scores, count = self.blueprint.calibration, fit.verdicts, len(self.mean)
+        points = as_points(fit.shapes).astype(np.float32)
+        if not np.isfinite(points.sum() + scores.sum()):
+            raise ValueError(DAMAGED)
+        confidence = _sigmoid(self._confidence_logits(fit))
+        error = np.exp(np.minimum(scores[:, 1 : 1 + count], WORST)) * calibration.error_gain
+        visibility = _sigmoid(scores[:, 1 + count : 1 + 2 * count])
+        if self.blueprint.refiner:
+            likelihood = _sigmoid(scores[:, -count:])
+        else:
+            near = chance_within(NEAR, error)
+            likelihood = near * (near + (1 - near) * confidence[:, None])
+            likelihood *= visibility if calibration.visibility else 1
+        half = np.reshape([image.shape[1::-1] for image in images], (-1, 1, 2)) / 2
+        return Landmarks(
+            points,
+            confidence,
+            error * abs(fit_frame(self.mean, fit.shapes)[1]).astype(np.float32),
+            visibility if calibration.visibility else None,
+            fit.composition if fit.composition.shape[1] else None,
+            self.blueprint.scheme,
+            likelihood=np.maximum(likelihood, LEAST) * (abs(points + 0.5 - half) <= half).all(2),
+        )
+
+
+def restart_turns(blueprint: Blueprint) -> tuple[tuple[float, ...], complex]:
+    """The turns of restarts, and the point of the mean shape's frame that they go round."""
+    return (HEADINGS, -complex(*blueprint.offset)) if blueprint.roams else (TURNS, 0j)
+
+
+def chance_within(distance: float, error: Array) -> Array:
+    """For errors in a plane whose density falls exponentially, and whose mean is `error`."""
+    ratio = 2 * distance / (error + np.float32(1e-9))
+    return np.asarray(1 - (1 + ratio) * np.exp(-ratio))
+
+
+def _sigmoid(logits: Array) -> Array:
+    return np.tanh(logits * 0.5) * 0.5 + 0.5
