@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Any
 from .loading import load, load_finder
 from .runtime.finding import Finder
 from .runtime.model import Model
-from .runtime.network import load_forest
 from .runtime.result import Landmarks, Shape
 from .runtime.scheme import Scheme
 from .runtime.specimens import Specimens
-from .runtime.table import FrozenEstimator, load_estimator
 from .shipped import ShippedModel, list_models
 
 if TYPE_CHECKING:
@@ -25,6 +23,8 @@ if TYPE_CHECKING:
     from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
     from .faces import aligned_crop, head_pose, head_position, head_rotation
+    from .runtime.network import load_forest
+    from .runtime.table import FrozenEstimator, load_estimator
     from .teaching.labelling import teach
     from .teaching.teacher import Teacher
     from .tracking import Tracker
@@ -65,11 +65,12 @@ __all__ = [
     "write_dataset",
 ]
 
-# These need Pillow or more, which would slow the start of a program that only predicts.
+# Importing these would slow the start of a program that only predicts.
 _LAZY = {
     "Dataset": ".data.dataset",
     "Sample": ".data.dataset",
     "FindingScores": ".evaluation.finding",
+    "FrozenEstimator": ".runtime.table",
     "Scores": ".evaluation.scoring",
     "Teacher": ".teaching.teacher",
     "Tracker": ".tracking",
@@ -80,6 +81,8 @@ _LAZY = {
     "head_pose": ".faces",
     "head_position": ".faces",
     "head_rotation": ".faces",
+    "load_estimator": ".runtime.table",
+    "load_forest": ".runtime.network",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
     "read_video": ".data.video",

@@ -48,13 +48,13 @@ def save_image(img: Any, filename: StrPath) -> None:
 
 
 def get_face_chip(img: Any, face: Any, size: int = 150, padding: float = 0.25) -> Array:
+    if not hasattr(face, "num_parts"):
+        raise TypeError("pass what a shape_predictor gave, or use nforest.aligned_crop")
     if face.num_parts not in _LAYOUTS:
         raise ValueError(f"a face chip needs 68 parts or 5, or a mesh's 478, not {face.num_parts}")
     parts, layout = _LAYOUTS[face.num_parts]
     places = laid_out(np.array(layout) / 1000, size, padding)
     points = as_complex(points_of(face))[list(parts)]
-    if not np.isfinite(points).all():
-        raise ValueError("a face chip needs the eyes, nose and mouth, but a part is missing")
     chip = cut_out(as_image(img), points, places, size)
     return chip[..., 0] if chip.shape[2] == 1 else chip
 

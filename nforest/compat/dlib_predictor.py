@@ -14,6 +14,7 @@ from ..extras import require_extra
 from ..loading import load
 from ..runtime.archive import starts_as_model
 from ..runtime.atomic import StrPath
+from ..runtime.inputs import as_boxes, as_image
 from ..runtime.records import Array
 from .dlib_types import edges, full_object_detection, points_of, rectangle
 
@@ -73,7 +74,7 @@ class shape_predictor:
     def __call__(self, image: Any, box: Any) -> full_object_detection:
         shape, confidence = self._predict(image, box)
         rect = box if hasattr(box, "left") else getattr(box, "rect", None)
-        rect = rectangle(*np.ravel(box)[:4]) if rect is None else rect
+        rect = rectangle(*as_boxes(box, "xyxy", as_image(image))[0]) if rect is None else rect
         return full_object_detection(rect, shape.tolist(), confidence)
 
     def _predict(self, image: Any, box: Any) -> tuple[Array, float]:

@@ -1,10 +1,10 @@
 """Upright crops of faces, for recognition models."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from ..runtime import limits
 from ..runtime.frames import as_complex, fit_frame
 from ..runtime.inputs import as_image
 from ..runtime.records import Array
@@ -25,7 +25,7 @@ def aligned_crop(image: Any, found: Any, size: int = 112, padding: float = 0.0) 
     `found` is what `head_pose` takes, and one face out of a result gives one crop. `padding` adds
     that share of the crop's width on each side. A tracker's lost face is black.
     """
-    (points, scheme), pixels = as_faces(found), as_image(image)
+    (points, scheme, _), pixels = as_faces(found), as_image(image)
     places = laid_out((_ARCFACE + (0.5 + 0.5j)) / 112, size, padding)
     shapes, nose, corner = as_complex(points), AS_68[scheme.name][30], AS_68[scheme.name][48]
     assert scheme.mirror
@@ -42,9 +42,9 @@ def aligned_crop(image: Any, found: Any, size: int = 112, padding: float = 0.0) 
 def laid_out(shares: Array, size: int, padding: float) -> Array:
     """Complex places in a crop's pixels, from shares of an unpadded crop's side."""
     whole = isinstance(size, int | np.integer)
-    if not (whole and 1 <= size <= _LARGEST and -0.5 < padding < math.inf):
+    if not (whole and 1 <= size <= _LARGEST and -0.5 < padding < 100):
         raise ValueError(
-            f"size must be a whole number from 1 to {_LARGEST:,}, and padding more than -0.5"
+            f"size must be a whole number from 1 to {_LARGEST:,}, and padding from -0.5 to 100"
         )
     return np.asarray((shares + padding * (1 + 1j)) * size / (1 + 2 * padding) - (0.5 + 0.5j))
 
@@ -56,6 +56,8 @@ def cut_out(pixels: Array, points: Array, places: Array, size: int) -> Array:
     """
     from PIL import Image  # head pose does without it
 
+    if not (abs(points).max() < limits.COORDINATE and abs(points - points.mean()).max() > 1e-3):
+        raise ValueError("a face's points are missing, huge or all in one place: give its pixels")
     centre, axis = (value[0] for value in fit_frame(points - points.mean(), places))
     # Pillow counts from a pixel's corner, in the crop and in the photo
     step = 1 / axis

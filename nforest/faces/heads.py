@@ -50,16 +50,19 @@ DEPTH = np.array(
 )
 
 
-def as_faces(found: Any) -> tuple[Array, Scheme]:
-    """(N, L, 2) floats and their scheme, from a result, one of its shapes, or bare points."""
-    if isinstance(found, Shape):
-        found = found.stacked()
+def as_faces(found: Any) -> tuple[Array, Scheme, Array | None]:
+    """(N, L, 2) floats, their scheme and any confidence: from a result, its shapes, or points."""
+    shapes = found if isinstance(found, list | tuple) else [found]
+    if not shapes:
+        return np.empty((0, len(IBUG68), 2)), IBUG68, None
+    if all(isinstance(shape, Shape) for shape in shapes):
+        found = Landmarks.join([shape.stacked() for shape in shapes])
     if isinstance(found, Landmarks):
         if found.scheme.name not in AS_68:
             raise ValueError(
                 f"this needs a whole face in a known scheme, not {found.scheme.name!r}"
             )
-        return found.points.astype(float), found.scheme
+        return found.points.astype(float), found.scheme, found.confidence
     wanted = (
         f"pass what find or predict gave, or 68 points a face (or a mesh's {len(MEDIAPIPE478)})"
     )
@@ -72,7 +75,7 @@ def as_faces(found: Any) -> tuple[Array, Scheme]:
             faces = points.reshape(-1, len(scheme), 2)
             if not (np.isfinite(faces).all((1, 2)) | np.isnan(faces).all((1, 2))).all():
                 raise ValueError("a face has NaN or infinite points: give every one a place")
-            return faces, scheme
+            return faces, scheme, None
     raise ValueError(f"{wanted}, not an array of {points.shape}")
 
 

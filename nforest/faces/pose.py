@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.records import Array
-from ..runtime.result import Landmarks, Shape
+from ..runtime.result import Shape
 from .heads import as_faces, rigid_head
 
 # A model that saw few profiles stops turning at about 55 degrees, and its confidence then falls. So
@@ -78,15 +78,15 @@ def head_position(
 
 def _each_known(found: Any, measure: Callable[[Array, Array, Array], Array]) -> Array:
     """A measure of the head, its rigid points and its rotation, or NaN where that is unknown."""
-    points, scheme = as_faces(found)
+    points, scheme, confidence = as_faces(found)
     chosen, head = rigid_head(scheme.name, scheme.head)
     seen = points[:, chosen]
     rows = np.flatnonzero(np.ptp(seen, axis=1).sum(1) > 0)  # neither lost nor collapsed
     rotation = _distant_pose(head, seen[rows]).rotation
-    if isinstance(found, Landmarks | Shape) and not scheme.head:
+    if confidence is not None and not scheme.head:
         turned = abs(rotation[:, 0, 2]) > math.sin(math.radians(_TURNED))
         bars = np.where(turned & (scheme.name not in _WITH_PROFILES), _SURE_IF_TURNED, _SURE)
-        sure = np.atleast_1d(found.confidence)[rows] >= bars
+        sure = confidence[rows] >= bars
         rows, rotation = rows[sure], rotation[sure]
     values = measure(head, seen[rows], rotation)
     results = np.full((len(points), *values.shape[1:]), np.nan)

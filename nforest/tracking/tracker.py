@@ -10,8 +10,7 @@ from ..runtime.frames import as_points
 from ..runtime.inputs import as_boxes, as_image
 from ..runtime.model import Model
 from ..runtime.records import Array
-from ..runtime.result import Landmarks, Shape
-from ..runtime.specimens import Specimens
+from ..runtime.result import Landmarks
 from .identities import IdentityTracks
 from .independent import IndependentTracks
 from .tracks import Seen, Track, Tracks
@@ -162,7 +161,7 @@ class Tracker:
     def update(self, frame: Any, boxes: Any = None, box_format: str = "xyxy") -> Tracked:
         """The shapes in the next frame. `boxes` start tracks, unless they are tracked already."""
         pixels = as_image(frame)
-        given = None if boxes is None else _as_boxes(boxes, box_format, pixels)
+        given = None if boxes is None else as_boxes(boxes, box_format, pixels)
         if self._until_boxes and not self._boxed:
             if given is not None:
                 self._take_up(self._tracks.rows, self._tracks.next_id, boxed=True)
@@ -179,7 +178,7 @@ class Tracker:
             self._search(pixels, seen, lacking)
         elif given is None and (lacking or self._frames % self.detect_every == 0):
             if self.detector:
-                given = _as_boxes(self.detector(frame), "xyxy", pixels)
+                given = as_boxes(self.detector(frame), "xyxy", pixels)
             elif self.model.whole_photo and not seen:
                 tracks.adopt(self.model.predict(pixels), seen)
         if given:
@@ -227,11 +226,3 @@ class Tracker:
 def _roams(model: Model) -> bool:
     """Whether its specimens take any position and heading, and it can find them."""
     return model.blueprint.roams and model.finder is not None
-
-
-def _as_boxes(given: Any, box_format: str, pixels: Array) -> list[list[float]]:
-    """Boxes, or those of what a model or a finder found."""
-    given = given.stacked() if isinstance(given, Shape) else given
-    if isinstance(given, Landmarks | Specimens):
-        given, box_format = given.boxes, "xyxy"
-    return as_boxes(given, box_format, pixels)

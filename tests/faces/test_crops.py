@@ -62,6 +62,12 @@ def test_a_crop_keeps_its_type_and_channels(face, face_points, dtype, channels):
     assert abs(crop.astype(float) - expected).max() < 0.6
 
 
+@pytest.mark.parametrize("gain", [0, 1e9])
+def test_collapsed_or_huge_points_are_refused(face, face_points, gain):
+    with pytest.raises(ValueError, match="huge or all in one place"):
+        nforest.aligned_crop(face, face_points * gain)
+
+
 def test_one_face_gives_one_crop_and_outside_is_black(shipped, face):
     found = shipped.find(face)
     np.testing.assert_array_equal(

@@ -107,6 +107,7 @@ def test_a_model_with_no_head_gives_a_pose_only_where_it_is_sure(name):
 def test_one_face_gives_one_answer(shipped, face):
     (one,) = found = shipped.find(face)
     np.testing.assert_array_equal(nforest.head_rotation(one), nforest.head_rotation(found)[0])
+    assert nforest.head_pose([one, one]).shape == (2, 3) and nforest.head_pose([]).shape == (0, 3)
     assert nforest.head_position(one, 600, (256, 300)).shape == (3,)
 
 
