@@ -1,9 +1,6 @@
-"""ONNX, the numpy backend and the first run's compilation: python benchmarks/exports.py"""
+"""The speed of ONNX and of the numpy backend: python benchmarks/exports.py"""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,17 +12,7 @@ from timing import DLIB_MODEL, dlib_job, one_by_one, race
 from whole_job import frames
 
 import nforest
-from nforest.export.onnx_model import write_onnx
-
-# It prints the processor time to the first face. A release from before the finder is given a box.
-_FIRST_RUN = """
-import time, nforest
-from nforest.data.synthetic import PORTRAIT_BOX, portrait
-image, began = portrait(), time.process_time()
-model = nforest.load()
-assert len(model.find(image) if hasattr(model, "find") else model.predict(image, PORTRAIT_BOX)) == 1
-print(time.process_time() - began)
-"""
+from nforest.export.onnx import write_onnx
 
 
 def session(model, find):
@@ -41,54 +28,39 @@ def session(model, find):
 
 
 def speeds(rounds):
-    model, plain = nforest.load(), nforest.load(backend="numpy")
+    model, plain = nforest.load("face68"), nforest.load("face68", "numpy")
     found = [(image, model.find(image, most=1).boxes) for image in frames()]
     images, boxes = zip(*((image, own[0]) for image, own in found if len(own)), strict=True)
     one_box, whole_photo = session(model, False), session(model, True)
     jobs = {
-        "numba": one_by_one(model.predict, images, boxes),
+        "C": one_by_one(model.predict, images, boxes),
         "ONNX": one_by_one(lambda image, box: one_box(image, box=box), images, boxes),
         "numpy": one_by_one(plain.predict, images, boxes),
         "numpy, in one batch": lambda: plain.predict_batch(images, boxes),
         "dlib": dlib_job(DLIB_MODEL, images, boxes),
     }
-    pairs = zip(jobs["ONNX"](), jobs["numba"](), boxes, strict=True)
+    pairs = zip(jobs["ONNX"](), jobs["C"](), boxes, strict=True)
     gaps = [
         np.linalg.norm(a - b.points[0], axis=1).mean() / (box[2] - box[0]) for a, b, box in pairs
     ]
-    print(f"ONNX's points are {100 * np.mean(gaps):.3f} % of the box from numba's\n")
+    print(f"ONNX's points are {100 * np.mean(gaps):.3f} % of the box from C's\n")
     times = race(jobs, len(images), rounds)
-    rows = [[name, t, t / times["numba"], times["dlib"] / t] for name, t in times.items()]
-    heading = [f"Landmarks alone, numpy {np.__version__}", "µs", "× numba's time", "× dlib's speed"]
+    rows = [[name, t, t / times["C"], times["dlib"] / t] for name, t in times.items()]
+    heading = [f"Landmarks alone, numpy {np.__version__}", "µs", "× C's time", "× dlib's speed"]
     print(tabulate(rows, heading, floatfmt=("", ".0f", ".1f", ".2f")), end="\n\n")
-    jobs = {"numba": one_by_one(model.find, images), "ONNX": one_by_one(whole_photo, images)}
+    jobs = {"C": one_by_one(model.find, images), "ONNX": one_by_one(whole_photo, images)}
     times = race(jobs, len(images), max(1, rounds // 3))
-    rows = [[name, t / 1000, t / times["numba"]] for name, t in times.items()]
+    rows = [[name, t / 1000, t / times["C"]] for name, t in times.items()]
     print(
-        tabulate(rows, ["A photo to its points", "ms", "× numba's time"], floatfmt=".1f"),
+        tabulate(rows, ["A photo to its points", "ms", "× C's time"], floatfmt=".1f"),
         end="\n\n",
     )
-
-
-def first_run(checkout):
-    with tempfile.TemporaryDirectory() as cache:
-        options = {"cwd": checkout, "env": os.environ | {"NUMBA_CACHE_DIR": cache}}
-        command = [sys.executable, "-c", _FIRST_RUN]
-        return float(subprocess.check_output(command, stderr=subprocess.DEVNULL, **options))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument(
-        "--release", metavar="FOLDER", help="a checkout to compare compilation with"
-    )
-    options = parser.parse_args()
-    speeds(options.rounds)
-    ours = first_run(Path(__file__).parent.parent)
-    print(f"the first run compiles for {ours:.1f} s")
-    if options.release:
-        print(f"that is {ours / first_run(options.release):.2f} times the release's")
+    speeds(parser.parse_args().rounds)
 
 
 if __name__ == "__main__":

@@ -143,7 +143,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="try one hard face in this many")
     options = parser.parse_args()
     finder = load_finder(options.finder).frozen
-    model = from_blueprint(dataclasses.replace(nforest.load().blueprint, finder=finder))
+    model = from_blueprint(dataclasses.replace(nforest.load("face68").blueprint, finder=finder))
     for row in options.rows or ROWS:
         ROWS[row](model, options)
 

@@ -1,4 +1,4 @@
-"""Fine-tune the shipped model on 100 AFLW2000 faces, and score the other 1,900."""
+"""Fine-tune face68 on 100 AFLW2000 faces, and score the other 1,900."""
 
 import tempfile
 from pathlib import Path
@@ -17,8 +17,8 @@ def main() -> None:
         labels = Path(scratch) / "hundred.json"
         nforest.write_dataset(faces.take(np.arange(100)), labels)
         models = {
-            "shipped": nforest.load(),
-            "fine-tuned": train(labels, Path(scratch) / "tuned", "init=shipped"),
+            "face68": nforest.load("face68"),
+            "fine-tuned": train(labels, Path(scratch) / "tuned", "init=face68"),
             "from scratch": train(labels, Path(scratch) / "fresh"),
         }
     for name, model in models.items():

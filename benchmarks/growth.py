@@ -62,7 +62,7 @@ def photos(count: int, folder: Path) -> list[str]:
 
 
 def frames(count: int, folder: Path) -> list[str]:
-    face, writer = portrait()[::4, ::4, ::-1], VideoWriter(folder / "film.mp4", 25)
+    face, writer = portrait()[::4, ::4], VideoWriter(folder / "film.mp4", 25)
     for number in range(count):
         writer.write(np.roll(face, round(8 * np.sin(number / 20)), axis=1))
     writer.close()

@@ -144,13 +144,15 @@ def video(model: nforest.Model, dataset: Dataset, images: list[Any]) -> None:
 
 
 def pose(model: nforest.Model) -> None:
-    """On AFLW2000 but for its first 300 faces, on which settings are chosen."""
-    faces = nforest.read_dataset(data_folder() / "aflw2000/test.json")
-    scores = score(model, faces.take(range(300, len(faces))))
-    yaw = scores.column("yaw")
-    gaps, ranges = abs(nforest.head_pose(scores.found)[:, 0] - yaw), np.digitize(abs(yaw), [30, 60])
-    means = [gaps[ranges == part].mean() for part in range(3)]
-    print("yaw error by range:", *(f"{x:.1f}°" for x in means), f"mean {np.mean(means):.1f}°")
+    """AFLW2000's first 300 faces are left out, as settings are chosen on them."""
+    for name, first in (("aflw2000", 300), ("aflw", 0)):
+        faces = nforest.read_dataset(data_folder() / name / "test.json")
+        faces = faces.take(range(first, len(faces)))
+        read = [nforest.head_pose(model.predict(x.read_image(), x.box)[0])[0] for x in faces]
+        yaw = np.array([x.yaw for x in faces])
+        gaps = [abs(read - yaw)[np.digitize(abs(yaw), [30, 60]) == part] for part in range(3)]
+        cells = (f"{np.nanmean(x):.1f}° ({np.isnan(x).mean():.0%} NaN)" for x in gaps)
+        print(f"yaw error on {name}, at 0-30°, 30-60° and 60-90°:", *cells)
 
 
 def against_stock_dlib(
@@ -178,7 +180,9 @@ def against_stock_dlib(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", help="a shipped name, a file or a run folder")
+    parser.add_argument(
+        "model", nargs="?", default="face68", help="a shipped name, a file or a run folder"
+    )
     parser.add_argument("--pose", action="store_true", help="measure only yaw, in any face scheme")
     options = parser.parse_args()
     model = nforest.load(options.model)

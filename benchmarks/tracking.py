@@ -20,9 +20,9 @@ KINDS = {"touching": (0.25, 0.6), "passing through": (0, 0.25)}  # the closest a
 
 def alone(model, frames):
     """Each frame's shape, or NaN."""
-    tracker, ids = nforest.Tracker(model, find=True), set()
+    tracker, ids = nforest.Tracker(model), set()
     points = np.full((len(frames), len(model.scheme), 2), np.nan)
-    for frame in frames[:2]:  # loads the kernels
+    for frame in frames[:2]:  # warms the caches
         tracker.update(frame)
     tracker.reset()
     began = time.process_time()

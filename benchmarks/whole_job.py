@@ -27,7 +27,7 @@ def frames():
 
 def photos(model, peer, rounds):
     images, detector = frames(), dlib.get_frontal_face_detector()
-    predictor, plain = dlib.shape_predictor(DLIB_MODEL), nforest.load(backend="numpy")
+    predictor, plain = dlib.shape_predictor(DLIB_MODEL), nforest.load("face68", "numpy")
     finders = {
         "dlib": lambda image: [predictor(image, box) for box in detector(image, 0)],
         "nforest": model.find,
@@ -57,7 +57,7 @@ def video(model, peer, rounds):
     each = []
 
     def track():
-        tracker, seen = nforest.Tracker(model, find=True), 0
+        tracker, seen = nforest.Tracker(model), 0
         each.append([])
         for frame in film:
             began = time.perf_counter()
@@ -78,7 +78,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mediapipe", metavar="PYTHON", help="an interpreter that has mediapipe")
     parser.add_argument("--rounds", type=int, default=9)
-    options, model = parser.parse_args(), nforest.load()
+    options, model = parser.parse_args(), nforest.load("face68")
     with contextlib.ExitStack() as stack:
 
         def peer(task, images):
