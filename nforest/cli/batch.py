@@ -2,39 +2,44 @@
 
 import dataclasses
 import functools
+import hashlib
+import itertools
 import os
 import tempfile
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from ..data import naming
+from ..data import naming, origins
 from ..data.dataset import Dataset, Sample, with_extent
 from ..data.formats import pts
-from ..data.photo_folders import photos_in
-from ..data.writing import output_format, write_dataset
-from ..runtime.atomic import check_writable, refuse_existing
+from ..data.formats.target import relative_to
+from ..data.frame_names import in_video
+from ..data.writing import files_of, is_own_pts, output_format, write_dataset
+from ..runtime.atomic import StrPath, check_writable, refuse_inputs
 from ..runtime.model import Model
 from ..runtime.scheme import Scheme
 from . import options as shared
-
-_DRAWN_AS_THEY_ARE = (".jpg", ".jpeg", ".png")
+from .job import PICTURES, is_drawing_of
+from .paths import common_folder, name_below, named_photos
+from .record import Digests, input_digest
 
 
 class Batch:
     """Photos are kept as text: a hundred thousand `Path`s would take more memory than the model."""
 
     def __init__(self, options: Namespace, model: Model) -> None:
-        self._options, self._scheme = options, model.scheme
+        self._options, self._model = options, model
         self.output = Path(options.output) if options.output else None
         self.format = output_format(self.output, options.to) if self.output else None
-        self.photos = list(dict.fromkeys(_named_photos(options.photos, options.draw)))
+        self.photos = list(dict.fromkeys(named_photos(options.photos, options.draw)))
         self._known: dict[str, list[Sample]] = {}
+        self._labels = Dataset([], model.scheme)
         if options.labels:
-            read = _for_model(shared.read_labels([options.labels], options), model.scheme)
+            self._labels = _for_model(shared.read_labels([options.labels], options), model.scheme)
+            read = self._labels
             labels = read if model.whole_photo or options.box else with_extent(read)
             shared.tell(labels.notes[len(read.notes) :])
             for sample in labels:
@@ -43,10 +48,28 @@ class Batch:
                 self.photos = [str(path) for path in labels.by_image()]
         if not self.photos:
             raise ValueError("no photos to work on: name image files, or a folder that has some")
+        self.home = Path(options.output or options.draw or "")
+        self.is_folder = self.per_photo or not self.output
+        self.name = relative_to(origins.record_of(self.home, self.is_folder))
+        self._of_video = functools.cache(input_digest)
+        self._inputs: Digests = {}
 
     def known(self, photo: str) -> list[Sample]:
         """What the labels say of a photo's specimens."""
         return self._known.get(os.path.realpath(photo), []) if self._known else []
+
+    def content(self, photo: str) -> str:
+        """The digest of a photo's file, or of the video that it is a frame of."""
+        return self._of_video(frame.file) if (frame := in_video(photo)) else input_digest(photo)
+
+    def label_files(self) -> Digests:
+        return {self.name(file): input_digest(file) for file in self._labels.files}
+
+    def inputs(self) -> Digests:
+        if not self._inputs:
+            photos = {self.name(Path(photo)): self.content(photo) for photo in self.photos}
+            self._inputs = self.label_files() | photos
+        return self._inputs
 
     @property
     def per_photo(self) -> bool:
@@ -55,56 +78,75 @@ class Batch:
 
     def picture(self, photo: str) -> Path:
         """A name that keeps apart photos from different folders, or with different suffixes."""
-        name = Path(self._options.draw, os.path.relpath(os.path.abspath(photo), self._root))
-        return name if name.suffix.lower() in _DRAWN_AS_THEY_ARE else Path(f"{name}.png")
+        name = Path(self._options.draw, name_below(photo, self._root))
+        return name if name.suffix.lower() in PICTURES else Path(f"{name}.png")
+
+    def waiting_picture(self, photo: str) -> Path:
+        """Where a new picture is hidden until the whole job can replace the old ones."""
+        picture = self.picture(photo)
+        short = hashlib.sha256(os.fsencode(picture.name)).hexdigest()[:24]
+        return picture.with_name(f".new-{short}.partial{picture.suffix}")
 
     @functools.cached_property
-    def _root(self) -> str:
-        return os.path.commonpath(list({os.path.dirname(os.path.abspath(p)) for p in self.photos}))
+    def _root(self) -> str | None:
+        return common_folder(map(os.path.dirname, self.photos))
 
-    def pictures(self) -> Iterator[Path]:
-        return map(self.picture, self.photos if self._options.draw else ())
+    def drawn_photos(self) -> list[str]:
+        return self.photos if self._options.draw else []
 
-    def outputs(self) -> Iterator[Path]:
-        if self.output and self.per_photo:
-            yield from (self.output / f"{Path(photo).stem}.pts" for photo in self.photos)
-        elif self.output:
-            yield self.output
+    def needed(self) -> Iterator[Path]:
+        """A photo with nothing in it has no .pts file."""
+        yield from [self.output] if self.output and not self.per_photo else ()
+        yield from map(self.picture, self.drawn_photos())
 
-    def is_written(self) -> bool:
-        """Whether a whole job's files are there. A photo with nothing in it has no .pts file."""
-        some = not self.output or any(output.exists() for output in self.outputs())
-        return some and all(picture.exists() for picture in self.pictures())
+    def targets(self) -> Iterator[Path]:
+        return itertools.chain(self.needed(), (file for file, _ in self.shape_files()))
+
+    def shape_files(self) -> Iterator[tuple[Path, int]]:
+        """Each photo's .pts file, and those such as photo_2.pts that are there, with its place."""
+        if not (self.output and self.per_photo):
+            return
+        places = {Path(photo).stem: place for place, photo in enumerate(self.photos)}
+        yield from ((self.output / f"{stem}.pts", place) for stem, place in places.items())
+        for file in sorted(self.output.glob("*_[0-9]*.pts")):
+            stem, _, number = file.stem.rpartition("_")
+            further = number.isdecimal() and int(number) > 1 and number[0] != "0"
+            if not (further and stem in places) or file.stem in places:
+                continue
+            if not Path(self.photos[places[stem]]).with_stem(file.stem).exists():
+                yield file, places[stem]
+
+    def may_replace(self, file: Path) -> bool:
+        """A .pts file beside its photo is taken for a person's label, whatever wrote it."""
+        if file == self.output:
+            return True
+        if file.suffix == ".pts":
+            return is_own_pts(file) and os.path.realpath(file.parent) not in self._photo_folders
+        return is_drawing_of(Path(self._sources[file]), file, self._options.page)
+
+    @functools.cached_property
+    def _photo_folders(self) -> set[str]:
+        return {os.path.realpath(home) for home in set(map(os.path.dirname, self.photos))}
+
+    @functools.cached_property
+    def _sources(self) -> dict[Path, str]:
+        return {self.picture(photo): photo for photo in self.drawn_photos()}
 
     def check_writable(self) -> None:
         """Raise now whatever would stop the results from being written."""
-        if self._options.draw:
-            self._protect_photos()
-            for folder in {picture.parent for picture in self.pictures()}:
-                check_writable(folder, folder=True)
+        record = origins.record_of(self.home, self.is_folder)
+        for folder in {self.picture(photo).parent for photo in self.drawn_photos()}:
+            check_writable(folder, folder=True)
         if self.output:
             check_writable(self.output, self.per_photo)
             self._check_format()
+        refuse_inputs(itertools.chain([record], self.targets()), self._read_files())
 
-    def refuse_existing(self) -> None:
-        for targets in (self.pictures(), self.outputs(), self._further_shapes()):
-            for target in targets:
-                refuse_existing(target, self._options.overwrite)
-
-    def _further_shapes(self) -> Iterator[Path]:
-        """Files such as photo_2.pts, which a photo's second shape would replace."""
-        if self.output and self.per_photo:
-            stems = {Path(photo).stem for photo in self.photos}
-            yield from (
-                file
-                for file in self.output.glob("*_[0-9]*.pts")
-                if file.stem.rpartition("_")[0] in stems
-            )
-
-    def _protect_photos(self) -> None:
-        there = {os.path.realpath(picture) for picture in self.pictures() if picture.exists()}
-        if there and any(os.path.realpath(photo) in there for photo in self.photos):
-            raise ValueError("--draw would replace the photos themselves: choose another folder")
+    def _read_files(self) -> Iterator[StrPath | None]:
+        """DeepLabCut keeps its labels twice, and of the two files only the CSV is read."""
+        yield from (self._model.path, self._options.labels, *files_of(self._labels))
+        yield from (f.with_suffix(".h5") for f in self._labels.files if "CollectedData" in f.name)
+        yield from (frame.file if (frame := in_video(photo)) else photo for photo in self.photos)
 
     def _check_format(self) -> None:
         if self.per_photo:
@@ -113,22 +155,12 @@ class Batch:
             boxes = self._options.box
             pts.refuse_several(sum(len(boxes or self.known(photo)) or 1 for photo in self.photos))
         elif self.format in ("tps", "imglab"):  # some text has no place in these
-            blank = Sample(Path("photo"), np.ones((len(self._scheme), 2)), size=(9, 9))
+            scheme = self._model.scheme
+            blank = Sample(Path("photo"), np.ones((len(scheme), 2)), size=(9, 9))
             texts = {(s.id, s.individual, s.comment) for ss in self._known.values() for s in ss}
             trial = [dataclasses.replace(blank, id=a, individual=b, comment=c) for a, b, c in texts]
             with tempfile.TemporaryDirectory() as folder:
-                write_dataset(Dataset([blank, *trial], self._scheme), f"{folder}/x", self.format)
-
-
-def _named_photos(names: list[str], drawn: str | None) -> Iterator[str]:
-    for path in map(Path, names):
-        if not path.is_dir():
-            yield str(path)
-            continue
-        others = Counter[str]()
-        yield from photos_in(path, others, without=drawn)
-        kinds = ", ".join(f"{count} {kind}" for kind, count in others.most_common(12))
-        shared.tell([f"passed over what is not a photo in {path}: {kinds}"] * bool(others))
+                write_dataset(Dataset([blank, *trial], scheme), f"{folder}/x", self.format)
 
 
 def _for_model(labels: Dataset, scheme: Scheme) -> Dataset:

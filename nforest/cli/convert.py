@@ -1,14 +1,18 @@
 """`nforest convert`."""
 
+import dataclasses
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..data import origins
 from ..data.dataset import Dataset
 from ..data.formats import deeplabcut_writer
 from ..data.frame_files import save_frames, with_files
-from ..data.writing import WRITABLE, output_format, write_dataset
-from ..runtime.atomic import prepare_output
+from ..data.frame_names import in_video
+from ..data.writing import WRITABLE, files_of, output_format, write_dataset
+from ..runtime.atomic import prepare_output, refuse_inputs
 from . import options as shared
+from .record import Record, digest
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,9 +30,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     name = output_format(options.output, options.to)
     dataset = shared.read_labels([options.labels], options)
+    refuse_inputs([options.output], files_of(dataset))
+    dataset = _with_last_frames(dataset, Path(options.labels))
     dataset = _with_photos(dataset, Path(options.output), name, options.overwrite)
     shared.tell(write_dataset(dataset, options.output, name, options.overwrite))
     print(f"wrote {len(dataset)} samples of {len(dataset.scheme)} points to {options.output}")
+
+
+def _with_last_frames(dataset: Dataset, labels: Path) -> Dataset:
+    """A table of tracks may have no row for an empty frame, but its record counts them all."""
+    frame = in_video(dataset[0].image_path) if labels.is_file() else None
+    run = Record.parsed(origins.read_record(origins.record_of(labels)) if frame else {})
+    if not (frame and run.frames and digest(labels) in run.outputs.values()):
+        return dataset
+    return dataclasses.replace(dataset, frames={frame.video: run.frames})
 
 
 def _with_photos(dataset: Dataset, output: Path, format: str, overwrite: bool) -> Dataset:
@@ -40,6 +55,6 @@ def _with_photos(dataset: Dataset, output: Path, format: str, overwrite: bool) -
         prepare_output(output, overwrite)
     root = deeplabcut_writer.project_root(output)
     photos = [*dataset.by_image(), *(r.image_path for r in dataset.regions), *dataset.backgrounds]
-    files = save_frames(photos, root, overwrite)
+    files = save_frames(photos, root)
     shared.tell([f"saved {len(files)} frames as photos in {root / 'labeled-data'}"] * bool(files))
     return with_files(dataset, files)

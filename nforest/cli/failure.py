@@ -86,6 +86,11 @@ def terminable() -> contextlib.AbstractContextManager[None]:
     return on_sigterm(handler)
 
 
-def saving() -> contextlib.AbstractContextManager[None]:
-    """While finished work is being written, SIGTERM has nothing more to ask for."""
-    return on_sigterm(signal.SIG_IGN)
+@contextlib.contextmanager
+def saving() -> Iterator[None]:
+    """While finished work is being written, SIGTERM waits."""
+    signals: list[int] = []
+    with on_sigterm(lambda number, _: signals.append(number)):
+        yield
+    if signals:
+        raise Terminated

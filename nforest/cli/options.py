@@ -22,9 +22,15 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         help=f"a file, a run folder, or one of {', '.join(model.name for model in list_models())}; "
-        f"default: {DEFAULT} (research use only)",
+        f"default: {DEFAULT}",
     )
-    parser.add_argument("--backend", choices=BACKENDS, default="numba")
+    add_backend(parser)
+
+
+def add_backend(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend", choices=BACKENDS, default=BACKENDS[0], help="default: %(default)s"
+    )
 
 
 def add_search(parser: ArgumentParser) -> None:
@@ -52,6 +58,11 @@ def add_overwrite(parser: ArgumentParser) -> None:
 def add_long_job(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--resume", action="store_true", help="go on with a job that was stopped or killed"
+    )
+    parser.add_argument(
+        "--accept",
+        action="store_true",
+        help="resume, and take as finished the outputs that have no record or were edited since",
     )
     parser.add_argument(
         "--threads", "--jobs", type=_count, metavar="N", help="work on this many cores"
@@ -87,6 +98,14 @@ def add_reading(parser: ArgumentParser) -> None:
     group.add_argument(
         "--page", type=int, metavar="N", help="of photos that have several pages, from 0"
     )
+    group.add_argument(
+        "--by-position", action="store_true", help="pair landmarks in order where names differ"
+    )
+    group.add_argument(
+        "--accept-predictions",
+        action="store_true",
+        help="take predictions that nobody has confirmed for labels",
+    )
     group.add_argument("--scheme", help="override the landmark scheme that is recognised")
     group.add_argument(
         "--no-unlabelled-hidden",
@@ -100,7 +119,14 @@ def read_labels(
     paths: Iterable[str], options: Namespace, read: Callable[..., Dataset] = read_dataset
 ) -> Dataset:
     names: tuple[str, ...] = ("format", "images", "y_up", "label", "scheme", "unlabelled_hidden")
-    names += ("skip_missing", "rescale", "ignore_sizes", "page")
+    names += (
+        "skip_missing",
+        "rescale",
+        "ignore_sizes",
+        "page",
+        "by_position",
+        "accept_predictions",
+    )
     dataset = read(paths, **{name: getattr(options, name) for name in names})
     tell(dataset.notes)
     return dataset

@@ -1,10 +1,10 @@
 """`nforest predict`."""
 
 import contextlib
+import dataclasses
 import functools
-import itertools
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +14,21 @@ from ..data.dataset import missing_photo
 from ..data.file_names import printable
 from ..data.images import read_image, stated_scale, write_image
 from ..data.memory import is_out_of_memory
-from ..data.writing import WRITABLE, write_dataset
+from ..data.writing import WRITABLE, replace_with
 from ..drawing import draw
 from ..loading import load
-from ..runtime.atomic import NO_ROOM, discard_drafts
+from ..runtime.atomic import NO_ROOM, Drafts
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from . import options as shared
 from .batch import Batch
 from .failure import complain, saving
+from .job import Job
+from .journal import Entry
+from .loops import in_order, progress
 from .predictions import Finished, photo_key, points_of, shapes_entry
-from .progress import Progress
-from .resume_file import Entry, ResumeFile, described_job
-from .threads import in_order
+from .record import FINISHED, INCOMPLETE, STOPPED, Record, digest
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -66,14 +67,16 @@ def run(options: Namespace) -> int:
     model = load(options.model, options.backend)
     _check_options(options, model)
     batch = Batch(options, model)
-    batch.check_writable()
+    options.to = batch.format
     if options.output or options.draw:
-        failures = _run_to_files(model, batch, options)
+        batch.check_writable()
+        problems = _run_to_files(model, batch, options)
     else:
-        failures = _work(model, batch, range(len(batch.photos)), None, options)
-    if failures:
-        complain(f"{failures} of {len(batch.photos)} photos failed")
-    return 1 if failures else 0
+        attempt = functools.partial(_attempt, model, batch, options, False)
+        problems = _work(attempt, batch, range(len(batch.photos)), None, options)
+    if problems:
+        complain(f"{len(problems)} of {len(batch.photos)} photos failed")
+    return 1 if problems else 0
 
 
 def _check_options(options: Namespace, model: Model) -> None:
@@ -83,79 +86,100 @@ def _check_options(options: Namespace, model: Model) -> None:
         model.find(np.zeros((1, 1), np.uint8), **search)  # refuses unusable values
     if options.scale is not None and not 0 < options.scale < np.inf:
         raise ValueError("--scale must be a positive number")
-    if options.resume and not (options.output or options.draw):
+    if (options.resume or options.accept) and not (options.output or options.draw):
         raise ValueError("--resume needs the --output or --draw of the job that was stopped")
 
 
-def _run_to_files(model: Model, batch: Batch, options: Namespace) -> int:
-    """Returns the number of photos that failed."""
-    job = described_job(model, options, "box", "min_confidence", "page", "draw", *shared.SEARCH)
-    home, is_folder = Path(options.output or options.draw), batch.per_photo or not options.output
-    with ResumeFile(home, job, options, is_folder) as file:
-        if file.is_done(batch.is_written()):
-            return 0
-        if not (file.begun and options.resume):
-            batch.refuse_existing()
-        finished = Finished(batch, file)
-        if file.begun:
+def _run_to_files(model: Model, batch: Batch, options: Namespace) -> dict[str, str]:
+    """Returns what went wrong with each photo that failed."""
+    run = Record.of_job(model, options)
+    with Job(batch.home, batch.is_folder, run, options) as job:
+        if not job.take_up(batch):
+            for photo in batch.drawn_photos() if job.continues else ():
+                batch.waiting_picture(photo).unlink(missing_ok=True)
+            return {}
+        finished = Finished(batch, job.journal)
+        if job.continues:
             finished.recover()
             shared.tell([f"going on after {len(finished)} of {len(batch.photos)} photos"])
-        else:
-            file.begin()
-        discard_drafts(itertools.chain(batch.outputs(), batch.pictures()))
+        attempt = functools.partial(_attempt, model, batch, options, job.replaces)
+        publish = functools.partial(_publish, job, finished, model, options)
         places = np.flatnonzero(np.array(finished.starts) == 0)
         try:
-            failures = _work(model, batch, places, finished, options)
-        except (KeyboardInterrupt, BrokenPipeError):  # write what is finished, if there is room
-            with contextlib.suppress(OSError):
-                _write(finished, model, options, even_if_empty=False)
+            problems = _work(attempt, batch, places, finished, options)
+        except (KeyboardInterrupt, BrokenPipeError):
+            if not job.replaces:
+                with saving(), contextlib.suppress(OSError):  # there may be no room
+                    publish(dataclasses.replace(run, state=STOPPED))
             raise
-        _write(finished, model, options, even_if_empty=not failures)
-        if not (failures and options.resume):  # or the next run would call the job finished
-            file.finish()
-    return failures
-
-
-def _write(finished: Finished, model: Model, options: Namespace, even_if_empty: bool) -> None:
-    dataset = finished.dataset(model.scheme, options.scale)
-    if options.output and (len(dataset) or even_if_empty):
+        if job.replaces and any(batch.name(Path(p)) in job.previous.inputs for p in problems):
+            complain(f"{batch.home} stays as it was, since it has photos that now fail")
+            return problems
+        state = INCOMPLETE if problems else FINISHED
         with saving():
-            write_dataset(dataset, options.output, options.to, overwrite=True)
-        shared.tell(
-            [f"wrote {len(dataset)} shapes from {len(finished)} photos to {options.output}"]
-        )
+            publish(dataclasses.replace(run, state=state, problems=list(problems.values())))
+            if not (problems and options.resume):  # or the next run would do them all again
+                job.finish()
+    return problems
+
+
+def _publish(job: Job, finished: Finished, model: Model, options: Namespace, run: Record) -> None:
+    """Write the output and its record, and put the pictures in their places."""
+    batch, dataset = finished.batch, finished.dataset(model, options.scale)
+    if not len(finished):
+        return
+
+    def outcome(drafts: Drafts) -> Record:
+        inputs, drawn = batch.label_files(), {}
+        for photo, entry in finished.entries():
+            inputs[entry["key"]["photo"]] = entry["key"]["digest"]
+            if options.draw:
+                drawn.update([entry["drawn"]])
+                if (waiting := batch.waiting_picture(photo)).exists():
+                    drafts[batch.picture(photo)] = waiting
+        return dataclasses.replace(run, inputs=inputs, outputs=drawn)
+
+    has_table = options.output and (len(dataset) or run.state == FINISHED)
+    shapes = (file for file, place in batch.shape_files() if finished.starts[place])
+    with job.publishing(outcome, stale=shapes):
+        if has_table:
+            replace_with(dataset, Path(options.output), options.to)
+    if has_table:
+        shared.tell([f"wrote {len(dataset)} shapes from {len(finished)} photos to {batch.output}"])
 
 
 def _work(
-    model: Model,
+    attempt: Callable[[str], Entry | str],
     batch: Batch,
     places: Sequence[int] | Array,
     finished: Finished | None,
     options: Namespace,
-) -> int:
-    """Predict on the photos at these places in the batch. Returns the number that failed."""
-    attempt = functools.partial(_attempt, model, batch, options)
-    photos, failures = (batch.photos[place] for place in places), 0
+) -> dict[str, str]:
+    """Predict on the photos at these places in the batch. Returns what went wrong with each."""
+    photos, problems = (batch.photos[place] for place in places), {}
     several = (options.threads or 1) > 1
     results = (
         in_order(attempt, photos, options.threads) if several else (attempt(p) for p in photos)
     )
-    progress, before = Progress(len(batch.photos), "photos"), len(batch.photos) - len(places)
-    with contextlib.closing(results), contextlib.closing(progress):
-        for done, (place, result) in enumerate(zip(places, results, strict=True), before + 1):
-            if finished is not None and not isinstance(result, str):
+    total = len(batch.photos)
+    with contextlib.closing(results), progress(total, "photos", total - len(places), True) as bar:
+        for place, result in zip(places, results, strict=True):
+            if isinstance(result, str):
+                problems[batch.photos[place]] = printable(result)
+            elif finished is not None:
                 finished.add(place, result)
-            progress.clear()
+            bar.clear()
             _report(batch.photos[place], result, with_points=finished is None)
-            failures += isinstance(result, str)
-            progress.update(done)
-    return failures
+            bar.update()
+    return problems
 
 
-def _attempt(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry | str:
+def _attempt(
+    model: Model, batch: Batch, options: Namespace, waits: bool, photo: str
+) -> Entry | str:
     """A photo's entry, or what went wrong with it. A full disk would fail them all, and raises."""
     try:
-        return _entry(model, batch, options, photo)
+        return _entry(model, batch, options, waits, photo)
     except Exception as error:
         if is_out_of_memory(error):
             return f"{photo} does not fit in memory: crop or shrink it, or give the job more memory"
@@ -167,7 +191,7 @@ def _attempt(model: Model, batch: Batch, options: Namespace, photo: str) -> Entr
         return str(error) if photo in str(error) else f"{photo}: {error}"
 
 
-def _entry(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry:
+def _entry(model: Model, batch: Batch, options: Namespace, waits: bool, photo: str) -> Entry:
     key, known = photo_key(batch, photo), batch.known(photo)
     image, boxes = read_image(Path(photo), options.page), options.box
     if known and not model.whole_photo and not boxes:
@@ -177,8 +201,6 @@ def _entry(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry:
         found = model.predict(image, boxes)
     else:
         found, boxes, dropped = _found(model, image, options)
-    if options.draw:
-        write_image(batch.picture(photo), draw(image, found))
     return {
         "key": key,
         "size": image.shape[:2],
@@ -186,8 +208,16 @@ def _entry(model: Model, batch: Batch, options: Namespace, photo: str) -> Entry:
         "shapes": shapes_entry(found, boxes),
         "dropped": dropped,
         "of_labels": given and len(known) == len(found),
-        "drawn": bool(options.draw),
+        "drawn": _saved(draw(image, found), batch, photo, waits) if options.draw else None,
     }
+
+
+def _saved(pixels: Array, batch: Batch, photo: str, waits: bool) -> list[str]:
+    """The picture's name and digest. One that `waits` does not yet take the old one's place."""
+    picture, waiting = batch.picture(photo), batch.waiting_picture(photo)
+    waiting.unlink(missing_ok=True)
+    write_image(file := waiting if waits else picture, pixels)
+    return [batch.name(picture), digest(file)]
 
 
 def _found(model: Model, image: Array, options: Namespace) -> tuple[Landmarks, Any, int]:

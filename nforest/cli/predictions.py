@@ -1,10 +1,9 @@
-"""Predictions as entries of a resume file, and as a data set that is read from it on demand."""
+"""Predictions as entries of a journal, and as a data set that is read from it on demand."""
 
 import array
 import base64
 import dataclasses
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,17 +11,19 @@ from typing import Any
 import numpy as np
 
 from ..data.dataset import Dataset, Sample
+from ..data.origins import Origin
+from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
-from ..runtime.scheme import Scheme
 from .batch import Batch
-from .resume_file import Entry, ResumeFile, stamp
+from .journal import Entry, Journal
+from .record import digest
 
 
 def photo_key(batch: Batch, photo: str) -> Entry:
     """What must not have changed for an entry to stand."""
     boxes = [sample.box.tolist() for sample in batch.known(photo)]
-    return {"photo": os.path.abspath(photo), "stamp": stamp(photo), "labelled": boxes}
+    return {"photo": batch.name(Path(photo)), "digest": batch.content(photo), "labelled": boxes}
 
 
 def shapes_entry(found: Landmarks, boxes: Any) -> list[Entry]:
@@ -46,7 +47,7 @@ def points_of(shape: Entry) -> Array:
 class Finished:
     """Where each photo's entry is, and how many shapes it has. Only this stays in memory."""
 
-    def __init__(self, batch: Batch, file: ResumeFile) -> None:
+    def __init__(self, batch: Batch, file: Journal) -> None:
         self.batch, self.file = batch, file
         self.starts = array.array("q", [0]) * len(batch.photos)
         self.counts = array.array("q", [0]) * len(batch.photos)
@@ -56,7 +57,7 @@ class Finished:
 
     def recover(self) -> None:
         """Take over what an earlier run finished, unless its photo or labels have changed."""
-        places = {os.path.abspath(photo): n for n, photo in enumerate(self.batch.photos)}
+        places = {self.batch.name(Path(photo)): n for n, photo in enumerate(self.batch.photos)}
         last = None
         for start, last, entry in self.file.entries():  # noqa: B007
             place = places.get(entry["key"]["photo"])
@@ -65,21 +66,31 @@ class Finished:
         self.file.keep(last)
 
     def _stands(self, entry: Entry, photo: str) -> bool:
-        drawn = not entry["drawn"] or self.batch.picture(photo).exists()
-        return drawn and bool(entry["key"] == photo_key(self.batch, photo))
+        if entry["key"] != photo_key(self.batch, photo):
+            return False
+        if not self.batch.drawn_photos():
+            return True
+        picture, waiting = self.batch.picture(photo), self.batch.waiting_picture(photo)
+        newest = waiting if waiting.exists() else picture
+        return newest.is_file() and entry["drawn"] == [self.batch.name(picture), digest(newest)]
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        """Each finished photo, in order, with its entry."""
+        starts = zip(self.batch.photos, self.starts, strict=True)
+        return ((photo, self.file.entry(start)) for photo, start in starts if start)
 
     def add(self, place: int, entry: Entry) -> None:
         start = self.file.append(entry)
         self.counts[place] = len(entry["shapes"])
         self.starts[place] = start
 
-    def dataset(self, scheme: Scheme, scale: float | None) -> Dataset:
-        return _Predictions(_Samples(self, scale), scheme)
+    def dataset(self, model: Model, scale: float | None) -> Dataset:
+        return _Predictions(_Samples(self, Origin.of_model(model), scale), model.scheme)
 
 
 class _Samples(Sequence[Sample]):
-    def __init__(self, finished: Finished, scale: float | None) -> None:
-        self._finished, self._scale = finished, scale
+    def __init__(self, finished: Finished, origin: Origin, scale: float | None) -> None:
+        self._finished, self._origin, self._scale = finished, origin, scale
         self.counts = np.array(finished.counts) * (np.array(finished.starts) > 0)
         self.ends = np.cumsum(self.counts)
         self.photo_names = finished.batch.photos
@@ -104,7 +115,7 @@ class _Samples(Sequence[Sample]):
             known = [Sample(Path(photo), np.empty((0, 2)))] * len(shapes)
         return [
             dataclasses.replace(
-                sample,
+                self._origin.on(sample),
                 points=points_of(shape),
                 labelled_box=None if shape["box"] is None else np.array(shape["box"]),
                 visible=None if shape["visible"] is None else np.array(shape["visible"]),
@@ -112,6 +123,8 @@ class _Samples(Sequence[Sample]):
                 confidence=shape["confidence"],
                 scale=self._scale or sample.scale or entry["scale"],
                 size=tuple(entry["size"]),
+                depth=None,
+                surface=None,
             )
             for sample, shape in zip(known, shapes, strict=True)
         ]

@@ -1,6 +1,5 @@
 """`nforest suggest`."""
 
-import contextlib
 import dataclasses
 import os
 import time
@@ -18,10 +17,12 @@ from ..data.formats.deeplabcut_project import Config, read_config
 from ..data.frame_files import refuse_shared_names
 from ..data.frame_names import FrameName
 from ..data.images import read_image
+from ..data.origins import Origin
 from ..data.video import Frame, Video, open_video
 from ..data.video.stills import expect
+from ..data.writing import files_of, refuse_foreign
 from ..extras import require_extra
-from ..loading import BACKENDS, load
+from ..loading import load
 from ..runtime import atomic
 from ..runtime.model import Model
 from ..runtime.result import Landmarks
@@ -30,8 +31,9 @@ from ..suggesting import CANDIDATES, Candidate, choose, survey
 from ..tracking import Tracker
 from . import options as shared
 from .failure import complain
-from .progress import Progress
-from .videos import named_videos
+from .loops import progress
+from .paths import named_videos
+from .track_table import is_own_table
 
 _PLACEHOLDERS = ("bodypart1", "bodypart2", "bodypart3")
 _ANY_SCORE = 0.01
@@ -52,7 +54,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", metavar="FILE", help="pick the frames that it is least sure of, and fill them in"
     )
-    parser.add_argument("--backend", choices=BACKENDS, default="numba")
+    shared.add_backend(parser)
     parser.add_argument("--animals", type=int, metavar="N", help="how many each video shows")
     parser.add_argument("--names", nargs="+", metavar="NAME", help="the landmarks, with no model")
     parser.add_argument(
@@ -70,6 +72,8 @@ def run(options: Namespace) -> int:
         sleap_writer.opened_video(video)
     model = load(options.model, options.backend) if options.model else None
     labels = shared.read_labels([options.labels], options) if options.labels else None
+    inputs = [*videos, model and model.path, options.labels, *(files_of(labels) if labels else ())]
+    atomic.refuse_inputs([target] * is_sleap, inputs)
     config = None if is_sleap else _existing(target, videos)
     blank, order = _landmarks(options, model, labels, config)
     animals = options.animals or (1 if config and len(config.individuals) == 1 else None)
@@ -119,6 +123,7 @@ def _target(options: Namespace) -> tuple[Path, bool]:
                 "give it as --labels, and choose a new name for --output"
             )
         atomic.prepare_output(target, options.overwrite)
+        refuse_foreign([target] * (not is_file and target.exists() and not is_own_table(target)))
         return target, True
     require_extra("lab", *(("pandas", "tables") if options.model else ()))
     target = target.parent if target.name == "config.yaml" else target
@@ -200,10 +205,10 @@ def _is_of(sample: Sample, video: str) -> bool:
 
 
 def _counted(video: Video) -> Iterator[Frame]:
-    with contextlib.closing(Progress(video.length, "frames")) as progress:
+    with progress(video.length, "frames") as bar:
         for frame in video.frames():
             yield frame
-            progress.update(frame.index + 1)
+            bar.update()
 
 
 def _photo(candidate: Candidate) -> Path:
@@ -216,9 +221,9 @@ def _filled(
     """For each frame, the model's shapes, each after its place among the individuals."""
     for one in chosen:
         expect(FrameName(one.video, one.frame))
-    teacher = os.path.basename(options.model)
+    origin = Origin.of_model(model, unconfirmed=True)
     return [
-        [(place, _sample(_photo(one), shape, teacher)) for place, shape in sorted(shapes.items())]
+        [(place, origin.on(_sample(_photo(one), shape))) for place, shape in sorted(shapes.items())]
         for one in chosen
         for shapes in [_shapes(one, model, animals or 1, options)]
     ]
@@ -242,13 +247,13 @@ def _shapes(one: Candidate, model: Model, least: int, options: Namespace) -> dic
     return shapes
 
 
-def _sample(photo: Path, shape: Landmarks, teacher: str) -> Sample:
+def _sample(photo: Path, shape: Landmarks) -> Sample:
     """A point outside the frame is left unlabelled, as it could not be dragged back in."""
     assert shape.likelihood is not None
     likelihood = shape.likelihood[0].astype(float)
     points = np.where(likelihood[:, None] > 0, shape.points[0].astype(float), np.nan)
     confidence = float(shape.confidence[0])
-    return Sample(photo, points, confidence=confidence, likelihood=likelihood, teacher=teacher)
+    return Sample(photo, points, confidence=confidence, likelihood=likelihood)
 
 
 def _individuals(animals: int | None, filled: list[list[tuple[int, Sample]]]) -> list[str]:

@@ -1,16 +1,20 @@
 """`nforest teach`."""
 
+import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..data.writing import write_dataset
-from ..loading import BACKENDS
-from ..runtime.atomic import prepare_output
+from ..data.photo_folders import photos_in
+from ..data.writing import output_format, write_dataset
+from ..runtime.atomic import StrPath, check_writable, prepare_output
+from ..shipped import model_file
 from ..teaching.labelling import teach
 from ..teaching.teacher import as_teacher
 from . import options as shared
-from .progress import Progress
+from .loops import progress
 
 _NO_TERMS = (
     "the teacher states no terms of use: if it runs a model that has some, add them to --terms, "
@@ -35,32 +39,35 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SHARE",
         help="of its box, by which a specimen's two answers may differ; default: 0.05",
     )
-    parser.add_argument("--backend", choices=BACKENDS, default="numba", help="of an nforest model")
+    shared.add_backend(parser)
     shared.add_overwrite(parser)
 
 
 def run(options: Namespace) -> None:
     output = Path(options.output)
-    if output.suffix.lower() != ".json":
-        raise ValueError(f"only COCO can say who made labels: name {output} with .json")
-    prepare_output(output, options.overwrite)
+    if output_format(output) == "pts":
+        check_writable(output, folder=not output.suffix)
+    else:
+        prepare_output(output, options.overwrite, _inputs(options))
     sys.path.append("")  # so that a teacher's module may lie in the current folder
     teacher = as_teacher(options.teacher, options.backend)
-    bars: list[Progress] = []
-
-    def progress(done: int, total: int) -> None:
-        bars[:] = bars or [Progress(total, "photos")]
-        bars[0].update(done)
-
     limits = {"min_confidence": options.min_confidence, "tolerance": options.tolerance}
-    try:
-        labels = teach(teacher, options.photos, terms=options.terms, progress=progress, **limits)
-    finally:
-        for bar in bars:
-            bar.close()
+    with progress(None, "photos") as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        labels = teach(teacher, options.photos, terms=options.terms, progress=advance, **limits)
     shared.tell([*labels.notes, *write_dataset(labels, output, overwrite=options.overwrite)])
     print(f"wrote {len(labels)} model-labelled samples of {len(labels.scheme)} points to {output}")
-    if teacher.terms:
-        print(f"terms: {labels[0].terms}")
-    else:
-        shared.tell([_NO_TERMS])
+    if labels.terms:
+        print(f"terms: {labels.terms}")
+    shared.tell([_NO_TERMS] * (not teacher.terms))
+
+
+def _inputs(options: Namespace) -> Iterator[StrPath]:
+    with contextlib.suppress(OSError, ValueError):  # a teacher need not be a file
+        yield model_file(options.teacher)
+    for name in options.photos:
+        yield from photos_in(Path(name), Counter()) if Path(name).is_dir() else [name]

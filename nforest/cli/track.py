@@ -1,24 +1,28 @@
 """`nforest track`."""
 
 import contextlib
+import dataclasses
+import functools
+import io
 import itertools
 import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Generator, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ..data.file_names import printable
 from ..data.formats import FORMATS, sleap_writer
+from ..data.formats.target import relative_to
+from ..data.frame_names import FrameName
+from ..data.origins import Origin, record_of
 from ..data.video import Frame, Video, VideoWriter, open_video
 from ..data.video.writer import check_suffix
-from ..drawing import GREEN, draw
+from ..drawing import draw
 from ..loading import load
 from ..runtime import atomic
 from ..runtime.model import Model
@@ -28,11 +32,12 @@ from ..tracking import Tracker
 from . import options as shared
 from . import track_table
 from .failure import Terminated, complain, saving
-from .progress import Progress
-from .resume_file import Entry, ResumeFile, described_job, stamp
-from .threads import ahead
-from .track_table import TrackTable, shapes_in, table_format, table_rows, write_heading
-from .videos import named_videos, result_names
+from .job import Job, is_drawing_of
+from .journal import Entry, Journal
+from .loops import ahead, progress
+from .paths import named_videos, result_names
+from .record import FINISHED, STOPPED, Digests, Record, input_digest
+from .track_table import TrackTable, is_own_table, shapes_in, table_rows, write_heading
 
 Result = tuple[Frame | None, list[str]]  # a frame, if it was decoded, and its rows of the table
 _FILES = (".csv", ".h5", ".slp", ".mp4", ".avi", ".mov")
@@ -70,7 +75,7 @@ def configure(parser: ArgumentParser) -> None:
         "--box", nargs=4, type=float, action="append", metavar=("X0", "Y0", "X1", "Y1")
     )
     parser.add_argument(
-        "--frames", type=int, help="stop after this many; Ctrl-C also stops cleanly"
+        "--frames", type=int, help="stop after this many; a camera also ends at Ctrl-C"
     )
     parser.add_argument(
         "--rate", type=float, metavar="FPS", help="frames a second, in place of the file's times"
@@ -85,14 +90,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     _check_options(options)
     several = _into_folders(options)
-    jobs = _jobs(options) if several else [Namespace(**vars(options), video=options.videos[0])]
-    videos = {Path(job.video).resolve() for job in jobs}
-    for job in jobs:
-        job.to = table_format(job.output, job.to)
-        _check_targets(job, videos)
+    tasks = _tasks(options) if several else [Namespace(**vars(options), video=options.videos[0])]
+    for task in tasks:
+        task.to = track_table.table_format(task.output, task.to)
+        _check_targets(task)
     model = load(options.model, options.backend)
     _tracker(model, options)  # refuses now what it would for every video
-    return _track_all(model, jobs) if several else _track(model, jobs[0])[0]
+    targets = [path for task in tasks for path in _targets(task)]
+    inputs = [model.path, *(task.video for task in tasks)]
+    atomic.refuse_inputs([*targets, *map(record_of, targets)], inputs)
+    if not several:
+        return _track(model, tasks[0], in_folder=False)
+    for path in targets:
+        atomic.refuse_existing(path, options.overwrite or options.resume or options.accept, _GO_ON)
+    return _track_all(model, tasks)
 
 
 def _into_folders(options: Namespace) -> bool:
@@ -106,7 +117,7 @@ def _into_folders(options: Namespace) -> bool:
     return os.path.isdir(first) or named or bool(bare)
 
 
-def _jobs(options: Namespace) -> list[Namespace]:
+def _tasks(options: Namespace) -> list[Namespace]:
     """The options of each video of many, for which --output and --draw are folders."""
     folders = [name for name in (options.output, options.draw) if name]
     if not folders:
@@ -118,54 +129,87 @@ def _jobs(options: Namespace) -> list[Namespace]:
     if options.draw and Path(options.draw).resolve() in (Path(v).resolve() for v in options.videos):
         raise ValueError("--draw would put its videos among those to track: choose another folder")
     videos, suffix = named_videos(options.videos, options.draw), FORMATS[options.to or "csv"].suffix
-    jobs = []
+    tasks = []
     for video, name in zip(videos, result_names(videos, options.videos), strict=True):
         output = options.output and str(Path(options.output, name + suffix))
         drawn = options.draw and str(Path(options.draw, f"{name}.mp4"))
-        jobs.append(Namespace(**vars(options) | {"video": video, "output": output, "draw": drawn}))
-        for path in _targets(jobs[-1]):
-            atomic.refuse_existing(path, options.overwrite or options.resume, _GO_ON)
-    return jobs
+        tasks.append(Namespace(**vars(options) | {"video": video, "output": output, "draw": drawn}))
+    return tasks
 
 
-def _track_all(model: Model, jobs: list[Namespace]) -> int:
+def _track_all(model: Model, tasks: list[Namespace]) -> int:
     """A video that fails is listed, and the rest go on. A full disk would fail them all."""
     failures = 0
-    for number, job in enumerate(jobs, 1):
-        shared.tell([f"video {number} of {len(jobs)}: {printable(job.video)}"])
+    for number, task in enumerate(tasks, 1):
+        shared.tell([f"video {number} of {len(tasks)}: {printable(task.video)}"])
         try:
-            status, stopped = _track(model, job)
+            failures += _track(model, task, in_folder=True)
         except (OSError, ValueError) as error:
             if getattr(error, "errno", None) in atomic.NO_ROOM:
                 raise
             complain(error)
-            status, stopped = 1, None
-        if stopped:
-            raise stopped
-        failures += status
+            failures += 1
     if failures:
-        complain(f"{failures} of {len(jobs)} videos failed, or are damaged")
+        complain(
+            f"{failures} of {len(tasks)} videos failed, are damaged, or were left as they were"
+        )
     return 1 if failures else 0
 
 
-def _track(model: Model, options: Namespace) -> tuple[int, KeyboardInterrupt | None]:
-    """One video's exit status, and the Ctrl-C that ended it, if one did."""
-    targets, tracker = _targets(options), _tracker(model, options)
-    with contextlib.ExitStack() as stack:
-        video = stack.enter_context(open_video(options.video, options.rate, options.threads))
+def _track(model: Model, options: Namespace, in_folder: bool) -> int:
+    """One video's exit status."""
+    tracker = _tracker(model, options)
+    with open_video(options.video, options.rate, options.threads) as video:
         if not video.rate_known:
-            shared.tell([f"the times assume {video.rate:g} frames a second: --rate gives another"])
-        file = stack.enter_context(_resume_file(model, options, targets[0])) if targets else None
-        if file and not _take_up(file, tracker, targets, options):
-            return 0, None
-        stopped = _run_to_end(video, tracker, file, options)
-        if file and (stopped is None or not Path(options.video).is_file()):
-            file.finish()
-    if isinstance(stopped, Terminated):
-        raise stopped
-    for problem in video.problems():
+            assumed = f"assume {video.rate:g} frames a second: --rate gives the true rate"
+            shared.tell([f"the times of {printable(options.video)} are unknown, and {assumed}"])
+        if _targets(options):
+            problems = _track_to_files(video, tracker, _Files(options, in_folder))
+        else:
+            stopped = _follow(video, tracker, None, None, options)
+            _pass_on(stopped, options)
+            problems = video.problems()
+    for problem in problems:
         complain(problem)
-    return 1 if video.problems() else 0, stopped
+    return 1 if problems else 0
+
+
+def _is_camera(options: Namespace) -> bool:
+    return options.video.isdigit() and not os.path.isfile(options.video)
+
+
+def _pass_on(stopped: KeyboardInterrupt | None, options: Namespace) -> None:
+    """Ctrl-C is how a camera ends."""
+    if stopped and (isinstance(stopped, Terminated) or not _is_camera(options)):
+        raise stopped
+
+
+class _Files:
+    """What the job on one video reads and writes."""
+
+    def __init__(self, options: Namespace, in_folder: bool) -> None:
+        self.options, self._in_folder, self.home = options, in_folder, _targets(options)[0]
+        if _is_camera(options):  # no two runs of a camera are the same job
+            self._inputs = {f"camera {options.video}": f"from {time.time():.3f} s after 1970"}
+        else:
+            video = Path(options.video)
+            self._inputs = {relative_to(self.home)(video): input_digest(video)}
+
+    def targets(self) -> list[Path]:
+        return _targets(self.options)
+
+    needed = targets
+
+    def inputs(self) -> Digests:
+        return self._inputs
+
+    def may_replace(self, file: Path) -> bool:
+        if not self._in_folder:
+            return True
+        if file.suffix != ".mp4":
+            return is_own_table(file)
+        first = (Path(str(FrameName(str(name), 0))) for name in (self.options.video, file))
+        return is_drawing_of(next(first), next(first))
 
 
 def _targets(options: Namespace) -> list[Path]:
@@ -181,19 +225,17 @@ def _check_options(options: Namespace) -> None:
         raise ValueError("there is a --box for more specimens than --count allows")
 
 
-def _check_targets(options: Namespace, videos: set[Path]) -> None:
+def _check_targets(options: Namespace) -> None:
     targets = _targets(options)
     if len({path.resolve() for path in targets}) < len(targets):
         raise ValueError("--output and --draw name one file: choose two names")
     for path in targets:
-        if path.resolve() in videos:
-            raise ValueError(f"{path} is the video itself: choose another name")
         atomic.check_writable(path)
     if options.draw:
         check_suffix(Path(options.draw))
-    if options.resume and not (targets and not options.video.isdigit()):
+    if (options.resume or options.accept) and (_is_camera(options) or not targets):
         raise ValueError("--resume needs a video file, and the --output or --draw that it had")
-    if options.to == "sleap" and options.video.isdigit():
+    if options.to == "sleap" and _is_camera(options):
         raise ValueError("a SLEAP file refers to a video file, so it cannot hold a camera's frames")
     if options.to == "sleap":
         sleap_writer.opened_video(options.video)
@@ -209,68 +251,97 @@ def _tracker(model: Model, options: Namespace) -> Tracker:
     return Tracker(model, find=bool(model.finder), **settings)
 
 
-def _resume_file(model: Model, options: Namespace, target: Path) -> ResumeFile:
-    names = ("box", "count", "frames", "rate", "smooth", "draw", *shared.SEARCH)
-    video = stamp(options.video) or time.time()  # no two runs of a camera are the same job
-    return ResumeFile(target, described_job(model, options, *names) | {"video": video}, options)
+def _track_to_files(video: Video, tracker: Tracker, files: _Files) -> list[str]:
+    """Returns what is wrong with the video."""
+    options, model = files.options, tracker.model
+    run = dataclasses.replace(Record.of_job(model, options), inputs=files.inputs())
+    with Job(files.home, False, run, options) as job, contextlib.ExitStack() as ending:
+        if not job.take_up(files):
+            return job.previous.problems
+        if job.continues:
+            _go_back(job.journal, tracker)
+        with job.publishing(lambda _: run), _film(video, options) as film:
+            stopped = _follow(video, tracker, job.journal, film, options)
+            ending.enter_context(saving())
+            count, frames = _extent(job.journal)
+            is_part = bool(stopped) and not _is_camera(options)
+            redrawing = film and film.count < count - 1
+            if stopped and (not count or (is_part and (job.replaces or redrawing))):
+                raise stopped  # the outputs that are there hold more
+            state = STOPPED if is_part else FINISHED
+            run = dataclasses.replace(run, state=state, problems=video.problems(), frames=frames)
+            if options.output:
+                entries, origin = (
+                    functools.partial(_entries, job.journal),
+                    Origin.of_model(model, True),
+                )
+                table = TrackTable(
+                    entries, model.scheme, options.video, options.count, frames, origin
+                )
+                table.write(Path(options.output), options.to)
+        if not is_part:
+            job.finish()
+    _pass_on(stopped, options)
+    return video.problems()
 
 
-def _take_up(file: ResumeFile, tracker: Tracker, targets: list[Path], options: Namespace) -> bool:
-    """Begin the job, or go back to the tracker's last saved state. False if it is all done."""
-    if file.is_done(all(path.exists() for path in targets)):
-        return False
-    for path in targets:
-        atomic.refuse_existing(path, options.overwrite or (file.begun and options.resume))
-    atomic.discard_drafts(targets)
-    if not file.begun:
-        file.begin()
-        return True
+@contextlib.contextmanager
+def _film(video: Video, options: Namespace) -> Iterator[VideoWriter | None]:
+    if not options.draw:
+        yield None
+        return
+    with (
+        atomic.replacing(options.draw) as draft,
+        contextlib.closing(VideoWriter(draft, video.rate, video.aspect)) as film,
+    ):
+        yield film
+
+
+def _go_back(journal: Journal, tracker: Tracker) -> None:
+    """To the tracker's last saved state."""
     end, last = None, None
-    for _, stop, entry in file.entries():
+    for _, stop, entry in journal.entries():
         end, last = (stop, entry) if "tracker" in entry else (end, last)
-    file.keep(end)
+    journal.keep(end)
     if last:
         tracker.restore(last["tracker"])
         shared.tell([f"going on after frame {last['frame']}"])
-    return True
 
 
-def _run_to_end(
-    video: Video, tracker: Tracker, file: ResumeFile | None, options: Namespace
+def _entries(journal: Journal) -> Iterator[Entry]:
+    return (entry for *_, entry in journal.entries())
+
+
+def _extent(journal: Journal) -> tuple[int, int]:
+    """How many frames are tracked, and how many they span with those that did not decode."""
+    count = span = 0
+    for entry in _entries(journal):
+        count, span = count + 1, entry["frame"] + 1
+    return count, span
+
+
+def _follow(
+    video: Video,
+    tracker: Tracker,
+    journal: Journal | None,
+    film: VideoWriter | None,
+    options: Namespace,
 ) -> KeyboardInterrupt | None:
-    """Write the table and the annotated video. Returns what stopped them early, if anything did."""
-    scheme, stopped = tracker.model.scheme, None
-    with contextlib.ExitStack() as stack:
-        film = None
-        if options.draw:
-            draft = stack.enter_context(atomic.replacing(options.draw))
-            film = stack.enter_context(contextlib.closing(VideoWriter(draft, video.rate)))
-        try:
-            with contextlib.closing(_results(video, tracker, file, options)) as results:
-                _emit(results, scheme, film, options)
-        except KeyboardInterrupt as signal:
-            if file and file.is_empty():
-                raise
-            stopped = signal
-            shared.tell(["stopped: the frames so far are kept"])
-        with saving():
-            if file and options.output:
-                table = TrackTable(partial(_entries, file), scheme, options.video, options.count)
-                table.write(Path(options.output), options.to)
-            if stopped and file and film and film.count < max(file.count() - 1, 1):
-                raise stopped  # it was still drawing earlier frames: keep the longer video
-            stack.close()
-    return stopped
-
-
-def _entries(file: ResumeFile) -> Iterator[Entry]:
-    return (entry for *_, entry in file.entries())
+    """Track to the video's end. Returns what stopped that early, if anything did."""
+    try:
+        with contextlib.closing(_results(video, tracker, journal, options)) as results:
+            _emit(results, tracker.model.scheme, film, options)
+    except KeyboardInterrupt as signal:
+        return signal
+    return None
 
 
 def _emit(
     results: Iterable[Result], scheme: Scheme, film: VideoWriter | None, options: Namespace
 ) -> None:
     table = None if options.output else sys.stdout
+    if isinstance(table, io.TextIOWrapper):
+        table.reconfigure(newline="")  # rows end in CR LF already, and Windows would add a CR
     if table:
         write_heading(table, scheme)
     frames = shapes = 0
@@ -279,59 +350,52 @@ def _emit(
         if table:
             table.write("".join(rows))
         if film and frame:
-            film.write(_annotated(frame.pixels, rows, scheme))
+            film.write(_annotated(frame.pixels, rows, scheme), frame.seconds)
     if frames and not shapes:
         other = "" if options.model else ", and --model what to look for, if not faces"
         shared.tell([f"nothing was found in {frames} frames: --box says where to start{other}"])
 
 
 def _results(
-    video: Video, tracker: Tracker, file: ResumeFile | None, options: Namespace
+    video: Video, tracker: Tracker, journal: Journal | None, options: Namespace
 ) -> Generator[Result, None, None]:
     """Every frame from the first. Those that an earlier run finished are not tracked again."""
-    earlier = _entries(file) if file else iter(())
+    earlier = _entries(journal) if journal else iter(())
     done, bookmark = 0, None
-    with contextlib.ExitStack() as stack:
-        if not options.draw:
-            for entry in earlier:
-                done, bookmark = done + 1, entry.get("bookmark")
-                yield None, entry["rows"]
-        frames = _frames(video.frames(bookmark), done, options, stack)
-        total = min(filter(None, (video.length, options.frames)), default=None)
-        progress = stack.enter_context(contextlib.closing(Progress(total, "frames")))
-        for count, frame in enumerate(frames, done + 1):
-            entry = next(earlier, {}) or _tracked(frame, count, tracker, file, options)
-            if entry["rows"] and not options.output:
-                progress.clear()
-            yield frame, entry["rows"]
-            progress.update(frame.index + 1)
-
-
-def _frames(
-    frames: Iterator[Frame], done: int, options: Namespace, stack: contextlib.ExitStack
-) -> Iterator[Frame]:
+    if not options.draw:
+        for entry in earlier:
+            done, bookmark = done + 1, entry.get("bookmark")
+            yield None, entry["rows"]
+    total = min(filter(None, (video.length, options.frames)), default=None)
+    frames: Iterator[Frame] = video.frames(bookmark)
     frames = itertools.islice(frames, options.frames and options.frames - done)
-    several = (options.threads or 1) > 1
-    return stack.enter_context(contextlib.closing(ahead(frames))) if several else frames
+    with contextlib.ExitStack() as stack:
+        if (options.threads or 1) > 1:
+            frames = stack.enter_context(contextlib.closing(ahead(frames)))
+        prints = not options.output and sys.stdout.isatty()
+        bar = stack.enter_context(progress(total, "frames", done, prints))
+        for count, frame in enumerate(frames, done + 1):
+            entry = next(earlier, {}) or _tracked(frame, count, tracker, journal, options)
+            if prints:
+                bar.clear()
+            yield frame, entry["rows"]
+            bar.update()
 
 
 def _tracked(
-    frame: Frame, count: int, tracker: Tracker, file: ResumeFile | None, options: Namespace
+    frame: Frame, count: int, tracker: Tracker, journal: Journal | None, options: Namespace
 ) -> Entry:
     """Track the frame that is `count`th, and keep its entry."""
-    found = tracker.update(frame.pixels, options.box if count == 1 else None)
+    found = frame.tracked(tracker, options.box if count == 1 else None)
     entry = {"frame": frame.index, "rows": table_rows(frame, found)}
-    if file and count % _STATE_EVERY == 0:
+    if journal and count % _STATE_EVERY == 0:
         entry |= {"tracker": tracker.state(), "bookmark": frame.bookmark()}
-    if file:
-        file.append(entry)
+    if journal:
+        journal.append(entry)
     return entry
 
 
 def _annotated(pixels: Array, rows: list[str], scheme: Scheme) -> Array:
     """Drawn from the table's rows, which are all that a resumed job has of its first frames."""
     ids, found = shapes_in(rows, scheme)
-    picture = draw(pixels, found)
-    for track, (x, y) in zip(ids, found.points.min(1).astype(int).tolist(), strict=True):
-        cv2.putText(picture, str(track), (x, y - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.6, GREEN, 2)
-    return picture
+    return draw(pixels, found, labels=list(map(str, ids)))

@@ -1,6 +1,8 @@
 """What `nforest track` writes: its own table, or DeepLabCut's or SLEAP's files made from that."""
 
 import csv
+import mmap
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +10,9 @@ from typing import TextIO
 
 import numpy as np
 
+from ..data import origins
 from ..data.dataset import Dataset, Sample
-from ..data.formats import deeplabcut_writer, sleap_writer
+from ..data.formats import deeplabcut_writer, sleap, sleap_writer
 from ..data.formats.csv import TRACK_HEADINGS, coordinate_headings, track_name, trust_headings
 from ..data.frame_names import FrameName
 from ..data.spreadsheet import cells
@@ -21,11 +24,16 @@ from ..runtime.result import Landmarks
 from ..runtime.scheme import Scheme
 from ..tracking import Tracked
 from . import options as shared
-from .resume_file import Entry
+from .journal import Entry
 
 FORMATS = ("csv", "deeplabcut", "deeplabcut-h5", "sleap")
 _BY_SUFFIX = {".h5": "deeplabcut-h5", ".slp": "sleap"}
 _COLUMNS = 20_000  # of a DeepLabCut table, which has some for every id
+_OWN = {
+    ".csv": rb"\A(frame,seconds,id,confidence|scorer,nforest),",
+    ".h5": rb"\0nforest",  # the scorer
+    ".slp": rb'"source_software": ?"nforest"',
+}
 
 
 def table_format(output: str | Path | None, asked: str | None) -> str:
@@ -33,6 +41,15 @@ def table_format(output: str | Path | None, asked: str | None) -> str:
     if name != "csv" and not output:
         raise ValueError(f"--to {name} needs an --output")
     return output_format(output, name) if output else name
+
+
+def is_own_table(path: Path) -> bool:
+    """Whether nforest wrote it, and nobody has since added labels to it in SLEAP."""
+    if not (path.is_file() and path.stat().st_size):
+        return False
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        marked = bool(re.search(_OWN[path.suffix], data))
+    return marked and not (path.suffix == ".slp" and sleap.has_peoples_labels(path))
 
 
 def write_heading(table: TextIO, scheme: Scheme) -> None:
@@ -67,18 +84,23 @@ class TrackTable:
     scheme: Scheme
     video: str
     count: int | None
+    frames: int
+    origin: origins.Origin
 
     def write(self, path: Path, format: str) -> None:
+        made_by = [self.origin.entry()]
+        if format == "sleap":
+            tracks, blank = map(track_name, self._ids()), Dataset([], self.scheme)
+            contents = sleap_writer.Contents(blank, [self._photo(0)], tracks)
+            contents.write(path, self._labelled_frames(), made_by)
+            return
         if format == "csv":
             with atomic.replacing_text(path) as table:
                 write_heading(table, self.scheme)
                 table.writelines(row for entry in self.entries() for row in entry["rows"])
-        elif format == "sleap":
-            tracks = [track_name(track) for track in self._ids()]
-            dataset = Dataset(list(self._samples()), self.scheme)
-            sleap_writer.write(dataset, path, tracks=tracks, videos=[self._photo(0)])
         else:
             self._write_deeplabcut(path, format == "deeplabcut-h5")
+        origins.keep_beside(path, made_by)
 
     def _ids(self) -> list[int]:
         if self.count:
@@ -88,12 +110,12 @@ class TrackTable:
     def _photo(self, frame: int) -> Path:
         return Path(str(FrameName(self.video, frame)))
 
-    def _samples(self) -> Iterator[Sample]:
+    def _labelled_frames(self) -> Iterator[tuple[Path, list[Sample]]]:
         for entry in self.entries():
             (ids, found), photo = shapes_in(entry["rows"], self.scheme), self._photo(entry["frame"])
             assert found.likelihood is not None
-            for row, track in enumerate(ids):
-                yield Sample(
+            samples = [
+                Sample(
                     photo,
                     found.points[row],
                     visible=1.0 - found.hidden[row],
@@ -101,6 +123,10 @@ class TrackTable:
                     individual=track_name(track),
                     likelihood=found.likelihood[row],
                 )
+                for row, track in enumerate(ids)
+            ]
+            if samples:
+                yield photo, samples
 
     def _write_deeplabcut(self, path: Path, hdf: bool) -> None:
         ids, names = self._ids() or [0], self.scheme.names
@@ -121,5 +147,5 @@ class TrackTable:
             return entry["frame"], values
 
         individuals = list(map(track_name, ids)) if len(ids) > 1 else [""]
-        rows = deeplabcut_writer.every_frame(map(row, self.entries()))
-        deeplabcut_writer.write_table(path, hdf, names, individuals, rows)
+        rows = map(row, self.entries())
+        deeplabcut_writer.write_frames(path, hdf, names, individuals, self.frames, rows)

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.records import Array
 from .dataset import Dataset
 from .frame_names import FrameName, in_video
 from .images import read_image, write_image
 from .video.stills import expect
+
+_ROUNDING = 8  # grey levels
 
 
 def folder_name(frame: FrameName) -> str:
@@ -28,8 +31,8 @@ def refuse_shared_names(frames: Iterable[FrameName]) -> None:
             )
 
 
-def save_frames(photos: Iterable[Path], root: Path, overwrite: bool = False) -> dict[Path, Path]:
-    """The file of each photo that is a frame. One that is there already, and the same, stays."""
+def save_frames(photos: Iterable[Path], root: Path) -> dict[Path, Path]:
+    """The file of each photo that is a frame. One that is there stays, as labels may rest on it."""
     frames = {photo: frame for photo in photos if (frame := in_video(photo))}
     refuse_shared_names(frames.values())
     digits = max(4, len(str(max((frame.number for frame in frames.values()), default=0))))
@@ -39,11 +42,18 @@ def save_frames(photos: Iterable[Path], root: Path, overwrite: bool = False) -> 
     for photo, frame in sorted(frames.items(), key=lambda item: (item[1].video, item[1].number)):
         file = root / "labeled-data" / folder_name(frame) / f"img{frame.number:0{digits}}.png"
         files[photo], pixels = file, read_image(photo)
-        if overwrite or not file.exists():
+        if not file.exists():
             write_image(file, pixels)
-        elif not np.array_equal(read_image(file), pixels):
-            raise FileExistsError(f"{file} exists, and is another photo: pass --overwrite")
+        elif not _same_frame(read_image(file), pixels):
+            raise FileExistsError(
+                f"{file} exists, and is another photo: move it away, or write to another folder"
+            )
     return files
+
+
+def _same_frame(saved: Array, decoded: Array) -> bool:
+    """Decoders round colours differently."""
+    return saved.shape == decoded.shape and np.allclose(saved, decoded, 0, _ROUNDING)
 
 
 def with_files(dataset: Dataset, files: dict[Path, Path]) -> Dataset:

@@ -1,17 +1,20 @@
 """Writing that leaves a whole file or none, and never replaces an input."""
 
 import contextlib
+import contextvars
 import errno
 import functools
 import os
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 StrPath = str | os.PathLike[str]
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+Drafts = dict[Path, Path]  # for each file, the hidden one that will take its place
+_held = contextvars.ContextVar[Drafts | None]("held", default=None)
 
 
 def refuse_existing(path: StrPath, overwrite: bool, option: str = "--overwrite") -> None:
@@ -57,12 +60,12 @@ def check_writable(path: StrPath, folder: bool = False) -> None:
     # Where it may not write, tempfile on Windows tries one name after another almost for ever.
     probe = home / _draft_name(target)
     try:
-        with open(probe, "xb", buffering=0) as file, contextlib.ExitStack() as cleanup:
-            cleanup.callback(probe.unlink)
-            cleanup.callback(file.close)
-            file.write(b"\0")
+        probe.write_bytes(b"\0")
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        if os.path.lexists(probe):
+            probe.unlink()
 
 
 def prepare_output(path: StrPath, overwrite: bool, inputs: Iterable[StrPath | None] = ()) -> None:
@@ -95,20 +98,65 @@ def replacing(path: StrPath) -> Iterator[Path]:
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(_draft_name(target))
+    held = _held.get()
     try:
         yield draft
-        if draft.is_file():
+        if not draft.is_dir():
             with open(draft, "rb+") as written:
                 os.fsync(written.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
+        if held is None:
+            os.replace(draft, target)
+        else:
+            _remove(held.get(target))
+            held[target] = draft
+    except BaseException as error:
+        _remove(draft)
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, str(target)) from None
         raise
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
+
+
+def _remove(draft: Path | None) -> None:
+    if draft and draft.is_dir():
+        shutil.rmtree(draft)
+    elif draft:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def together(before: Callable[[Drafts], None] | None = None) -> Iterator[None]:
+    """What this thread writes inside takes its place at the end: all of it, or none.
+
+    `before` is called once every draft is whole, and may add to them. Inside another such block,
+    the files wait for the end of that one.
+    """
+    if _held.get() is not None:
+        yield
+        return
+    drafts: Drafts = {}
+    try:
+        token = _held.set(drafts)
+        try:
+            yield
+        finally:
+            _held.reset(token)
+        if before:
+            before(drafts)
+        try:
+            _rename(drafts)
+        except KeyboardInterrupt:
+            _rename(drafts)
+            raise
+    finally:
+        for draft in drafts.values():
+            _remove(draft)
+
+
+def _rename(drafts: Drafts) -> None:
+    for target, draft in list(drafts.items()):
+        if os.path.lexists(draft):
+            os.replace(draft, target)
+        del drafts[target]
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Write DeepLabCut's tables, as CSV or .h5: results with likelihoods, or labels to train on."""
 
+import io
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,18 +10,17 @@ from typing import Any
 import numpy as np
 
 from ...extras import require_extra
-from ...runtime.atomic import replacing
 from ...runtime.records import Array
 from ..dataset import Dataset, Sample
 from ..frame_names import in_video
 from ..spreadsheet import write_rows
-from .target import relative_to
+from .target import hdf5_file, relative_to
 
 KEY = "df_with_missing"
 SCORER = "nforest"
-Row = tuple[Any, Array]  # a frame's number or a photo's path, and (individuals, L, 3) values
 _COORDS = ("x", "y", "likelihood")
 _LABELS = "CollectedData"
+_BLOCK = 1 << 18  # numbers written at once
 
 
 def is_labels(path: Path) -> bool:
@@ -44,22 +44,25 @@ def write(dataset: Dataset, path: Path, hdf: bool, individuals: Sequence[str] = 
     individuals, names = individuals or _individuals(dataset), dataset.scheme.names
     named = {sample.individual for sample in dataset}
     spare = [place for place, name in enumerate(individuals) if name not in named]
-    rows: Iterable[Row] = (
-        (photo, _values([dataset[row] for row in places], individuals, spare))
-        for photo, places in dataset.photos()
-    )
+
+    def values(rows: list[int]) -> Array:
+        return _values([dataset[row] for row in rows], individuals, spare)
+
     if is_one_video(dataset) and not is_labels(path):
-        numbered = ((int(str(photo).rpartition("#")[2]), values) for photo, values in rows)
-        rows = every_frame(sorted(numbered, key=lambda row: row[0]))
+        frames = {frame: rows for photo, rows in dataset.photos() if (frame := in_video(photo))}
+        last = max(frames)
+        count = max(last.number + 1, dataset.frames.get(last.video, 0))
+        numbered = ((frame.number, values(frames[frame])) for frame in sorted(frames))
+        write_frames(path, hdf, names, individuals, count, numbered)
     else:
         relative = relative_to(project_root(path) / path.name)
-        rows = ((relative(photo), values) for photo, values in rows)
-    write_table(path, hdf, names, individuals, rows)
+        index = [relative(photo) for photo, _ in dataset.photos()]
+        _write(path, hdf, names, individuals, index, (values(r) for _, r in dataset.photos()))
 
 
 def _individuals(dataset: Dataset) -> list[str]:
     """Their own names, then as many as the nameless need. One nameless animal is [""]."""
-    named: dict[str, None] = {}
+    named = dict.fromkeys(filter(None, dataset.individuals))
     nameless = 0
     for _, rows in dataset.photos():
         own = {name: None for row in rows if (name := dataset[row].individual)}
@@ -97,17 +100,37 @@ def blank(individuals: int, landmarks: int) -> Array:
     return np.tile([np.nan, np.nan, 0], (individuals, landmarks, 1))
 
 
-def every_frame(rows: Iterable[Row]) -> Iterator[Row]:
-    """Rows in order of frame, with a blank one for each frame that they leave out."""
-    start = 0
-    for frame, values in rows:
-        yield from ((gap, blank(*values.shape[:2])) for gap in range(start, frame))
-        yield frame, values
-        start = frame + 1
+def write_frames(
+    path: Path,
+    hdf: bool,
+    names: Sequence[str],
+    individuals: Sequence[str],
+    count: int,
+    frames: Iterable[tuple[int, Array]],
+) -> None:
+    """A row for each of `count` frames, which is blank unless `frames` has it.
+
+    They come in order, each as its number and its (individuals, L, 3) values.
+    """
+
+    def rows() -> Iterator[Array]:
+        empty, start = blank(len(individuals), len(names)), 0
+        for frame, values in frames:
+            yield from itertools.repeat(empty, frame - start)
+            yield values
+            start = frame + 1
+        yield from itertools.repeat(empty, count - start)
+
+    _write(path, hdf, names, individuals, range(count), rows())
 
 
-def write_table(
-    path: Path, hdf: bool, names: Sequence[str], individuals: Sequence[str], rows: Iterable[Row]
+def _write(
+    path: Path,
+    hdf: bool,
+    names: Sequence[str],
+    individuals: Sequence[str],
+    index: range | list[str],
+    rows: Iterable[Array],
 ) -> None:
     """A file called CollectedData_NAME has no likelihoods, and NAME is its scorer."""
     scorer = path.stem.removeprefix(_LABELS).lstrip("_") if is_labels(path) else ""
@@ -117,36 +140,59 @@ def write_table(
         "bodyparts": names,
         "coords": _COORDS[: 2 if is_labels(path) else 3],
     }
-    flat = ((name, values[..., : len(levels["coords"])].ravel().round(4)) for name, values in rows)
+    flat = (values[..., : len(levels["coords"])].ravel().round(4) for values in rows)
     if hdf:
-        _write_hdf(path, levels, flat)
+        _write_hdf(path, levels, index, flat)
         return
     columns = zip(*itertools.product(*levels.values()), strict=True)
     headings = [[level, *cells] for level, cells in zip(levels, columns, strict=True)]
-    write_rows(path, itertools.chain(headings, ([name, *v.tolist()] for name, v in flat)))
+    lines = ([name, *values.tolist()] for name, values in zip(index, flat, strict=True))
+    write_rows(path, itertools.chain(headings, lines))
 
 
-def _write_hdf(path: Path, levels: dict[str, Any], rows: Iterable[Row]) -> None:
-    require_extra("lab", "pandas", "tables")
+def _write_hdf(
+    path: Path, levels: dict[str, Any], index: range | list[str], rows: Iterator[Array]
+) -> None:
+    """pandas writes a table only from memory. So it writes one row, and the rest take its place."""
+    require_extra("lab", "pandas", "tables", "h5py")
+    import h5py
     import pandas
-    import tables
 
     columns = pandas.MultiIndex.from_product(list(levels.values()), names=list(levels))
-    index: list[Any] = []
+    labels = _index(index)
+    with hdf5_file(path, _stored(pandas.DataFrame(0.0, labels[:1], columns))) as (file, check):
+        if not index:
+            return
+        table = file[KEY]
+        with h5py.File(io.BytesIO(_stored(pandas.DataFrame(index=labels)))) as alone:
+            for name in [name for name in table if name.startswith("axis1")]:
+                del table[name]
+                table.copy(alone[KEY][name], name)
+        del table["block0_values"]
+        values = table.create_dataset("block0_values", (len(index), len(columns)), float)
+        values.attrs["transposed"] = 1
+        step = max(1, _BLOCK // len(columns))
+        for start in range(0, len(index), step):
+            values[start : start + step] = np.array(list(itertools.islice(rows, step)))
+            check()
 
-    def values() -> Iterator[Array]:
-        for name, row in rows:
-            index.append(name)
-            yield row
 
-    table = pandas.DataFrame(np.fromiter(values(), (float, len(columns))), columns=columns)
-    parts = [tuple(name.split("/")) for name in index if isinstance(name, str)]
-    in_project = parts and all(len(part) == 3 and part[0] == "labeled-data" for part in parts)
-    table.index = (
-        pandas.MultiIndex.from_tuples(parts) if in_project else pandas.Index(index or table.index)
-    )
-    with replacing(path) as draft:
-        try:
-            table.to_hdf(draft, key=KEY, mode="w")
-        except tables.HDF5ExtError:
-            raise OSError(f"{path} could not be written: check that the disk has room") from None
+def _index(names: range | list[str]) -> Any:
+    """DeepLabCut splits the path of a project's photo into its three parts."""
+    import pandas
+
+    if isinstance(names, range) or not names:
+        return pandas.RangeIndex(len(names))
+    parts = [tuple(name.split("/")) for name in names]
+    in_project = all(len(part) == 3 and part[0] == "labeled-data" for part in parts)
+    return pandas.MultiIndex.from_tuples(parts) if in_project else pandas.Index(names)
+
+
+def _stored(table: Any) -> bytes:
+    """The file that pandas would write."""
+    import pandas
+
+    in_memory = {"driver": "H5FD_CORE", "driver_core_backing_store": 0}
+    with pandas.HDFStore(f"{os.urandom(8).hex()}.h5", "w", **in_memory) as store:
+        store.put(KEY, table, format="fixed")
+        return bytes(store.root._v_file.get_file_image())

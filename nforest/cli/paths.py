@@ -1,17 +1,33 @@
-"""The videos that a command's arguments name, and the folder of results that goes with them."""
+"""The photos and videos that a command's arguments name, and the names of their results."""
 
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..data.frame_names import VIDEO_SUFFIXES
 from ..data.images import open_photo
-from ..data.photo_folders import files_in
+from ..data.photo_folders import files_in, photos_in
 from . import options as shared
 
 _STACKS = (".tif", ".tiff", ".dcm")
+
+
+def named_photos(names: Sequence[str], without: str | None) -> Iterator[str]:
+    """Each file, and the photos in and below each folder but `without`."""
+    for path in map(Path, names):
+        if path.is_dir():
+            others = Counter[str]()
+            yield from photos_in(path, others, without=without)
+            _tell_passed_over(others, "photo", path)
+        else:
+            yield str(path)
+
+
+def _tell_passed_over(others: Counter[str], wanted: str, folder: str | Path) -> None:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in others.most_common(12))
+    shared.tell([f"passed over what is not a {wanted} in {folder}: {kinds}"] * bool(others))
 
 
 def named_videos(names: Sequence[str], without: str | None = None) -> list[str]:
@@ -37,8 +53,7 @@ def _videos(name: str, without: str | None) -> Iterator[str]:
             yield path
         else:
             others[suffix or "no suffix"] += 1
-    kinds = ", ".join(f"{count} {kind}" for kind, count in others.most_common(12))
-    shared.tell([f"passed over what is not a video in {name}: {kinds}"] * bool(others))
+    _tell_passed_over(others, "video", name)
 
 
 def _has_pages(path: str) -> bool:
@@ -49,8 +64,23 @@ def _has_pages(path: str) -> bool:
 
 def result_names(videos: Sequence[str], arguments: Sequence[str]) -> list[str]:
     """Each video's path below the arguments' folder. It keeps its suffix only if it needs it."""
-    homes = [os.path.abspath(a if os.path.isdir(a) else os.path.dirname(a)) for a in arguments]
-    paths = [os.path.relpath(video, os.path.commonpath(homes)) for video in videos]
+    root = common_folder(a if os.path.isdir(a) else os.path.dirname(a) for a in arguments)
+    paths = [name_below(video, root) for video in videos]
     stems = [os.path.splitext(path)[0] for path in paths]
     shared_by = Counter(stem.casefold() for stem in stems)
     return [p if shared_by[s.casefold()] > 1 else s for p, s in zip(paths, stems, strict=True)]
+
+
+def common_folder(folders: Iterable[str]) -> str | None:
+    """The deepest that holds them all. None if they lie on several of Windows's drives."""
+    whole = [os.path.abspath(folder) for folder in set(folders)]
+    drives = {os.path.splitdrive(folder)[0].lower() for folder in whole}
+    return os.path.commonpath(whole) if len(drives) == 1 else None
+
+
+def name_below(file: str, root: str | None) -> str:
+    """A file's path from `common_folder`. With none, its drive becomes its first folder."""
+    if root:
+        return os.path.relpath(file, root)
+    drive, rest = os.path.splitdrive(os.path.abspath(file))
+    return drive.replace(":", "").lstrip("\\/?.") + rest

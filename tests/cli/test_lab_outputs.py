@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import nforest
 from nforest import read_dataset, suggesting
-from nforest.cli import resume_file
+from nforest.cli import journal
 from nforest.data.video import Frame
 from nforest.tracking import Tracked
 
@@ -152,7 +152,7 @@ def test_counted_tracks_have_a_row_each_in_every_format(cli, film):
     assert_allclose(labels.numpy()[:29, 0], shown[:29, 0], atol=1e-4)
     assert read_dataset("film.h5")[0].read_image().shape[:2] == (150, 128)
     assert "model-labelled" in cli("convert", "own.csv", "again.h5", "--images", film)[2]
-    assert_allclose(table("again.h5", 4), table("film.h5", 4)["nforest"][["track_0"]][:29])
+    assert_allclose(table("again.h5", 4), table("film.h5", 4)["nforest"][["track_0", "track_1"]])
 
 
 def test_one_video_goes_into_a_folder_as_several_would(cli, film):
@@ -177,7 +177,7 @@ def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypat
     Path("videos/bad.avi").write_text("not yet copied")
     Path("videos/notes.txt").touch()
     command = ["track", "videos", "--count", 1, "--to", "deeplabcut-h5", "--output", "out"]
-    append = resume_file.ResumeFile.append
+    append = journal.Journal.append
 
     def stopping(self, entry):
         start = append(self, entry)
@@ -186,13 +186,13 @@ def test_a_folder_of_videos_goes_past_a_bad_one_and_resumes(cli, film, monkeypat
         return start
 
     with monkeypatch.context() as patch:
-        patch.setattr(resume_file.ResumeFile, "append", stopping)
+        patch.setattr(journal.Journal, "append", stopping)
         status, _, err = cli(*command)
     assert status == 130 and "1 .txt" in err and len(table("out/film.MOV.h5", 3)) == 27
     assert "--resume to do the rest" in cli(*command)[2]
     status, _, err = cli(*command, "--resume")
     assert status == 1 and "after frame 24" in err and "1 of 4 videos failed" in err
-    names = sorted(path.as_posix() for path in Path("out").rglob("*") if path.is_file())
+    names = sorted(path.as_posix() for path in Path("out").rglob("*.h5"))
     assert names == ["out/day2/film.h5", "out/film.MOV.h5", "out/film.mp4.h5"]
     assert all(table(name, 3).equals(table(names[0], 3)) for name in names)
 
@@ -270,7 +270,7 @@ def test_doubtful_frames_are_chosen_but_not_twice_from_one_scene():
     class Scripted:
         left = iter(doubts)
 
-        def update(self, pixels):
+        def update(self, pixels, boxes=None):
             trust = np.array([[1 - next(self.left), 0]])  # the second point is outside the frame
             shape = np.zeros((1, 2, 2)), np.ones(1), trust, None, None, None
             return Tracked(*shape, ids=np.zeros(1), likelihood=trust)

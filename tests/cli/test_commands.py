@@ -19,13 +19,18 @@ def photo(folder, face):
 
 
 def test_predict_detects_draws_and_writes(photo, cli, shipped, face):
-    assert cli("predict", "face.png", "--draw", "out", "--output", "found.json")[0] == 0
+    assert (
+        cli("predict", "face.png", "--model", "face68", "--draw", "out", "--output", "found.json")[
+            0
+        ]
+        == 0
+    )
     (sample,) = nforest.read_dataset("found.json")
     assert distance(sample.points, shipped.predict(face, BOX).points[0]) < 0.01 * SIZE
     x, y = sample.points[30].round().astype(int)
     assert nforest.read_image("out/face.png")[y, x].tolist() == [60, 230, 60]
     assert "--overwrite" in cli("predict", "face.png", "--output", "found.json")[2]
-    assert "photos themselves" in cli("predict", "face.png", "--draw", ".", "--overwrite")[2]
+    assert "itself an input" in cli("predict", "face.png", "--draw", ".", "--overwrite")[2]
 
 
 def test_predict_goes_on_past_bad_photos(photo, cli):
@@ -41,7 +46,7 @@ def test_evaluate_gives_figures_worked_by_hand(photo, cli, shipped, face):
     far[:9] = np.nan
     samples = [Sample(photo, near, BOX, yaw=10), Sample(photo, far, BOX, yaw=-70)]
     nforest.write_dataset(Dataset(samples, shipped.scheme), "labels.json")
-    figures = json.loads(cli("evaluate", "labels.json", "--json")[1])
+    figures = json.loads(cli("evaluate", "labels.json", "--model", "face68", "--json")[1])
     eyes, pupils = (
         distance(points[36], points[45]),
         distance(points[36:42].mean(0), points[42:48].mean(0)),
@@ -93,6 +98,6 @@ def test_convert_says_what_a_format_cannot_hold(stars, folder, cli):
 
 
 def test_info(cli):
-    assert "Research use only" in cli("info")[1]
+    assert "Research use only" in cli("info", "face68")[1]
     assert json.loads(cli("info", "--json")[1])["projection_zeros"] >= 0.9
     assert cli("info", "gone.npz") == (1, "", "nforest: gone.npz: No such file or directory\n")

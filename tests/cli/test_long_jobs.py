@@ -11,36 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import RELEASED
+from job_samples import BOX, PREDICT, STARS, contents
 
 import nforest
-from nforest.cli import predict, progress, resume_file
+from nforest.cli import loops, predict
 from nforest.data.images import write_image
 from nforest.data.video import VideoWriter
-
-STARS = ["--model", RELEASED / "gnf.npz", "--backend", "numpy"]
-BOX = ["--box", 10, 10, 50, 50]
-PREDICT = ["predict", "--labels", RELEASED / "labels.json", *STARS]
-
-
-def contents(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
-
-
-@pytest.fixture
-def stop_after(monkeypatch):
-    """Sends this process SIGTERM once so many more entries are saved."""
-    append, left = resume_file.ResumeFile.append, [0]
-
-    def counted(self, entry):
-        start = append(self, entry)
-        left[0] -= 1
-        if left[0] == 0:
-            signal.raise_signal(signal.SIGTERM)
-        return start
-
-    monkeypatch.setattr(resume_file.ResumeFile, "append", counted)
-    return lambda count: left.__setitem__(0, count)
 
 
 def tear(folder, random):
@@ -84,8 +60,8 @@ def test_a_job_with_failed_photos_is_not_finished(folder, cli):
 def test_some_of_its_pictures_do_not_finish_a_job(folder, cli):
     options = [*STARS, *BOX, "--draw", "drawn", "--resume"]
     assert cli("predict", "a.jpg", *options)[0] == 0
-    status, _, err = cli("predict", "a.jpg", "b.jpg", *options)
-    assert status == 1 and "a.jpg exists" in err
+    assert cli("predict", "a.jpg", "b.jpg", *options)[0] == 0
+    assert set(contents("drawn")) == {"a.jpg", "b.jpg", "job.nforest.json"}
 
 
 def test_a_folder_is_no_video(folder, cli):
@@ -143,7 +119,11 @@ def test_a_killed_process_resumes_and_shuts_others_out(film, cli):
     assert "another process" in refusal and cli(*command, "--resume")[0] == 0
     resumed = contents("job")
     assert cli(*command, "--overwrite")[0] == 0
-    assert resumed == contents("job") and set(resumed) == {"out.avi", "out.csv"}
+    assert resumed == contents("job") and set(resumed) == {
+        "out.avi",
+        "out.csv",
+        "out.csv.nforest.json",
+    }
 
 
 @pytest.mark.parametrize(
@@ -190,10 +170,17 @@ def test_a_name_that_is_not_utf8_keeps_its_row(folder, cli, name):
     assert cli("check", name)[0] == 0
 
 
-def test_progress_gives_the_time_left(monkeypatch, capsys):
-    clock = iter([0, 1, 1.5, 11, 12])
-    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": clock.__next__}))
-    meter = progress.Progress(10_000, "photos")
-    for done in (100, 110, 300, 320):
-        meter.update(done)
-    assert capsys.readouterr().err == "300 of 10,000 photos (3%), 20 a second, 0:08:05 left\n"
+def test_progress_gives_the_time_left_on_lines_of_a_log(monkeypatch, capsys):
+    now = [0.0]
+    monkeypatch.setattr("tqdm.std.time", lambda: now[0])
+    with loops.progress(10_000, "photos", 100) as bar:
+        for now[0], step in ((1, 20), (20, 380), (21, 20)):
+            bar.clear()
+            bar.update(step)
+    assert capsys.readouterr().err == "5% 500/10000 [00:20<07:55, 20.00 photos/s]\n"
+
+
+def test_interrupted_prediction_keeps_the_photos_done(folder, cli, stop_after):
+    stop_after(3, KeyboardInterrupt)
+    assert cli("predict", "a.jpg", "b.jpg", *STARS, *BOX, "--output", "out.csv")[0] == 130
+    assert [sample.image_path.name for sample in nforest.read_dataset("out.csv")] == ["a.jpg"]

@@ -1,7 +1,6 @@
 """Kills, Ctrl-C and full disks lose no finished work and leave no half file."""
 
 import contextlib
-import resource
 import subprocess
 import sys
 import time
@@ -10,25 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import QUICK, QUICK_CCL, QUICK_PIXELS, RELEASED, ROOT
+from job_samples import full_disk
 
-import nforest
-from nforest.cli import predict
 from nforest.training.lightning.log import Progress, TrainingLog
 
 LABELS = RELEASED / "labels.json"
-
-
-@contextlib.contextmanager
-def full_disk(size):
-    """Writing a file past `size` bytes fails. Python would keep bytecode that is cut short."""
-    bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-        sys.dont_write_bytecode = bytecode
 
 
 def assert_same_model(first, second):
@@ -110,14 +95,3 @@ def test_a_full_disk_keeps_the_old_file(folder, cli, command):
         "old.json",
     }
     assert Path("old.json").read_text() == "old"
-
-
-def test_interrupted_prediction_keeps_the_photos_done(folder, cli, monkeypatch):
-    def read_image(path, page):
-        if path.name == "b.jpg":
-            raise KeyboardInterrupt
-        return nforest.read_image(path)
-
-    monkeypatch.setattr(predict, "read_image", read_image)
-    assert cli("predict", "a.jpg", "b.jpg", "--box", 9, 9, 70, 70, "--output", "out.csv")[0] == 130
-    assert [sample.image_path.name for sample in nforest.read_dataset("out.csv")] == ["a.jpg"]

@@ -1,13 +1,47 @@
-"""Work on several threads, and take the results in order."""
+"""The long loops of commands: showing how far they have got, and running them on threads."""
 
+import io
 import itertools
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_QUIET = 2.0  # seconds before the first word, so that a short job says nothing
+_ON_SCREEN, _IN_LOG = 0.2, 15.0  # seconds between updates
+
+
+def progress(total: int | None, unit: str, done: int = 0, among_text: bool = False) -> Any:
+    """A tqdm bar on a terminal; in a log, a line now and then.
+
+    `among_text` says that each step prints, after the bar's `clear`, so each must draw it again.
+    """
+    from tqdm import tqdm
+
+    live = sys.stderr.isatty()
+    return tqdm(
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        file=sys.stderr if live else _Lines(),
+        delay=_QUIET,
+        mininterval=(0 if among_text else _ON_SCREEN) if live else _IN_LOG,
+        miniters=1,
+        leave=False,
+        ncols=None if live else 0,
+    )
+
+
+class _Lines(io.TextIOBase):
+    """Gives each state of a bar a line of its own."""
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+        return len(text)
 
 
 def in_order(
