@@ -33,7 +33,7 @@ _MANY_UNSEEN = 20  # cells. So many with no known level among them suggest a mis
 class Column:
     name: str
     kind: str
-    levels: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()  # of a category. In numbers or times, the words that mark a gap
 
     def __post_init__(self) -> None:
         require(self.kind in KINDS, f"unknown kind of column {self.kind!r}")
@@ -57,7 +57,10 @@ class Column:
             return np.asarray(cells / SECOND)
         if self.kind in ("number", "flag") and cells.dtype.kind in "biuf":
             return cells.astype(float)
-        return _each(cells, _READERS[self.kind])
+        read = _READERS[self.kind]
+        return _each(
+            cells, lambda x: np.nan if self.levels and level_of(x) in self.levels else read(x)
+        )
 
     def _read_levels(self, cells: Array) -> Array:
         codes = _each(cells, self._code)
@@ -95,32 +98,40 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool
 
-    def read(self, table: Any) -> Array:
-        """(N, F) float64. Named columns may come in any order, and among others."""
+    def read(self, table: Any, model: str = "FrozenEstimator") -> Array:
+        """(N, F) float64. As in scikit-learn, names count only if both the table and the model have
+        them. They may then come in any order, and among others."""
         labels, found = columns_of(table)
         names = [column.name for column in self.columns]
-        given = Counter(map(str, labels or ()))
-        missing = [name for name in names if name not in given]
-        if labels is not None and not missing:
-            repeated = [name for name in names if given[name] > 1]
+        if self.named and are_names(labels):
+            given = Counter(map(str, labels or ()))
+            missing, repeated = (
+                [x for x in names if not given[x]],
+                [x for x in names if given[x] > 1],
+            )
+            require(not missing, f"the table lacks these feature names: {', '.join(missing)[:500]}")
             require(not repeated, f"the table has two columns named {', '.join(repeated)}")
-            by_name = dict(zip(map(str, labels), found, strict=True))
+            by_name = dict(zip(map(str, labels or ()), found, strict=True))
             found = [by_name[name] for name in names]
-        elif self.named and any(isinstance(label, str) for label in labels or ()):
-            raise ValueError(f"the table lacks these feature names: {', '.join(missing)[:500]}")
-        elif labels is not None and (self.named or labels != list(range(len(labels)))):
+        elif self.named or are_names(labels):
+            has, had = ("does not have valid", "with") if self.named else ("has", "without")
             warnings.warn(
-                "the table's feature names are not those that the model was fitted with, so its "
+                f"X {has} feature names, but {model} was fitted {had} feature names, so its "
                 "columns are taken in their order",
                 stacklevel=2,
             )
         require(
             len(found) == len(names),
-            f"the table has {len(found)} columns, and the model was fitted on {len(names)}",
+            f"X has {len(found)} features, but {model} is expecting {len(names)} features as input",
         )
         values = [c.read(cells) for c, cells in zip(self.columns, found, strict=True)]
         require(len({len(v) for v in values}) == 1, "the table's columns differ in length")
         return np.stack(values, 1)
+
+
+def are_names(labels: list[Any] | None) -> bool:
+    """Text names a column. A number, as pandas gives by default, does not."""
+    return any(isinstance(label, str) for label in labels or ())
 
 
 def columns_of(table: Any) -> tuple[list[Any] | None, list[Any]]:

@@ -1,7 +1,8 @@
 """A frozen forest for any task, with the projection in front of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 class FrozenNetwork:
     """`forest(activation(projection(x)))`, on numpy arrays of shape (..., in_features).
 
-    That of a scikit-learn estimator has an `encoding` in place of the projection.
+    One that was saved from an estimator's `forest_` has an `encoding` in place of the projection.
     """
 
     projection: Projection | None
@@ -37,6 +38,13 @@ class FrozenNetwork:
         first = self.projection or self.encoding
         fits = not first or first.out_features == self.forest.in_features
         require(fits, "the forest does not fit the projection")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Migrate a pickled `forest_` of format 2, which was a forest with an encoding."""
+        if "splits" in state:
+            forest = GreedyForest(*(state[part.name] for part in fields(GreedyForest)))
+            state = vars(FrozenNetwork(None, "none", forest, state["encoding"]))
+        vars(self).update(state)
 
     @property
     def in_features(self) -> int:
@@ -58,24 +66,6 @@ class FrozenNetwork:
             self.projection(values) if self.projection else values
         )
         return units
-
-
-@dataclass(frozen=True, eq=False)
-class EncodedForest(GreedyForest):
-    """A forest whose splits weigh the units that `encoding` makes of its input."""
-
-    encoding: Encoding
-
-    @property
-    def in_features(self) -> int:
-        return self.encoding.in_features
-
-    def save(self, path: StrPath) -> None:
-        plain = GreedyForest(self.splits, self.thresholds, self.leaves, self.scale, self.bias)
-        FrozenNetwork(None, "none", plain, self.encoding).save(path)
-
-    def _rows(self, inputs: Array) -> Array:
-        return self.encoding(inputs).reshape(-1, self.encoding.out_features)
 
 
 def load_forest(path: StrPath) -> FrozenNetwork:

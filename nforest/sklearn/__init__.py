@@ -2,7 +2,7 @@
 
 from ..extras import require_extra
 
-require_extra("sklearn", "sklearn")
+require_extra("sklearn", "sklearn", "numba")
 
 from .estimators import NeuralForestClassifier, NeuralForestRegressor  # noqa: E402
 

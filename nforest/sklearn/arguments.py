@@ -8,9 +8,8 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..runtime.cells import distinct, is_missing
-from ..runtime.columns import unmasked
+from ..runtime.columns import are_names, unmasked
 from ..runtime.records import Array, require
-from .committee import FEWEST_TO_HOLD_OUT
 
 _GAPS = "y has missing values (NaN): leave those rows out"
 
@@ -47,7 +46,8 @@ def in_order_of(y: Any, y_val: Any) -> Any:
     if not all(hasattr(each, "columns") and hasattr(each, "dtypes") for each in (y, y_val)):
         return y_val
     names, given = list(y.columns), list(y_val.columns)
-    return y_val[names] if names != given and set(names) == set(given) else y_val
+    by_name = are_names(names) and names != given and set(names) == set(given)
+    return y_val[names] if by_name else y_val
 
 
 def checked_weights(given: Any, count: int, name: str) -> Array:
@@ -75,28 +75,6 @@ def class_weights(given: Any, classes: Array, totals: Array) -> Array:
         return np.ones(len(classes))
     require(str(given) == "balanced", f"class_weight is {given!r}, not 'balanced' or a dictionary")
     return np.asarray(totals.mean() / np.where(totals > 0, totals, np.inf))
-
-
-def counted_rows(numbers: Array, targets: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The rows that have weight, with a mean weight of 1.
-
-    Too few distinct rows leave nothing to hold out. Their copies are then merged, and a weight
-    counts as that many rows.
-    """
-    kept = weights > 0
-    numbers, targets, weights = numbers[kept], targets[:, kept], weights[kept]
-    rows, mean = np.hstack([numbers, targets.T]), weights.mean()
-    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
-    if len(np.unique(keys[:1000])) < FEWEST_TO_HOLD_OUT:
-        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
-        if len(first) < FEWEST_TO_HOLD_OUT:
-            numbers, targets, weights = (
-                numbers[first],
-                targets[:, first],
-                np.bincount(copies, weights),
-            )
-            mean = min(weights.mean(), 1)
-    return numbers, np.ascontiguousarray(targets), (weights / mean).astype(np.float32)
 
 
 def _require_no_missing_times(y: Array) -> None:

@@ -9,14 +9,12 @@ from threadpoolctl import ThreadpoolController
 
 from ..runtime.records import Array
 from ..runtime.sparse_forest import SparseForest
-from .calibration import calibrate
+from .copies import FEWEST_TO_HOLD_OUT
 from .growing import NEVER, Bins, Booster
-from .objective import LogLoss, Objective, Rows
-from .recipe import Recipe
+from .objective import LogLoss, Objective, Recipe, Rows, calibrate
 from .routing import hard_outputs
 from .tuning import tune
 
-FEWEST_TO_HOLD_OUT = 40
 _PARTS, _MOST_HELD_OUT = 8, 10_000
 _ENOUGH_HELD_OUT = 500
 _ROWS_A_LEAF, _ALWAYS_ALLOWED_DEPTH = 50, 3  # small tables do better with shallow trees
@@ -26,6 +24,7 @@ _TOTAL_SHRINKAGE, _MOST_SHRINKAGE = 20, 0.6  # of the first try: over all trees,
 
 def fit_committee(
     rows: Rows,
+    groups: Array,
     validation: Rows | None,
     objective: Objective,
     recipe: Recipe,
@@ -38,7 +37,7 @@ def fit_committee(
     if validation or len(rows) < FEWEST_TO_HOLD_OUT:
         parts = [(rows, validation or rows)] * recipe.folds
     else:
-        parts = _folds(rows, recipe.folds, rng)
+        parts = _folds(rows, groups, recipe.folds, rng)
     bins, rngs = Bins(rows.units), rng.spawn(len(parts))
     with ThreadPoolExecutor(min(len(parts), _threads())) as pool:
         boosters = list(pool.map(lambda p: Booster(p[0], p[1], bins, objective, start), parts))
@@ -69,14 +68,18 @@ def _deepened(forest: SparseForest, depth: int) -> SparseForest:
     return SparseForest(np.pad(forest.units, added), weights, leaves)
 
 
-def _folds(rows: Rows, folds: int, rng: np.random.Generator) -> list[tuple[Rows, Rows]]:
-    """The rows that each forest learns from and is checked on. Every class, or range of the first
-    target, is spread evenly. A small table gives further folds, to choose the steps' length by."""
-    count = min(max(folds, _PARTS, len(rows) // _MOST_HELD_OUT), len(rows))
-    strata = rows.targets.argmax(0) if np.isin(rows.targets, (0, 1)).all() else rows.targets[0]
-    order = np.lexsort((rng.random(len(rows)), rows.targets[0], strata))
-    part = np.empty(len(rows), int)
-    part[order] = (np.arange(len(rows)) + rng.integers(count)) % count
+def _folds(
+    rows: Rows, groups: Array, folds: int, rng: np.random.Generator
+) -> list[tuple[Rows, Rows]]:
+    """The rows that each forest learns from and is checked on, by whole groups. Every class, or
+    range of the first target, is spread evenly. A small table gives further folds, to choose the
+    steps' length by."""
+    targets = rows.targets[:, np.unique(groups, return_index=True)[1]]
+    total = targets.shape[1]
+    count = min(max(folds, _PARTS, len(rows) // _MOST_HELD_OUT), total)
+    strata = targets.argmax(0) if np.isin(targets, (0, 1)).all() else targets[0]
+    order = np.lexsort((rng.random(total), targets[0], strata))
+    part = ((order.argsort() + rng.integers(count)) % count)[groups]
     wanted = np.clip(_ENOUGH_HELD_OUT * count // len(rows), folds, max(folds, count))
     chosen = (part == fold % count for fold in range(wanted))
     return [(rows.take(np.flatnonzero(~x)), rows.take(np.flatnonzero(x))) for x in chosen]

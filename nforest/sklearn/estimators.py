@@ -1,7 +1,6 @@
 """The classifier and the regressor: scikit-learn's interface round a `FrozenEstimator`."""
 
 import dataclasses
-import functools
 from typing import Any, Self
 
 import numpy as np
@@ -9,29 +8,27 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ..runtime.atomic import StrPath
 from ..runtime.columns import Schema
-from ..runtime.forest import GreedyForest
 from ..runtime.records import Array, require
 from ..runtime.sparse_forest import SparseForest
 from ..runtime.table import FrozenEstimator, labels_of, softmax
-from . import released
 from .arguments import (
     checked_labels,
     checked_table,
     checked_values,
     checked_weights,
     class_weights,
-    counted_rows,
     in_order_of,
 )
 from .committee import fit_committee
-from .objective import LogLoss, Objective, Rows
+from .copies import Table, kept_apart, without_copies
+from .objective import LogLoss, Objective, Recipe, Rows
+from .pickles import frozen_from
 from .ranks import fit_encoding
-from .recipe import Recipe
-from .routing import hard_outputs, importances
+from .routing import importances, predict
 from .schema import infer_schema
 
 _IMPORTANCE_ROWS = 2000
@@ -39,8 +36,7 @@ _SETTINGS = """
 
     It grows `folds` forests of `trees` trees, trains each soft, keeps what does best on rows that
     it held out, and joins them. After `fit`, `frozen_` is the whole of it on numpy alone, and
-    `feature_importances_` has each column's share. `forest_` is the forest as a `GreedyForest`,
-    which takes features standardised by `scaler_`.
+    `feature_importances_` has each column's share.
 
     `fit` takes `sample_weight`, and a validation set as `X_val`, `y_val` and `sample_weight_val`.
     `apply`, `export_text` and `save` are those of a `FrozenEstimator`.
@@ -92,12 +88,12 @@ class _NeuralForestEstimator(BaseEstimator):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """With `X_val` and `y_val`, every forest learns from all of `X` and is checked on those."""
+        """With `X_val` and `y_val`, every forest learns from `X` and is checked on those."""
         recipe = Recipe(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Recipe)})
         require(y is not None, "this estimator requires y to be passed, but the target y is None")
         require((X_val is None) == (y_val is None), "give both X_val and y_val, or neither")
         require(X_val is not None or sample_weight_val is None, "sample_weight_val needs X_val")
-        for name in ("frozen_", "forest_", "feature_names_in_"):  # of an earlier fit
+        for name in ("frozen_", "forest_", "feature_names_in_"):  # of an earlier fit or a pickle
             self.__dict__.pop(name, None)
         y_val = in_order_of(y, y_val)
         X, y = checked_table(X), self._checked_targets(y)
@@ -105,19 +101,21 @@ class _NeuralForestEstimator(BaseEstimator):
         self._fit_targets(y, weights)
         targets, weights = self._targets(y, weights)
         schema = infer_schema(X, self.categorical_features, weights > 0)
-        numbers, targets, weights = counted_rows(schema.read(X), targets, weights)
+        table, validation = Table(schema.read(X), targets, weights), None
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        encoding, units = fit_encoding(schema, numbers, targets, weights, self._objective, rng)
-        validation = None
         if X_val is not None:
-            given = self._validation(schema, X_val, y_val, sample_weight_val)
-            validation = Rows(encoding(given[0]), *given[1:])
-        rows = Rows(units, targets, weights)
-        forest, gain, bias = fit_committee(rows, validation, self._objective, recipe, rng)
+            held = self._validation(schema, X_val, y_val, sample_weight_val)
+            table, held = kept_apart(schema, table, held, rng)
+        table, groups = without_copies(schema, table)
+        encoding, units = fit_encoding(schema, table, groups, self._objective, rng)
+        if X_val is not None and len(held.weights):
+            held = without_copies(schema, held)[0]
+            validation = Rows(encoding(held.numbers), held.targets, held.weights)
+        rows = Rows(units, table.targets, table.weights)
+        forest, gain, bias = fit_committee(rows, groups, validation, self._objective, recipe, rng)
         earned = importances(forest, units[rng.permutation(len(units))[:_IMPORTANCE_ROWS]])
         shares = earned / (earned.sum() or 1)
         self.feature_importances_ = np.bincount(encoding.columns, shares, len(schema.columns))
-        self.scaler_ = released.fit_scaler(schema, numbers)
         self.n_features_in_ = len(schema.columns)
         if schema.named:
             self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
@@ -139,13 +137,6 @@ class _NeuralForestEstimator(BaseEstimator):
         check_is_fitted(self)
         self.frozen_.save(path)
 
-    @functools.cached_property
-    def forest_(self) -> GreedyForest:
-        check_is_fitted(self)
-        return released.dense_forest(
-            self.frozen_, self.scaler_, getattr(self, "target_scaler_", None)
-        )
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "frozen_")
 
@@ -155,30 +146,31 @@ class _NeuralForestEstimator(BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of release 0.1 lacks the later settings, and has only `forest_` to predict."""
+        """A pickle of the first release lacks the later settings, and `frozen_`."""
         plain = (
             NeuralForestClassifier if isinstance(self, ClassifierMixin) else NeuralForestRegressor
         )
         super().__setstate__(vars(plain()) | state)
         if "forest_" in state and "frozen_" not in state:
-            self.frozen_ = released.frozen_from(state)
+            self.frozen_ = frozen_from(state)
 
-    def _validation(self, schema: Schema, X: Any, y: Any, weights: Any) -> tuple[Array, ...]:
-        numbers, y = schema.read(checked_table(X)), self._checked_targets(y)
+    def _validation(self, schema: Schema, X: Any, y: Any, weights: Any) -> Table:
+        numbers, y = schema.read(checked_table(X), type(self).__name__), self._checked_targets(y)
         require(len(numbers) == len(y), f"X_val has {len(numbers)} samples, and y_val {len(y)}")
-        targets, weights = self._targets(y, checked_weights(weights, len(y), "sample_weight_val"))
-        return numbers, targets, (weights / weights[weights > 0].mean()).astype(np.float32)
+        weights = checked_weights(weights, len(y), "sample_weight_val")
+        return Table(numbers, *self._targets(y, weights))
 
     def _units(self, X: Any) -> Array:
         check_is_fitted(self)
-        if isinstance(X := checked_table(X), np.ndarray):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.frozen_.encoding(self.frozen_.schema.read(X))
+        return self.frozen_.encoding(
+            self.frozen_.schema.read(checked_table(X), type(self).__name__)
+        )
 
     def _outputs(self, X: Any) -> Array:
         units = self._units(X)
-        sums = hard_outputs(self.frozen_.forest, units)
-        return np.asarray(sums * self.frozen_.scale + self.frozen_.bias)
+        return np.asarray(
+            predict(self.frozen_.forest, units) * self.frozen_.scale + self.frozen_.bias
+        )
 
     def _checked_targets(self, y: Any) -> Array:
         raise NotImplementedError

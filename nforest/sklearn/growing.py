@@ -4,12 +4,10 @@ import math
 
 import numpy as np
 
-from ..kernels.growing import BINS, add_tree, grow_tree
-from ..kernels.pointers import rounded_up
 from ..runtime.records import Array
 from ..runtime.sparse_forest import SparseForest
-from .objective import Objective, Rows
-from .recipe import Recipe
+from .histograms import BINS, add_tree, grow_tree
+from .objective import Objective, Recipe, Rows
 
 NEVER = 1e3  # the threshold of a node that does not split
 _ROW_SHARE, _MOST_ROWS = 0.7, 50_000  # that a tree sees
@@ -64,8 +62,7 @@ class Booster:
         weights[..., -1] = NEVER
         leaves, losses = np.zeros((recipe.trees, nodes + 1, width), np.float32), []
         outputs, held = (np.repeat(self.start, n, 1) for n in (count, len(self.held)))
-        statistics = np.ones((count, rounded_up(1 + 2 * width, 4)), np.float32)
-        histograms = np.zeros((choices + 1, BINS, statistics.shape[1]), np.float32)
+        statistics = np.ones((count, 4 * (width // 2 + 1)), np.float32)
         share = 1 if self.held is self.fitted else min(_ROW_SHARE, _MOST_ROWS / count)
         fewest = int(np.clip(share * count * _LEAF_SHARE, 1, _LEAF_ROWS))
         for tree in range(recipe.trees):
@@ -75,8 +72,8 @@ class Booster:
             bends[:] = self.objective.curvature(means) * self.fitted.weights
             rows = np.flatnonzero(rng.random(count, np.float32) < share)
             offered = rng.random((nodes, features)).argsort(1)[:, :choices].copy()
-            sums, gains, splits = _grow(
-                self.binned, statistics, width, rows, offered, fewest, histograms
+            sums, gains, splits = grow_tree(
+                self.binned, statistics, width, rows, offered, _RIDGE, fewest
             )
             steps = -sums[nodes:, 1 : 1 + width] / (
                 sums[nodes:, 1 + width : 1 + 2 * width] + _RIDGE
@@ -93,22 +90,3 @@ class Booster:
                 break
         curve = np.pad(losses, (0, recipe.trees - len(losses)), "edge")
         return SparseForest(units, weights, leaves), curve
-
-
-def _grow(
-    binned: Array,
-    statistics: Array,
-    width: int,
-    rows: Array,
-    offered: Array,
-    fewest: int,
-    histograms: Array,
-) -> tuple[Array, Array, Array]:
-    nodes = len(offered)
-    sums = np.zeros((2 * nodes + 1, statistics.shape[1]), np.float32)
-    gains, splits = np.zeros(offered.shape), np.zeros((nodes, 2), np.int64)
-    scratch = histograms, np.zeros((2 * nodes + 1, 2), np.int64)
-    grow_tree(
-        binned, statistics, width, rows, offered, _RIDGE, fewest, *scratch, sums, gains, splits
-    )
-    return sums, gains, splits

@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.columns import OTHER, Schema
 from ..runtime.encoding import Encoding
 from ..runtime.records import Array
-from .committee import FEWEST_TO_HOLD_OUT
+from .copies import FEWEST_TO_HOLD_OUT, Table
 from .interactions import Interactions
 from .objective import Objective
 
@@ -28,20 +28,16 @@ class _Unit(NamedTuple):
 
 
 def fit_encoding(
-    schema: Schema,
-    numbers: Array,
-    targets: Array,
-    weights: Array,
-    objective: Objective,
-    rng: np.random.Generator,
+    schema: Schema, table: Table, groups: Array, objective: Objective, rng: np.random.Generator
 ) -> tuple[Encoding, Array]:
-    """The encoding of `numbers` (N, F) for `targets` (O, N), and the units to train on (N, U)."""
+    """The table's encoding, and the units to train on (N, U)."""
+    numbers, targets, weights = table
     found: list[tuple[int, _Unit]] = []
     categories = [column.kind == "category" for column in schema.columns]
     interactions = functools.cache(
         lambda: Interactions(numbers, categories, targets, weights, objective)
     )
-    parts = rng.permutation(len(numbers)) % _PARTS
+    parts = rng.permutation(groups.max() + 1)[groups] % _PARTS
     for index, (column, values) in enumerate(zip(schema.columns, numbers.T, strict=True)):
         if column.kind == "category":
             levels = len(column.levels)  # their slots lie between those of the others and of gaps

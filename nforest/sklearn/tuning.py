@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from ..kernels.pointers import rounded_up
-from ..kernels.tuning import LANES, add_outputs, back_propagate
 from ..runtime.records import Array
 from ..runtime.sparse_forest import SparseForest
-from .objective import Objective, Rows
-from .recipe import Recipe
-from .routing import hard_outputs, in_blocks, node_moments, scratch_for
+from .compiling import LANES
+from .objective import Objective, Recipe, Rows
+from .routing import gradients, hard_outputs, node_moments, soft_outputs
 
 _WIDEST, _NARROWEST = 0.6, 0.15  # a soft split's width, in deviations of the rows that reach it
 _EPOCHS, _FEWEST_STEPS = 6, 30
@@ -77,22 +75,19 @@ def tune(
         return objective.loss(hard_outputs(candidate, held.units).T + start, held)
 
     best, lowest = forest, held_loss(forest)
-    size = rounded_up(min(int(recipe.batch_size), len(fitted)), LANES)
+    size = LANES * -(-min(int(recipe.batch_size), len(fitted)) // LANES)
     steps = int(min(recipe.max_steps, _FEWEST_STEPS + _EPOCHS * len(fitted) // size))
     splits = _Splits(forest, fitted.units[rng.permutation(len(fitted))[:_SAMPLED_ROWS]])
     leaves, leaf_size = forest.leaves.copy(), float(np.sqrt(np.square(forest.leaves).mean()))
     split_adam, leaf_adam = _Adam(splits.values, 0.1), _Adam(leaves, 1.0)
-    by_weights, by_leaves = np.empty_like(forest.weights), np.empty_like(leaves)
-    scratch, ends = scratch_for(forest, size // LANES), np.cumsum(fitted.weights, dtype=float)
+    ends = np.cumsum(fitted.weights, dtype=float)
     for step in range(steps):
         progress = step / steps
         batch = fitted.take(np.searchsorted(ends, rng.random(size) * ends[-1]))
-        sharpness = np.float32((_WIDEST / _NARROWEST) ** progress / _WIDEST)
-        targets = in_blocks(batch.targets.T)
-        soft = in_blocks(batch.units), forest.units, splits.weights(), leaves, sharpness, scratch
-        outputs = np.zeros_like(targets) + start
-        add_outputs(*soft, outputs)
-        back_propagate(*soft, (objective.mean(outputs) - targets) / size, by_weights, by_leaves)
+        sharpness = (_WIDEST / _NARROWEST) ** progress / _WIDEST
+        soft = batch.units, forest.units, splits.weights(), leaves, sharpness
+        slopes = (objective.mean(soft_outputs(*soft).T + start) - batch.targets) / size
+        by_weights, by_leaves = gradients(*soft, slopes.T)
         rate = float(recipe.learning_rate) * min(1, (step + 1) / 10, 2 * (1 - progress))
         split_adam.step(splits.gradient(by_weights), rate)
         leaf_adam.step(by_leaves, rate * leaf_size)

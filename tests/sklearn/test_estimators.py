@@ -1,21 +1,18 @@
-"""The estimators as scikit-learn's users meet them, and as release 0.1 had them."""
+"""The estimators as scikit-learn's users meet them."""
 
 import pickle
 
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
+from helpers import ROOT, python
+from scipy.special import expit
 from sklearn import datasets, ensemble
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-import nforest
-from nforest.runtime.forest import GreedyForest
 from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
-from nforest.sklearn.calibration import calibrate
-from nforest.sklearn.objective import Rows
+from nforest.sklearn.objective import Rows, calibrate
 
 SMALL = {"trees": 16, "depth": 2, "folds": 1, "max_steps": 10, "learning_rate": 0.05}
 QUICK = {"trees": 32, "depth": 3, "max_steps": 40, "random_state": 0}
@@ -156,32 +153,20 @@ def test_mistakes_are_named():
         ({"class_weight": "even"}, {}, "not 'balanced' or a dictionary"),
         ({}, {"X_val": x}, "both X_val and y_val"),
         ({}, {"X_val": x, "y_val": y + 1}, r"classes that y lacks: \[2\]"),
-        ({}, {"X_val": x[:, :1], "y_val": y}, "has 1 columns"),
+        ({}, {"X_val": x[:, :1], "y_val": y}, "has 1 features"),
         ({}, {"sample_weight": y - 1}, "negative"),
     ]:
         with pytest.raises(ValueError, match=message):
             NeuralForestClassifier(**settings).fit(x, y, **arguments)
 
 
-def test_the_released_attributes_work_together(rng, tmp_path):
+def test_importances_name_the_column_that_matters(rng):
     x = rng.normal(size=(300, 4)) * [1, 10, 100, 0] + 5
     model = NeuralForestClassifier(8, 3, 2, 40, 64, 0.02, 0.03, 0)
-    for y in (x[:, 1] > 5, np.digitize(x[:, 1], [0, 10])):  # the second fit replaces `forest_`
-        model.fit(x, y).forest_.save(tmp_path / "forest.npz")
-        inputs = model.scaler_.transform(x)
-        np.testing.assert_allclose(inputs, StandardScaler().fit_transform(x))
-        for forest in (model.forest_, nforest.load_forest(tmp_path / "forest.npz")):
-            np.testing.assert_allclose(
-                softmax(forest(inputs), 1), model.predict_proba(x), atol=1e-5
-            )
-            np.testing.assert_array_equal(forest.apply(inputs), model.apply(x))
-        assert (model.forest_.quantised()(inputs).argmax(1) == y).mean() > 0.97
-    assert (model.forest_.in_features, model.forest_.depth, len(model.forest_.splits)) == (4, 3, 16)
-    shares = model.feature_importances_
-    assert shares.sum() == pytest.approx(1) and shares[1] > 0.9 and shares[3] == 0
-    model = NeuralForestRegressor(**QUICK).fit(x, x[:, 1:3])
-    values = model.target_scaler_.inverse_transform(model.forest_(inputs))
-    np.testing.assert_allclose(values, model.predict(x), atol=1e-3)
+    for y in (x[:, 1] > 5, np.digitize(x[:, 1], [0, 10])):
+        shares = model.fit(x, y).feature_importances_
+        assert shares.sum() == pytest.approx(1) and shares[1] > 0.9 and shares[3] == 0
+        assert model.apply(x).shape == (300, 16) and model.score(x, y) > 0.97
 
 
 class Centred(NeuralForestRegressor):
@@ -200,18 +185,28 @@ def test_a_subclass_keeps_its_own_attributes_and_pickles(rng):
     assert copy.mean_ == x[:, 0].mean() and (copy.predict(x) == model.predict(x)).all()
 
 
-def test_an_estimator_that_the_release_pickled_still_predicts():
-    """One stump, on the sum of two standardised columns."""
-    arrays = [[[1, 1]]], [[0.5]], [[[-1], [1]]], [0.5], [0]
-    state = {
-        "trees": 1,
-        "n_features_in_": 2,
-        "_flat": True,
-        "scaler_": StandardScaler().fit([[0, 0], [2, 200]]),
-        "target_scaler_": StandardScaler().fit([[10], [30]]),
-        "forest_": GreedyForest(*map(np.float32, arrays)),
-    }
-    model = NeuralForestRegressor.__new__(NeuralForestRegressor)
-    model.__setstate__(state)
-    assert model.predict([[1, 140], [1, 160], [9, -100]]).tolist() == [15, 25, 25]
-    assert model.get_params()["trees"] == 1
+def test_the_estimators_need_no_torch_and_compile_nothing_to_predict(tmp_path):
+    code = f"""
+import importlib.abc, pathlib, pickle, sys
+
+class Absent(importlib.abc.MetaPathFinder):
+    def find_spec(self, name, *_):
+        if name in ("torch", "torchvision", "cv2", "lightning", "qpth", "pandas"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent())
+import numpy as np
+import nforest
+from nforest.sklearn import NeuralForestClassifier, routing
+
+x = np.random.default_rng(0).normal(size=(100, 3))
+paths = pathlib.Path({str(ROOT)!r}).glob("tests/released/*/stored/regressor.pkl")
+print([pickle.loads(path.read_bytes()).predict(x).shape for path in paths])
+print(routing._add_outputs.signatures)
+model = NeuralForestClassifier(**{SMALL}).fit(x, x[:, 0] > 0)
+model.save("saved.npz")
+for each in (pickle.loads(pickle.dumps(model)), nforest.load_estimator("saved.npz")):
+    print(each.predict([[2, 0, 0], [-2, 0, 0]]).tolist())
+"""
+    lines = python("-c", code, cwd=tmp_path).stdout.splitlines()
+    assert lines == ["[(100,), (100,)]", "[]", "[True, False]", "[True, False]"]

@@ -2,9 +2,11 @@
 
 import dataclasses
 import io
+import itertools
 import json
 import pickle
 import re
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from helpers import python
+from sklearn.linear_model import LinearRegression
 
 import nforest
 from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
@@ -156,15 +159,56 @@ def test_figures_that_are_read_as_categories_are_named(form):
         stumps([form.format(number) for number in range(70)])
 
 
-def test_columns_that_cannot_be_matched_by_name_are_not_taken_in_silence(table, fitted):
-    with pytest.warns(UserWarning, match="taken in their order"):
-        fitted.frozen_.predict(pd.DataFrame(table[0].to_numpy()))
-    with pytest.warns(UserWarning, match="taken in their order"):
-        NeuralForestRegressor(1).fit([[0, 1], [1, 0]], [0, 1]).predict({"b": 0, "a": 1})
+LABELS = [None, [0, 1], [1, 0], ["x0", "x1"], ["x1", "x0"], ["0", "1"], ["1", "0"]]
+
+
+@pytest.mark.parametrize("trained", [None, [1, 0], ["x0", "x1"], ["0", "1"]])
+def test_names_count_only_where_scikit_learns_do(trained):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+
+    def framed(labels):
+        return x if labels is None else pd.DataFrame(x, columns=labels)
+
+    def outcome(method, table):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            return method(table), [str(each.message).split(",")[0] for each in caught]
+
+    model = NeuralForestRegressor(8, 2, 1, 0).fit(framed(trained), x[:, 0])
+    peer, in_order = (
+        LinearRegression().fit(framed(trained), x[:, 0]),
+        model.predict(framed(trained)),
+    )
+    assert hasattr(model, "feature_names_in_") == hasattr(peer, "feature_names_in_")
+    for labels, ours in itertools.product(LABELS, (model, model.frozen_)):
+        try:
+            expected = in_order, outcome(peer.predict, framed(labels))[1]
+        except ValueError:  # it refuses other names, and the same in another order
+            if set(labels) != set(trained):
+                pytest.raises(ValueError, ours.predict, framed(labels)).match("lacks these")
+                continue
+            expected = model.predict(pd.DataFrame(x[:, ::-1], columns=trained)), []
+        found = outcome(ours.predict, framed(labels))
+        assert (found[0] == expected[0]).all() and found[1] == expected[1]
+    with pytest.raises(TypeError, match="only some columns are named"):
+        model.fit(framed(["a", 1]), x[:, 0])
+
+
+def test_a_word_among_numbers_is_a_gap(table, fitted):
+    frame, y = table[0][:1000], table[1][:1000]
+    marked = frame.assign(age=frame.age.astype(object).fillna("?"))
+    with pytest.warns(UserWarning, match=r"'age' holds numbers and '\?', which is read as a gap"):
+        model = NeuralForestRegressor(**QUICK).fit(marked, y)
+    for each in (marked, frame):
+        np.testing.assert_array_equal(model.frozen_.predict(each), fitted.predict(frame))
+    with pytest.raises(ValueError, match="it holds 'old'"):
+        model.predict(frame.assign(age="old"))
+    with pytest.warns(UserWarning, match="'c' holds numbers and '<1', so it is read as categories"):
+        stumps(["<1", *map(str, range(1, 20))])
 
 
 def test_bad_tables_are_refused_by_name(table, fitted):
-    frame, y = table
+    frame = table[0]
     for bad, message in [
         (frame.drop(columns="town"), "lacks these feature names: town"),
         (pd.concat([frame, frame.age], axis=1), "two columns named age"),
@@ -174,10 +218,6 @@ def test_bad_tables_are_refused_by_name(table, fitted):
     ]:
         with pytest.raises(ValueError, match=message):
             fitted.predict(bad)
-    with pytest.warns(UserWarning, match=r"'age' holds numbers and '\?'"):
-        NeuralForestRegressor(trees=1).fit(
-            frame.assign(age=frame.age.astype(object).fillna("?")), y
-        )
 
 
 def test_rare_levels_do_not_give_away_their_targets():
@@ -231,12 +271,6 @@ def test_the_text_of_the_trees_computes_the_predictions(terms, table):
         totals.append(row["total"])
     assert np.isclose(totals, model.predict(frame[:200]), atol=0.01).mean() > 0.97  # it is rounded
     assert model.export_text(0, max_depth=1).splitlines()[1:] == ["    ...", "else:", "    ..."]
-
-
-def test_the_released_attributes_take_a_table_with_categories(table, fitted):
-    outputs = fitted.forest_(fitted.scaler_.transform(table[0]))
-    values = fitted.target_scaler_.inverse_transform(outputs)[:, 0]
-    assert np.isclose(values, fitted.predict(table[0]), atol=1e-4).mean() > 0.995
 
 
 def test_a_saved_estimator_runs_on_numpy_alone(table, folder, cli):

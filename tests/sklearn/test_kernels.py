@@ -4,18 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from nforest.kernels.tuning import add_outputs, back_propagate
 from nforest.runtime.sparse_forest import SparseForest
 from nforest.sklearn.growing import Bins, Booster
-from nforest.sklearn.objective import Objective, Rows
-from nforest.sklearn.recipe import Recipe
-from nforest.sklearn.routing import hard_outputs, in_blocks, node_moments, scratch_for
+from nforest.sklearn.objective import Objective, Recipe, Rows
+from nforest.sklearn.routing import gradients, hard_outputs, node_moments, soft_outputs
 
 
 @pytest.fixture
 def case():
     rng = np.random.default_rng(0)
-    shapes = (4, 7, 3), (4, 8, 2), (64, 5)
+    shapes = (4, 7, 3), (4, 8, 2), (70, 5)
     weights, leaves, rows = (rng.normal(size=shape).astype(np.float32) for shape in shapes)
     return SparseForest(rng.integers(5, size=(4, 7, 2), dtype=np.int32), weights, leaves), rows
 
@@ -34,11 +32,9 @@ def test_soft_outputs_and_gradients_are_autograds(case):
 
     expected, slopes = value(0).sum(1), rows[:, :2].copy()
     expected.backward(torch.tensor(slopes))
-    soft = in_blocks(rows), forest.units, forest.weights, forest.leaves, np.float32(0.4)
-    outputs, found = in_blocks(0 * slopes), (0 * forest.weights, 0 * forest.leaves)
-    add_outputs(*soft, scratch_for(forest), outputs)
-    back_propagate(*soft, scratch_for(forest, 2), in_blocks(slopes), *found)
-    np.testing.assert_allclose(outputs, in_blocks(expected.detach().numpy()), atol=1e-5)
+    soft = rows, forest.units, forest.weights, forest.leaves, 0.4
+    found = gradients(*soft, slopes)
+    np.testing.assert_allclose(soft_outputs(*soft), expected.detach(), atol=1e-5)
     np.testing.assert_allclose(found[0], weights.grad, atol=1e-4)
     np.testing.assert_allclose(found[1], leaves.grad, atol=1e-4)
 
