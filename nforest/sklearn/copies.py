@@ -40,9 +40,9 @@ def without_copies(schema: Schema, table: Table) -> tuple[Table, Array]:
     cases = _cases(schema, table, cells, rows)
     times = np.maximum(cases, 1)
     kept, weights = first.repeat(times), (weights / times).repeat(times)
-    groups = np.where(cases.repeat(times), -1 - np.arange(len(kept)), cells[kept])
+    groups = np.where(cases.repeat(times), len(cells) + np.arange(len(kept)), cells[kept])
     weights = (weights / weights.mean()).astype(np.float32)
-    return table.take(kept)._replace(weights=weights), _numbered(groups)
+    return table.take(kept)._replace(weights=weights), np.unique(groups, return_inverse=True)[1]
 
 
 def kept_apart(
@@ -66,12 +66,14 @@ def kept_apart(
 def _cells_and_rows(table: Table) -> tuple[Array, Array]:
     """A number for each row's features, and one for those and its targets together."""
     cells = _numbered(table.numbers)
+    if cells[-1] == len(cells) - 1:  # all differ
+        return cells, cells
     return cells, _numbered(np.column_stack([cells, table.targets.T]))
 
 
 def _numbered(rows: Array) -> Array:
     """Equal rows get one number, from 0 up in the order in which they first come."""
-    plain = np.where(np.isnan(rows), np.inf, rows + 0.0).reshape(len(rows), -1)  # as NaN and 0 vary
+    plain = np.where(np.isnan(rows), np.inf, rows + 0.0)  # NaN and 0 each have several spellings
     keys = np.ascontiguousarray(plain).view(f"V{plain[0].nbytes}")[:, 0]
     _, first, found = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(first.argsort().argsort()[found])

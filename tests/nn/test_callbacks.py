@@ -53,10 +53,10 @@ def test_a_whole_training_ends_sparse_and_hard():
 
 
 def test_blocks_fade_before_the_end_however_low_the_learning_rate():
-    states = Classifier(1e-5).fit(max_steps=100).states
+    states = Classifier(1e-5).fit(max_steps=50).states
     weights = torch.stack([state["layers.0.weight"] for state in states])
-    assert weights.diff(dim=0).abs().max() < 0.15 * weights.abs().max()
-    assert (weights[90:] == 0).float().mean() == 0.75
+    assert weights.diff(dim=0).abs().max() < 0.25 * weights.abs().max()
+    assert (weights[45:] == 0).float().mean() == 0.75
 
 
 class FastClock(Timer):

@@ -130,7 +130,7 @@ def test_it_learns_xor_and_names_the_features_that_matter():
 
 
 def test_state_dict_autocast_and_compile():
-    forest, other, x = NeuralForest(4, 2, 4, 3), NeuralForest(4, 2, 4, 3), torch.randn(9, 4)
+    forest, other, x = NeuralForest(4, 2, 4, 2), NeuralForest(4, 2, 4, 2), torch.randn(9, 4)
     forest.anneal(0.3)
     other.load_state_dict(forest.state_dict())
     torch.testing.assert_close(other(x), forest(x))

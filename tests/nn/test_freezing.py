@@ -137,6 +137,7 @@ def test_what_only_calls_its_layers_or_watches_them_is_frozen(layers):
         Network(projection, nn.ReLU(inplace=True), forest),
         nn.Sequential(projection, nn.Sequential(nn.Dropout(), tanh), forest),
         compiled,
+        torch.compile(nn.Sequential(*layers), backend="eager"),
     ):
         with torch.inference_mode():
             frozen = freeze(network)

@@ -28,7 +28,9 @@ def test_copies_and_weights_are_one_thing(estimator, rows):
     counts = np.random.default_rng(0).integers(1, 12, rows)
 
     def outputs(chosen, weights=None):
-        model = estimator(categorical_features=[4], **QUICK).fit(x[chosen], Y[chosen], weights)
+        model = estimator(8, 3, 2, 4, random_state=0, categorical_features=[4]).fit(
+            x[chosen], Y[chosen], weights
+        )
         return getattr(model, "predict_proba", model.predict)(x[400:])
 
     once = np.arange(rows)

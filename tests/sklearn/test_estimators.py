@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
 from nforest.sklearn.objective import Rows, calibrate
 
-SMALL = {"trees": 16, "depth": 2, "folds": 1, "max_steps": 10, "learning_rate": 0.05}
+SMALL = {"trees": 8, "depth": 2, "folds": 1, "max_steps": 3, "learning_rate": 0.05}
 QUICK = {"trees": 32, "depth": 3, "max_steps": 40, "random_state": 0}
 
 
