@@ -23,14 +23,13 @@ from ..data.images import read_image
 from ..data.writing import refuse_foreign
 from ..drawing import to_colour
 from ..runtime import atomic
-from .journal import Entry, Journal
+from .journal import Journal
 from .options import tell
 from .record import FINISHED, RELEASE, STOPPED, Digests, Record, digest
 
 PICTURES = (".jpg", ".jpeg", ".png")
+_OF_WRITING = {"--to", "--scale"}  # a journal's entries are the same for any of their values
 _LISTED = 20
-_REPLACE = "--overwrite to make it again"
-_KEEP = f"pass --accept to keep it as it is, or {_REPLACE}"
 
 
 class Files(Protocol):
@@ -65,7 +64,7 @@ class Job:
         self.journal = Journal(home, is_folder)
         self._begun = self.journal.heading and Record.parsed(self.journal.heading)
         self._resume = options.resume or options.accept
-        same = bool(self._begun and not self._begun.differences(run))
+        same = bool(self._begun and set(self._begun.differences(run)) <= _OF_WRITING)
         self.continues = same and (self._resume or not options.overwrite)
         self.replaces = self._working = self._wrote = self._done = False
         self.previous = Record()
@@ -78,10 +77,8 @@ class Job:
         remove = self._done or idle or not self.journal.heading
         self.journal.close(remove)
         if self._working and not remove:
-            old = f"{self._home} stays as it was until the job ends, and " * (
-                self.replaces and not self._wrote
-            )
-            tell([f"{old}what is finished is kept: to go on, repeat the command with --resume"])
+            tell([f"{self._home} stays as it was"] * (self.replaces and not self._wrote))
+            tell(["what is finished is kept: to go on, repeat the command with --resume"])
 
     def finish(self) -> None:
         """The journal is needed no more."""
@@ -102,7 +99,12 @@ class Job:
             self._done = self.continues
             return False
         in_way = self._not_own(now, there, files)
-        if self._options.accept and self._accepted(in_way, now, files):
+        if in_way and self._options.accept and self._may_accept(now, files):
+            taken = dataclasses.replace(
+                self._run, state=FINISHED, inputs=files.inputs(), outputs=now
+            )
+            origins.update_record(self._path, accepted=taken.entry())
+            tell([f"{self._home} is accepted as it is"])
             return False
         self._clear_way({name: there[name] for name in in_way}, now, files)
         atomic.discard_drafts([self._path, *files.targets()])
@@ -155,21 +157,15 @@ class Job:
         )
         return [f"set of inputs, which had {min(lacking)}"] if lacking else []
 
-    def _accepted(self, in_way: list[str], now: Digests, files: Files) -> bool:
-        """Record as finished the outputs of which nothing else is known."""
-        if not in_way or self._begun or not all(self.name(f) in now for f in files.needed()):
+    def _may_accept(self, now: Digests, files: Files) -> bool:
+        """Whether the outputs are all there, and not known to be unfinished or another job's."""
+        if self._begun or not all(self.name(file) in now for file in files.needed()):
             return False
-        inputs = files.inputs()
-        if self.previous.outputs.keys() & now.keys() and not (
+        return not self.previous.outputs.keys() & now.keys() or (
             self.previous.state == FINISHED
             and set(self.previous.differences(self._run)) <= {RELEASE}
-            and self.previous.inputs == inputs
-        ):
-            return False
-        taken = dataclasses.replace(self._run, state=FINISHED, inputs=inputs, outputs=now)
-        origins.update_record(self._path, accepted=taken.entry())
-        tell([f"{self._home} is accepted as it is"])
-        return True
+            and self.previous.inputs == files.inputs()
+        )
 
     def _clear_way(self, in_way: dict[str, Path], now: Digests, files: Files) -> None:
         if self._options.overwrite:
@@ -191,28 +187,23 @@ class Job:
                 atomic.refuse_existing(file, False, f"{go_on}--overwrite")
         elif in_way:
             unlike = self._unlike(files)
-            lines = [f"{f} {self._reason(n, now, unlike)}" for n, f in in_way.items()]
-            more = [f"and so for {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
-            raise FileExistsError("\n  ".join(lines[:_LISTED] + more))
+            lines = [f"{file} {self._reason(name, now, unlike)}" for name, file in in_way.items()]
+            lines[_LISTED:] = [f"and so for {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
+            keep = "pass --accept to keep it" if self._may_accept(now, files) else "move it away"
+            lines.append(f"it is left as it is: {keep}, or pass --overwrite to make it again")
+            raise FileExistsError("\n  ".join(lines))
 
     def _reason(self, name: str, now: Digests, unlike: list[str]) -> str:
-        if name in self.previous.outputs and unlike:
-            hint = (
-                _KEEP
-                if unlike == [RELEASE] and self.previous.state == FINISHED
-                else f"pass {_REPLACE}"
-            )
-            return f"was made with another {', '.join(unlike)}: choose another name, or {hint}"
-        if self.continues or (name in self.previous.outputs and self.previous.state != FINISHED):
-            return (
-                "has changed since its job was stopped, and going on would undo that: "
-                f"move it away, or pass {_REPLACE}"
-            )
-        if name not in self.previous.outputs:
-            return f"has no record of this job, so it may be another's, or unfinished: {_KEEP}"
-        if self.previous.outputs[name] != now[name]:
-            return f"has changed since its job ended: {_KEEP}"
-        return f"was accepted for other inputs or outputs than these: pass {_REPLACE}"
+        recorded = self.previous.outputs.get(name)
+        if recorded and unlike:
+            return f"was made with another {', '.join(unlike)}"
+        if self.continues or (recorded and self.previous.state != FINISHED):
+            return "has changed since its job was stopped, and going on would undo that"
+        if not recorded:
+            return "has no record of this job, so it may be another's, or unfinished"
+        if recorded != now[name]:
+            return "has changed since its job ended"
+        return "was accepted for other inputs or outputs than these"
 
     def _records(self) -> list[Record]:
         """The last job's, and those of earlier ones whose files are still in the folder."""

@@ -28,7 +28,7 @@ from .job import Job
 from .journal import Entry
 from .loops import in_order, progress
 from .predictions import Finished, photo_key, points_of, shapes_entry
-from .record import FINISHED, INCOMPLETE, STOPPED, Record, digest
+from .record import FINISHED, INCOMPLETE, STOPPED, Digests, Record, digest
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -130,7 +130,7 @@ def _publish(job: Job, finished: Finished, model: Model, options: Namespace, run
         return
 
     def outcome(drafts: Drafts) -> Record:
-        inputs, drawn = batch.label_files(), {}
+        inputs, drawn = batch.label_files(), Digests()
         for photo, entry in finished.entries():
             inputs[entry["key"]["photo"]] = entry["key"]["digest"]
             if options.draw:

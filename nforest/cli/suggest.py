@@ -72,7 +72,7 @@ def run(options: Namespace) -> int:
         sleap_writer.opened_video(video)
     model = load(options.model, options.backend) if options.model else None
     labels = shared.read_labels([options.labels], options) if options.labels else None
-    inputs = [*videos, model and model.path, options.labels, *(files_of(labels) if labels else ())]
+    inputs = [*videos, model.path if model else None, *(files_of(labels) if labels else ())]
     atomic.refuse_inputs([target] * is_sleap, inputs)
     config = None if is_sleap else _existing(target, videos)
     blank, order = _landmarks(options, model, labels, config)

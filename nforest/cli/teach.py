@@ -43,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
     shared.add_overwrite(parser)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     output = Path(options.output)
     if output_format(output) == "pts":
         check_writable(output, folder=not output.suffix)
@@ -64,6 +64,7 @@ def run(options: Namespace) -> None:
     if labels.terms:
         print(f"terms: {labels.terms}")
     shared.tell([_NO_TERMS] * (not teacher.terms))
+    return int(any(note.startswith("skipped a photo") for note in labels.notes))
 
 
 def _inputs(options: Namespace) -> Iterator[StrPath]:

@@ -3,10 +3,10 @@
 import contextlib
 import contextvars
 import errno
-import functools
 import os
 import shutil
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
@@ -85,11 +85,13 @@ def _draft_name(target: Path) -> str:
 
 def discard_drafts(targets: Iterable[Path]) -> None:
     """Remove what a killed process left half written of these files."""
-    drafts = functools.cache(lambda folder: list(folder.glob(".*.partial*")))
+    prefixes = defaultdict[Path, set[str]](set)
     for target in targets:
-        for draft in drafts(target.parent):
-            if draft.name.startswith(_draft_prefix(target)):
-                draft.unlink(missing_ok=True)
+        prefixes[target.parent].add(_draft_prefix(target))
+    for folder, wanted in prefixes.items():
+        for draft in list(folder.glob(".*.partial*")):
+            if draft.name[:9] in wanted:
+                _remove(draft)
 
 
 @contextlib.contextmanager

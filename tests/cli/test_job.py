@@ -70,7 +70,7 @@ def test_resuming_keeps_only_this_jobs_finished_work(cli, clip, command, output)
     assert cli(*command, "--resume", "--threads", 2)[:2] == (0, "")
     assert os.stat(output).st_ino == written
     assert "another model" in refused(cli, *command, *OTHER, "--resume")
-    assert "another model" in refused(cli, *command, *OTHER, "--accept")
+    assert "--accept" not in refused(cli, *command, *OTHER, "--accept")
     assert "another --box" in refused(cli, *command, "--box", 9, 9, 40, 40, "--resume")
     os.remove(output)
     assert cli(*command, "--resume")[0] == 0 and contents() == first

@@ -15,6 +15,7 @@ from lab_samples import write_video
 import nforest
 from nforest.cli import paths
 from nforest.cli.track_table import TrackTable
+from nforest.data.images import write_image
 from nforest.data.origins import Origin
 from nforest.runtime import atomic
 
@@ -59,7 +60,7 @@ def test_ctrl_c_ends_a_file_with_130(cli, clip, stop_after):
 
 def test_ctrl_c_is_a_cameras_normal_end(cli, clip, stop_after, monkeypatch):
     class Camera:
-        isOpened = release = lambda _: True  # noqa: N815
+        isOpened = release = lambda _: True
 
         def get(self, _):
             return 25
@@ -140,3 +141,10 @@ def test_a_folder_that_refuses_is_tried_once(monkeypatch):
     with pytest.raises(PermissionError, match=r"out\.csv"):
         atomic.check_writable("out.csv")
     assert len(tried) == 1
+
+
+def test_teach_fails_if_it_passed_over_a_photo(cli, face):
+    write_image("face.png", face)
+    Path("bad.jpg").write_text("not yet copied")
+    status, _, err = cli("teach", "face.png", "bad.jpg", "--teacher", "face68", "--output", "o.csv")
+    assert status == 1 and "bad.jpg" in err and "face68" in nforest.read_dataset("o.csv")[0].teacher

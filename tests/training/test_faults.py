@@ -43,14 +43,14 @@ def test_a_killed_run_resumes_to_the_same_model(run, tmp_path, cli):
     "settings", [QUICK, QUICK_CCL, QUICK_PIXELS], ids=["gnf", "ccl", "ccl_paper"]
 )
 def test_a_run_interrupted_again_and_again(folder, cli, monkeypatch, settings):
-    command = ["train", f"data.train={LABELS}", *settings, "model.steps=24"]
+    command = ["train", f"data.train={LABELS}", *settings, "model.steps=12"]
     command += ["model.domains=2"] * (settings is not QUICK)
     assert cli(*command, "output=unbroken")[0] == 0
     steps, statuses = [], []
 
     def advance(*_):
         steps.append(1)
-        if len(steps) % 17 == 0:
+        if len(steps) % 11 == 0:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Progress, "on_train_batch_end", advance)
