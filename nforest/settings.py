@@ -21,9 +21,6 @@ _ITEM = rf"\s*(?:{_QUOTED})\s*(?=,|$)|(?:\[[^\]]*\]|\([^)]*\)|\{{[^}}]*\}}|[^,])
 _FUNCTION = r"(choice|range|glob|sort|shuffle|tag|interval)\(.*\)"  # Hydra's, for sweeps
 _ANY_PATHS = r"hydra\.(run|sweep)\.dir|trainer\..*\.(save_dir|dirpath|filename)"
 
-# For hydra.sweep.dir. OmegaConf's own oc.select takes null for a value.
-OmegaConf.register_new_resolver("nforest.first", lambda a, b: str(a or b), replace=True)
-
 
 @dataclass(frozen=True)
 class Command:

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+import nforest
 from nforest.data.synthetic import PORTRAIT_BOX as BOX
+from nforest.runtime.blueprint import place
+from nforest.runtime.frames import as_points
 
 ROOT = Path(__file__).parent.parent
 RELEASED = ROOT / "tests" / "released" / "format1"
@@ -69,3 +72,12 @@ def contents(folder):
     """The bytes of each file in a folder, by its name there. A run's lock is not one."""
     files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def share_of_mean_shapes_error(model, labels):
+    """1 for a model that has learnt nothing."""
+    test, blueprint = nforest.read_dataset(labels), model.blueprint
+    placed = as_points(place(blueprint.cascade.mean, complex(*blueprint.offset), test.boxes))
+    return nforest.evaluate(model, test, find=False).distances.mean() / distance(
+        placed, test.points
+    )

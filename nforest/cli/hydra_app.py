@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import traceback
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,15 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ..settings import Command, explained
 from .failure import complain, plainly
 
 Task = Callable[[Any], Any]
+# Python 3.14 needs Hydra 1.4, which warns of the only ways that 1.3 has.
+_DEPRECATED = r"The version_base|register_new_resolver|hydra.utils.instantiate.*_target_='nforest\."
 
 
 def run(task: Task, command: Command, arguments: list[str] | None) -> None:
@@ -27,6 +31,9 @@ def run(task: Task, command: Command, arguments: list[str] | None) -> None:
     with plainly(), tempfile.TemporaryDirectory() as failures:
         sys.argv[1:] = command.as_typed(sys.argv[1:] if arguments is None else arguments)
         os.environ["HYDRA_FULL_ERROR"] = "1"  # raise, so that the message is ours to word
+        warnings.filterwarnings("ignore", _DEPRECATED)
+        # For hydra.sweep.dir, as OmegaConf's own oc.select takes null for a value
+        OmegaConf.register_new_resolver("nforest.first", lambda a, b: str(a or b), replace=True)
         main = hydra.main(f"pkg://{command.package}", command.name, version_base="1.3")
         try:
             main(functools.partial(_guarded, task, Path(failures)))()

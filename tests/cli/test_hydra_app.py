@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import RELEASED, ROOT, TINY, contents, python
+from helpers import RELEASED, TINY, contents
+from joblib.externals.loky import get_reusable_executor
 
 import nforest
 from nforest.settings import EXPORT, TRAIN
@@ -107,8 +108,9 @@ def test_another_programs_sweep_is_left_alone(folder, cli):
 
 def test_a_parallel_sweep_and_its_comparison(folder, cli):
     settings = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", LABELS, "output=sweep", *SHORT
-    done = python(ROOT / "train.py", "-m", *settings, "model.depth=99,2,3", check=False)
-    assert done.returncode == 1 and done.stderr.endswith("sweep failed: 0\n")
+    status, _, err = cli("train", "-m", *settings, "model.depth=99,2,3")
+    get_reusable_executor(reuse=True).shutdown()
+    assert status == 1 and err.endswith("sweep failed: 0\n")
     assert Path("sweep/multirun.yaml").exists() and not Path("runs").exists()
     status, out, _ = cli("compare", "sweep")
     assert status == 0 and "model.depth" in out and len(out.splitlines()) == 4

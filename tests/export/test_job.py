@@ -133,12 +133,12 @@ def test_an_input_is_never_replaced(export, settings):
     assert "is itself an input" in export(*settings.split())[2] and contents(".") == before
 
 
-@pytest.mark.parametrize("format", ["model", "module", "onnx"])
-def test_export_needs_no_torch(format, folder):
-    arguments = ["export", f"model={RELEASED / 'gnf.npz'}", f"format={format}", "output=out"]
+def test_export_needs_no_torch(folder):
+    formats = "model", "module", "onnx"
+    calls = [["export", GNF, f"format={format}", f"output={format}_out"] for format in formats]
     code = "import sys; sys.modules.update(dict.fromkeys(['torch', 'lightning', 'qpth'])); "
-    code += f"import nforest.cli.main as m; m.main({arguments})"
-    assert "wrote out" in python("-c", code).stdout and Path("out").exists()
+    code += f"import nforest.cli.main as m; [m.main(call) for call in {calls}]"
+    assert python("-c", code).stdout.count("wrote") == len(list(folder.glob("*_out"))) == 3
 
 
 def test_a_finder_exports_on_its_own(folder, cli, face):

@@ -58,7 +58,10 @@ def test_a_new_descriptor_in_a_new_kind(tmp_path, monkeypatch):
         kinds.KINDS, "mine", kinds.Kind(f"{__name__}:MyCascade", f"{__name__}:MyMethod")
     )
     settings = [*QUICK, "model.kind=mine", "model.descriptor=negatives", "model.retry_below=0"]
-    model, data = train(LABELS, tmp_path, *settings, "model.steps=30"), nforest.read_dataset(LABELS)
+    model, data = (
+        train(LABELS, tmp_path, *settings, "model.steps=30", "model.reuse=6", "model.batch=32"),
+        nforest.read_dataset(LABELS),
+    )
     cascade = model.blueprint.cascade
     assert (model.kind, model.backend) == ("mine", "numpy")
     assert [len(stage.basis) for stage in cascade.stages] == [5, 5]

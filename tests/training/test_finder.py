@@ -55,7 +55,13 @@ def test_a_run_trains_a_finder_for_boxed_specimens(stars, finder_run):
 
 
 def test_specimens_at_any_heading(tmp_path):
-    settings = *QUICK, "finder.train=auto", "finder.steps=200", "finder.verifier_width=32"
+    settings = (
+        *QUICK,
+        "finder.train=auto",
+        "finder.steps=200",
+        "finder.verifier_width=32",
+        "model.reuse=4",
+    )
     model = nforest.train(Dataset.from_arrays(*arrows(60, 0)), tmp_path, *settings)
     errors, extra = [], 0
     for image, shapes in zip(*arrows(12, 1), strict=True):

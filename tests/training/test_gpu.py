@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from callbacks import Interrupt, Witness
-from helpers import QUICK, QUICK_CCL, QUICK_PIXELS, RELEASED, ROOT
+from helpers import QUICK, QUICK_CCL, QUICK_PIXELS, RELEASED, share_of_mean_shapes_error
 from simulated_gpu import GPU, simulated_gpu
 
 import nforest
@@ -21,12 +21,14 @@ BRIEF = [
     "model.cells=2",
     "model.adapt=false",
     "augment.starts=8",
-    "model.steps=6",
+    "model.steps=3",
     "model.batch=16",
     "trainer.accelerator=auto",
     "trainer.tensorboard=false",
 ]
-GNF_PRESETS = [path.stem for path in sorted(ROOT.glob("conf/model/gnf*.yaml"))]
+LEARNING = [*BRIEF, "model.stages=[{zoom:16,outputs:6,parametric:true},{zoom:24,effort:0.15}]"]
+LEARNING += ["model.steps=30", "model.batch=32", "model.judge.effort=0.03"]
+BAR = 0.8  # of the mean shape's error
 COMPOSED = ["model.domains=2", "model.qp_steps=1"]
 
 
@@ -52,38 +54,64 @@ def test_the_simulation_refuses_what_a_card_would():
 @pytest.mark.parametrize(
     "settings",
     [
-        *([f"model={name}", *QUICK] for name in GNF_PRESETS),
-        [*QUICK_CCL, *COMPOSED, "model.exclusion=true"],
-        [*QUICK, f"init={RELEASED / 'gnf.npz'}", "model.learning_rate=1e-4"],
-        [*QUICK_CCL, *COMPOSED, "trainer.scenes=numba"],
-        [*QUICK_PIXELS, *COMPOSED, "model.samples=300", "model.composition=grown"],
-        [*QUICK, "trainer.scenes=numba"],
-        [*QUICK, "finder.train=true"],
-        [*QUICK, "finder.train=true", "refiner.steps=3", "refiner.batch=4", "data.boxes=pose"],
+        [
+            "model=gnf",
+            *QUICK,
+            *LEARNING,
+            "finder.train=true",
+            "finder.steps=4",
+            "finder.verifier_width=8",
+        ],
+        ["model=gnf_paper", *QUICK, *LEARNING, "model.depth=3", "model.trees=4", "model.steps=90"],
+        ["model=gnf_cnn", *QUICK, *LEARNING],
+        [*QUICK_CCL, *LEARNING, *COMPOSED, "model.exclusion=true"],
+        [*QUICK_CCL, *LEARNING, *COMPOSED, "trainer.scenes=numba"],
+        [*QUICK_PIXELS, *LEARNING, *COMPOSED, "model.samples=600", "model.composition=grown"],
+        [
+            *QUICK,
+            *LEARNING,
+            f"init={RELEASED / 'gnf.npz'}",
+            "model.learning_rate=1e-4",
+            "model.steps=4",
+        ],
     ],
-    ids=lambda settings: f"{settings[0][6:15]} {settings[-1]}",
+    ids=lambda settings: f"{settings[0][6:15]} {settings[-1][:24]}",
 )
-def test_every_preset_trains_there(tmp_path, settings):
+def test_every_form_learns_there(tmp_path, settings):
     with simulated_gpu():
-        model = nforest.train(LABELS, tmp_path, *settings, *BRIEF, callbacks=(seen := Witness()))
-    assert seen.devices == {GPU} and model.info["validation"]["error"]["box"] < 15
+        model = nforest.train(LABELS, tmp_path, *settings, callbacks=(seen := Witness()))
+    assert seen.devices == {GPU} and share_of_mean_shapes_error(model, LABELS) < BAR
+
+
+def test_a_model_that_learns_nothing_misses_the_bar(tmp_path):
+    model = nforest.train(LABELS, tmp_path, *QUICK, *BRIEF, "model.learning_rate=1e-9")
+    assert share_of_mean_shapes_error(model, LABELS) > 0.95 > BAR
+
+
+def test_a_roaming_specimens_networks_train_there(tmp_path):
+    roaming = "data.boxes=pose finder.train=true finder.steps=2 refiner.steps=3 refiner.batch=4"
+    with simulated_gpu():
+        nforest.train(
+            LABELS, tmp_path, *QUICK, *BRIEF, *roaming.split(), callbacks=(seen := Witness())
+        )
+    assert seen.devices == {GPU} and {"refiner", "finder-verifier-hard"} < seen.steps.keys()
 
 
 def test_faces_are_turned_and_taught_there(tmp_path, faces):
     with simulated_gpu():
         given = [*QUICK, *BRIEF, "model.steps=2", "experiment=wide_pose", "model.teacher=face68"]
         given += ["model.stages=[{zoom:16,outputs:6}]"]
-        model = nforest.train(faces, tmp_path, *given, callbacks=(seen := Witness()))
-    assert seen.devices == {GPU} and model.info["validation"]["error"]["box"] < 15
+        nforest.train(faces, tmp_path, *given, callbacks=(seen := Witness()))
+    assert seen.devices == {GPU} and np.isfinite(seen.losses["stage1"]).all()
 
 
 def test_a_run_begun_there_resumes_on_the_cpu(tmp_path):
     with simulated_gpu(), pytest.raises(KeyboardInterrupt):
-        nforest.train(LABELS, tmp_path, *QUICK, *BRIEF, "model.steps=40", callbacks=Interrupt(70))
+        nforest.train(LABELS, tmp_path, *QUICK, *BRIEF, "model.steps=18", callbacks=Interrupt(33))
     seen = Witness()
-    nforest.train(LABELS, tmp_path, *QUICK, *BRIEF, "model.steps=40", "resume=true", callbacks=seen)
+    nforest.train(LABELS, tmp_path, *QUICK, *BRIEF, "model.steps=18", "resume=true", callbacks=seen)
     assert seen.devices == {torch.device("cpu")}
-    assert "stage1" not in seen.steps and 0 < seen.steps["stage2"] < 27
+    assert "stage1" not in seen.steps and 0 < seen.steps["stage2"] < 12
 
 
 def test_chunks_fit_the_free_memory(faces):

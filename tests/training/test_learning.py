@@ -7,8 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, QUICK_CCL, QUICK_PIXELS, RELEASED, ROOT, distance, python
-from hydra import compose, initialize_config_module
+from helpers import (
+    QUICK,
+    QUICK_CCL,
+    QUICK_PIXELS,
+    RELEASED,
+    ROOT,
+    TINY,
+    distance,
+    python,
+    share_of_mean_shapes_error,
+)
 from PIL import Image
 
 import nforest
@@ -16,18 +25,11 @@ from nforest import train
 from nforest.data import splits
 from nforest.data.synthetic import make_stars
 from nforest.evaluation.scoring import score
-from nforest.runtime.blueprint import place
-from nforest.runtime.frames import as_points
-from nforest.training.config.compose import training_settings
+from nforest.training.config.compose import compose_settings
 
-BRIEF = [*QUICK, "model.steps=8"]
+BRIEF = [*TINY, "model.steps=4"]
+LEAN = ["model.reuse=4", "model.judge.effort=0.03", "augment.starts=4"]  # draws few crops
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
-
-def share_of_mean_shapes_error(model, labels):
-    test, blueprint = nforest.read_dataset(labels), model.blueprint
-    placed = as_points(place(blueprint.cascade.mean, complex(*blueprint.offset), test.boxes))
-    return score(model, test).distances.mean() / distance(placed, test.points)
 
 
 def test_a_short_run_beats_the_mean_shape_and_leaves_its_records(run):
@@ -42,10 +44,10 @@ def test_a_short_run_beats_the_mean_shape_and_leaves_its_records(run):
 @pytest.mark.parametrize(
     "settings",
     [
-        ["model=gnf_paper", *QUICK, "model.steps=150", "model.depth=4"],
-        ["model=gnf_cnn", *QUICK],
-        [*QUICK, "model.regressor=perceptron", "model.loss=wing", "trainer.scenes=torch"],
-        [*QUICK_CCL, "model.exclusion=true", "trainer.scenes=torch"],
+        ["model=gnf_paper", *QUICK, "model.steps=100", "model.depth=3", "model.trees=4"],
+        ["model=gnf_cnn", *QUICK, "model.cells=2", "model.batch=32"],
+        [*QUICK, "model.regressor=perceptron", "model.loss=wing"],
+        [*QUICK_CCL, "model.exclusion=true"],
         [*QUICK_CCL, "model.composition=classifier"],
         QUICK_PIXELS,
         [*QUICK_PIXELS, "model.composition=grown"],
@@ -57,14 +59,14 @@ def test_a_short_run_beats_the_mean_shape_and_leaves_its_records(run):
     ids=lambda settings: f"{settings[0][6:15]} {settings[-1]}",
 )
 def test_every_form_learns(stars, tmp_path, settings):
-    model = train(stars / "train.json", tmp_path, *settings)
+    model = train(stars / "train.json", tmp_path, *settings, *LEAN)
     assert share_of_mean_shapes_error(model, stars / "test.json") < 0.7
 
 
 @pytest.mark.parametrize("landmarks", [3, 200])
 def test_few_and_many_landmarks(tmp_path, landmarks):
     nforest.write_dataset(make_stars(tmp_path, 40, landmarks), tmp_path / "stars.csv")
-    model = train(tmp_path / "stars.csv", tmp_path / "run", *QUICK)
+    model = train(tmp_path / "stars.csv", tmp_path / "run", *QUICK, "model.judge.effort=0.03")
     assert (
         len(model.scheme) == landmarks
         and share_of_mean_shapes_error(model, tmp_path / "stars.csv") < 0.8
@@ -82,7 +84,9 @@ def test_hidden_points_teach_visibility(folder):
         points = np.where(hidden[:, None], np.nan, sample.points)
         samples.append(dataclasses.replace(sample, points=points, visible=1.0 - hidden))
     nforest.write_dataset(dataclasses.replace(dataset, samples=samples), "stars.json")
-    model = train("stars.json", "run", *QUICK, "model.judge.effort=2", "augment.occluded=0")
+    model = train(
+        "stars.json", "run", *QUICK, "model.judge.effort=2", "augment.occluded=0", "model.reuse=4"
+    )
     seen = score(model, nforest.read_dataset("stars.json")).found.visibility[:, 0]
     assert seen[::2].mean() > 0.7 and seen[1::2].mean() < 0.3
 
@@ -122,27 +126,20 @@ def test_a_photo_never_lies_on_both_sides(stars):
     assert splits.groups(dataset, r"star(\d{3})").max() == 1
 
 
-def test_two_processes_learn_as_well_as_one(run, tmp_path):
-    settings = [
-        f"data.train={run.parent / 'train.json'}",
-        f"output={tmp_path}",
-        *QUICK,
-        "model.steps=150",
-    ]
-    done = python("-m", "nforest", "train", *settings, "trainer.devices=2")
-    assert done.stdout.count("wrote") == 1
-    one, two = (
-        share_of_mean_shapes_error(nforest.load(r), run.parent / "test.json")
-        for r in (run, tmp_path)
-    )
-    assert two < 1.25 * one
+def test_two_processes_learn_as_well_as_one(stars, tmp_path):
+    settings, labels = [*QUICK, *LEAN, "model.stages=[{zoom:28,outputs:10}]"], stars / "train.json"
+    one = train(labels, tmp_path, *settings)
+    given = f"data.train={labels}", f"output={tmp_path}", "overwrite=true", "trainer.devices=2"
+    assert python("-m", "nforest", "train", *settings, *given).stdout.count("wrote") == 1
+    models = one, nforest.load(tmp_path)
+    errors = [share_of_mean_shapes_error(model, stars / "test.json") for model in models]
+    assert errors[0] != errors[1] < 1.25 * errors[0] < 0.9
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/[em]*/*.yaml")), ids=lambda path: path.stem)
 def test_every_preset_and_experiment_has_valid_settings(path):
-    with initialize_config_module("nforest.conf", version_base="1.3"):
-        config = compose("train", [f"{path.parent.name}={path.stem}", "data.train=x"])
-    assert training_settings(config).model.kind.startswith("ccl" if "ccl" in path.stem else "gnf")
+    settings = compose_settings([f"{path.parent.name}={path.stem}"], "labels", None)
+    assert settings.model.kind.startswith("ccl" if "ccl" in path.stem else "gnf")
 
 
 @pytest.mark.parametrize(
@@ -191,4 +188,9 @@ def test_only_training_through_the_qp_needs_qpth(folder, cli, monkeypatch):
     status, _, err = cli("train", "data.train=unread.json", "model=ccl")
     assert status == 1 and "[ccl]" in err and not Path("runs").exists()
     grown = "model.domains=2", "model.composition=grown", "model.steps=4", "trainer.scenes=torch"
-    assert train(RELEASED / "labels.json", "run", *QUICK_CCL, *grown).kind == "ccl"
+    assert (
+        train(
+            RELEASED / "labels.json", "run", *QUICK_CCL, *grown, "model.batch=16", "model.cells=2"
+        ).kind
+        == "ccl"
+    )

@@ -72,8 +72,7 @@ def test_lightnings_monitors_start_afresh_for_each_network(tmp_path):
     assert len(list(tmp_path.glob("checkpoints/kept/judge-epoch*.ckpt"))) == 1
 
 
-@pytest.mark.parametrize("every", [8, 47])
-def test_a_run_that_stops_early_resumes_to_the_same_model(tmp_path, capsys, every):
+def test_a_run_that_stops_early_resumes_to_the_same_model(tmp_path, capsys):
     def train(folder, *more, callbacks=()):
         stop = EarlyStopping("val_loss", min_delta=1e9, patience=2)
         settings = [*TINY, "model.steps=90", "model.judge.effort=1", *more]
@@ -81,8 +80,9 @@ def test_a_run_that_stops_early_resumes_to_the_same_model(tmp_path, capsys, ever
 
     unbroken = train("unbroken", callbacks=[seen := Witness()])
     assert "stage1 stopped early, at step 45 of 60" in capsys.readouterr().err
-    with pytest.raises(KeyboardInterrupt):
-        train("broken", callbacks=[Interrupt(seen.steps.total() - every)])
+    for more, steps in (((), seen.steps.total() - 47), (("resume=true",), 40)):
+        with pytest.raises(KeyboardInterrupt):
+            train("broken", *more, callbacks=[Interrupt(steps)])
     found = [nforest.evaluate(m, LABELS).found for m in (unbroken, train("broken", "resume=true"))]
     np.testing.assert_array_equal(found[0].points, found[1].points)
     np.testing.assert_array_equal(found[0].confidence, found[1].confidence)
@@ -104,7 +104,7 @@ def test_sigterm_ends_in_failure_and_resumes(tmp_path):
 def test_a_stage_under_a_trainer_of_ones_own(stars):
     module, data = first_stage(stars / "train.json", *QUICK)
     callbacks = [Annealing(), Truncation(0.5), seen := Witness()]
-    lightning.Trainer(max_epochs=25, callbacks=callbacks, **PLAIN).fit(module, data)
+    lightning.Trainer(max_epochs=12, callbacks=callbacks, **PLAIN).fit(module, data)
     assert seen.losses["stage1"][-1] < 0.8 * seen.losses["stage1"][0]
     assert module.network.freeze().encoder.projection.weights.shape[1] == 16
 

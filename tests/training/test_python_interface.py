@@ -78,14 +78,14 @@ def test_evaluate_scores_as_the_command_does(cli):
     assert json.loads(out) == scores.summary()
 
 
-@pytest.mark.parametrize("again", ["resume=true", "overwrite=true", "seed=0"])
-def test_a_second_run_cannot_enter_a_folder_in_use(tmp_path, cli, again):
+def test_a_second_run_cannot_enter_a_folder_in_use(tmp_path, cli):
     def intrude():
-        refusals.append(cli("train", f"data.train={LABELS}", f"output={tmp_path}", *TINY, again)[2])
+        for again in ("resume=true", "overwrite=true", "seed=0"):
+            refusals.append(cli("train", f"data.train={LABELS}", f"output={tmp_path}", again)[2])
 
     refusals = []
     nforest.train(LABELS, tmp_path, *TINY, callbacks=Interrupt(10, intrude))
-    assert len(refusals) == 1 and "another run is writing to" in refusals[0]
+    assert len(refusals) == 3 and all("another run is writing to" in text for text in refusals)
 
 
 def test_a_teacher_pulls_the_labels_and_passes_on_its_terms(tmp_path, face, shipped):
@@ -107,7 +107,9 @@ def test_a_teacher_pulls_the_labels_and_passes_on_its_terms(tmp_path, face, ship
 
     pull = (targets("model.teacher=face68") - targets()) * (BOX[2] - BOX[0]) / 2
     np.testing.assert_allclose(pull, [-3, 0], atol=0.7)
-    model = nforest.train(data, tmp_path, *TINY, "model.teacher=face68", "terms=Ours")
+    model = nforest.train(
+        data, tmp_path, *TINY, "model.steps=2", "model.teacher=face68", "terms=Ours"
+    )
     assert model.info["terms"] == f"Ours\n{shipped.info['terms']}"
 
 
@@ -123,7 +125,13 @@ def test_a_fold_does_not_depend_on_the_models_before_it():
 
 @pytest.mark.parametrize("kind", ["gnf_paper", "gnf_cnn", "ccl"])
 def test_fine_tuning_any_form_starts_from_its_function(tmp_path, kind):
-    settings = [f"model={kind}", *QUICK, "model.steps=4", "model.learning_rate=1e-8"]
+    settings = [
+        f"model={kind}",
+        *QUICK,
+        "model.steps=2",
+        "model.batch=8",
+        "model.learning_rate=1e-8",
+    ]
     settings += ["model.domains=2", "model.qp_steps=1"] * (kind == "ccl")
     tuned = nforest.train(LABELS, tmp_path, *settings, f"init={RELEASED / kind}.npz")
     assert distance(points(tuned), points(RELEASED / f"{kind}.npz")) < (
