@@ -12,7 +12,7 @@ from timing import STEADY_ROUNDS, data_folder, dlib_job, faces, one_by_one, race
 
 import nforest
 from nforest.evaluation.scoring import score
-from nforest.loading import from_blueprint
+from nforest.loading import from_spec
 
 
 def timing_peer() -> str:
@@ -29,12 +29,10 @@ def main() -> None:
     test = nforest.read_dataset(data_folder() / "aflw/test.json")
     models = {Path(run).name: nforest.load(run) for run in sys.argv[1:]}
     for name, model in list(models.items()):
-        blueprint = model.blueprint
-        if blueprint.cascade.domains > 1 and getattr(blueprint.cascade, "exclusion", False):
-            cascade = dataclasses.replace(blueprint.cascade, exclusion=False)  # type: ignore[call-arg]
-            models[f"{name}, no exclusion"] = from_blueprint(
-                dataclasses.replace(blueprint, cascade=cascade)
-            )
+        spec = model.spec
+        if spec.cascade.domains > 1 and getattr(spec.cascade, "exclusion", False):
+            cascade = dataclasses.replace(spec.cascade, exclusion=False)  # type: ignore[call-arg]
+            models[f"{name}, no exclusion"] = from_spec(dataclasses.replace(spec, cascade=cascade))
     images, boxes = faces(test, 400)
     jobs = {name: one_by_one(model.predict, images, boxes) for name, model in models.items()}
     jobs["dlib"] = dlib_job(timing_peer(), images, boxes)

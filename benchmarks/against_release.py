@@ -1,4 +1,6 @@
-"""This checkout's times as ratios to another's: python benchmarks/against_release.py FOLDER [MODEL ...]
+"""This checkout's times, as ratios to another's.
+
+Usage: python benchmarks/against_release.py FOLDER [MODEL ...]
 
 FOLDER holds the other checkout, whose dependencies must be installed. Each checkout runs in a
 process of its own, and the two take turns. Further 68-point or CCL models get a row each.
@@ -25,9 +27,7 @@ def jobs(models: list[str]) -> dict[str, Callable[[], object]]:
     data, model = Path(os.environ["NFOREST_DATA"]), nforest.load("face68")
     faces = nforest.read_dataset(data / "300w/common.json").samples[:100]
     images, boxes = [face.read_image() for face in faces], [face.box.tolist() for face in faces]
-    paths = (
-        sorted((data / "fddb").rglob("*.jpg"))[:30] or sorted((data / "fddb").rglob("*.webp"))[:30]
-    )
+    paths = sorted((data / "fddb/tune").iterdir())[:30]
     photos = [np.array(Image.open(path).convert("RGB").resize((640, 480))) for path in paths]
     one = next(photo for photo in photos if len(model.find(photo)) == 1)
     frames = [np.roll(one, shift, axis=1) for shift in range(90)]

@@ -20,7 +20,7 @@ def main() -> None:
     model, test = nforest.load(options.run), nforest.read_dataset(data_folder() / "aflw/test.json")
     if model.kind != "ccl_paper":
         parser.error(f"only ccl_paper's domains have mean shapes, and this is a {model.kind} model")
-    means, yaw = model.blueprint.cascade.domain_means, np.array([face.yaw for face in test])
+    means, yaw = model.spec.cascade.domain_means, np.array([face.yaw for face in test])
     weights = np.array([model.predict(face.read_image(), face.box).composition[0] for face in test])
     shares = weights.mean(0)
     yaws = yaw @ weights / weights.sum(0).clip(1e-9)

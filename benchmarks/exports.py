@@ -19,7 +19,7 @@ def session(model, find):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:
-        write_onnx(model.blueprint, path := Path(folder, "model.onnx"), find)
+        write_onnx(model.spec, path := Path(folder, "model.onnx"), find)
         began = time.perf_counter()
         opened = onnxruntime.InferenceSession(path, options)
         seconds, size = time.perf_counter() - began, path.stat().st_size / 1e6

@@ -13,7 +13,7 @@ from timing import data_folder
 
 import nforest
 from nforest.loading import SHIPPED_FINDER
-from nforest.runtime.finder import Evidence
+from nforest.runtime.finder.frozen import Evidence
 
 TERMS = (
     "Learned from FairFace (Karkkainen and Joo, CC BY 4.0), model-labelled by MediaPipe "

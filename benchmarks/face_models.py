@@ -92,8 +92,8 @@ class Recipes:
 def main(name, mediapipe, folder, *settings):
     if name not in (names := [model.name for model in nforest.list_models()]):
         raise SystemExit(f"NAME is {name!r}: give one of {', '.join(names)}")
-    blueprint = Recipes(Path(mediapipe).absolute(), folder, settings).model(name).blueprint
-    alone = dataclasses.replace(blueprint, finder=None, framing=None)  # they share the finder
+    spec = Recipes(Path(mediapipe).absolute(), folder, settings).model(name).spec
+    alone = dataclasses.replace(spec, finder=None, framing=None)  # they share the finder
     archive.write(FOLDER / f"{name}.npz", alone.kind, alone)
 
 

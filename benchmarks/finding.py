@@ -15,7 +15,7 @@ from robustness import inter_ocular
 from timing import data_folder, full_300w
 
 import nforest
-from nforest.loading import SHIPPED_FINDER, from_blueprint, load_finder
+from nforest.loading import SHIPPED_FINDER, from_spec, load_finder
 
 OVERLAP, FALSE_RATE = 0.3, 0.1  # of a match, and false faces a photo
 # A face's width and roll, the frame's width and height, and the arguments of `find`
@@ -143,7 +143,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="try one hard face in this many")
     options = parser.parse_args()
     finder = load_finder(options.finder).frozen
-    model = from_blueprint(dataclasses.replace(nforest.load("face68").blueprint, finder=finder))
+    model = from_spec(dataclasses.replace(nforest.load("face68").spec, finder=finder))
     for row in options.rows or ROWS:
         ROWS[row](model, options)
 

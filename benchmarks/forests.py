@@ -87,7 +87,7 @@ def estimators(threads: int) -> None:
     clock, results = time.process_time if threads == 1 else time.perf_counter, []
     for name in CLASSES | VALUES:
         (table, y), classes = read_table(name), name in CLASSES
-        for rival in rivals(classes, threads).values():  # this compiles or loads the kernels
+        for rival in rivals(classes, threads).values():  # numba compiles here
             rival().fit(table[::50], y[::50])
         for seed in range(3):
             parts = train_test_split(table, y, test_size=0.25, random_state=seed)

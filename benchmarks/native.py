@@ -1,4 +1,4 @@
-"""The C and WebAssembly exports beside the numba backend: python benchmarks/native.py"""
+"""The C and WebAssembly exports beside Python: python benchmarks/native.py"""
 
 import argparse
 import ctypes
@@ -69,7 +69,7 @@ def ask(peer, question):
 def worst_gap(found, expected):
     """The largest of the shapes' mean distances, in percent of each one's box."""
     if list(map(len, found)) != list(map(len, expected)):
-        raise SystemExit("an export did not find the shapes that numba found")
+        raise SystemExit("an export did not find the shapes that Python found")
     wanted = nforest.Landmarks.join(expected)
     points = np.reshape([shape for shapes in found for shape in shapes], wanted.points.shape)
     sizes = np.sqrt((wanted.boxes[:, 2:] - wanted.boxes[:, :2]).prod(1))
@@ -80,20 +80,20 @@ def compare(model, folder, images, rounds):
     find = c_finder(folder, len(model.scheme))
     with start_node(folder, images) as peer:
         jobs = {
-            "numba": lambda: list(map(model.find, images)),
+            "Python": lambda: list(map(model.find, images)),
             "C": lambda: list(map(find, images)),
             "WebAssembly in node": lambda: ask(peer, "count"),
         }
-        expected = jobs["numba"]()
+        expected = jobs["Python"]()
         gaps = [None, worst_gap(jobs["C"](), expected), worst_gap(ask(peer, "points"), expected)]
         times = race(jobs, len(images), rounds)
     rows = [
-        [n, t / 1000, t / times["numba"], g] for (n, t), g in zip(times.items(), gaps, strict=True)
+        [n, t / 1000, t / times["Python"], g] for (n, t), g in zip(times.items(), gaps, strict=True)
     ]
     heading = [
         "A 640 by 480 photo to its points",
         "ms",
-        "× numba's time",
+        "× Python's time",
         "worst gap, % of the box",
     ]
     print(tabulate(rows, heading, floatfmt=("", ".2f", ".2f", ".3f")))

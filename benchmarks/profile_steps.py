@@ -8,10 +8,10 @@ from tabulate import tabulate
 from timing import one_by_one, race
 
 from nforest import Model
-from nforest.kernels.engine import GnfEngine
-from nforest.runtime.blueprint import place
+from nforest.native import stages_for
+from nforest.runtime.cascade.stage import Stage
 from nforest.runtime.inputs import as_image
-from nforest.runtime.stage import Stage
+from nforest.runtime.spec import place
 
 
 def work(stage: Stage, mean: Any) -> tuple[int, int, int]:
@@ -34,21 +34,21 @@ def work(stage: Stage, mean: Any) -> tuple[int, int, int]:
 
 def profile(model: Model, images: list[Any], boxes: list[Any]) -> None:
     """Steps are timed as differences between cascades cut short."""
-    cascade, pixels = model.blueprint.cascade, [as_image(image) for image in images]
-    starts = place(cascade.mean, complex(*model.blueprint.offset), boxes)
+    cascade, pixels = model.spec.cascade, [as_image(image) for image in images]
+    starts = place(cascade.mean, complex(*model.spec.offset), boxes)
     names = ["crop, grey, pyramid", *(f"stage {n + 1}" for n in range(len(cascade.stages)))]
     cuts = [
-        dataclasses.replace(cascade, stages=cascade.stages[:n], judge=None)
+        dataclasses.replace(cascade, stages=cascade.stages[:n], confidence_head=None)
         for n in range(len(names))
     ]
-    engines = dict(zip([*names, "judge"], map(GnfEngine, [*cuts, cascade]), strict=True))
+    engines = dict(zip([*names, "confidence head"], map(stages_for, [*cuts, cascade]), strict=True))
     jobs: dict[str, Any] = {
         n: lambda e=engine: e.run(pixels, starts) for n, engine in engines.items()
     }
-    jobs["Python, and retries"] = one_by_one(model.predict, images, boxes)
+    jobs["Python, and restarts"] = one_by_one(model.predict, images, boxes)
     times = race(jobs, len(images), rounds=15)
-    assert cascade.judge
-    counts = [work(stage, cascade.mean) for stage in (*cascade.stages, cascade.judge)]
+    assert cascade.confidence_head
+    counts = [work(stage, cascade.mean) for stage in (*cascade.stages, cascade.confidence_head)]
     patch = int(np.mean([cascade.window(start).side ** 2 for start in starts]))
     counts = [(patch, 3 * patch, 0), *counts, (0, 0, 0)]
     steps = np.diff([0, *times.values()]).round()

@@ -3,12 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import pickles
 from .loading import load, load_finder
-from .runtime.finding import Finder
+from .runtime.finder.finder import Finder
+from .runtime.finder.specimens import Specimens
 from .runtime.model import Model
 from .runtime.result import Landmarks, Shape
 from .runtime.scheme import Scheme
-from .runtime.specimens import Specimens
 from .shipped import ShippedModel, list_models
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
     from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
     from .faces import aligned_crop, head_pose, head_position, head_rotation
-    from .runtime.network import load_forest
-    from .runtime.table import FrozenEstimator, load_estimator
+    from .runtime.tabular.estimator import FrozenEstimator, load_estimator
+    from .runtime.tabular.network import load_forest
     from .teaching.labelling import teach
     from .teaching.teacher import Teacher
     from .tracking import Tracker
@@ -70,7 +71,7 @@ _LAZY = {
     "Dataset": ".data.dataset",
     "Sample": ".data.dataset",
     "FindingScores": ".evaluation.finding",
-    "FrozenEstimator": ".runtime.table",
+    "FrozenEstimator": ".runtime.tabular.estimator",
     "Scores": ".evaluation.scoring",
     "Teacher": ".teaching.teacher",
     "Tracker": ".tracking",
@@ -81,8 +82,8 @@ _LAZY = {
     "head_pose": ".faces",
     "head_position": ".faces",
     "head_rotation": ".faces",
-    "load_estimator": ".runtime.table",
-    "load_forest": ".runtime.network",
+    "load_estimator": ".runtime.tabular.estimator",
+    "load_forest": ".runtime.tabular.network",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
     "read_video": ".data.video",
@@ -90,6 +91,7 @@ _LAZY = {
     "train": ".api",
     "write_dataset": ".data.writing",
 }
+pickles.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,7 @@ from .evaluation.tracks import score_tracking
 from .evaluation.units import Units
 from .loading import load_either
 from .runtime.atomic import StrPath
-from .runtime.finding import Finder
+from .runtime.finder.finder import Finder
 from .runtime.model import Model
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .loading import load_finder
-from .runtime.finder import ALWAYS_FOUND
-from .runtime.finding import SLACK
+from .runtime.finder.finder import SLACK
+from .runtime.finder.frozen import ALWAYS_FOUND
 from .runtime.inputs import as_image
 from .runtime.records import Array
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from .runtime.frames import as_complex, as_points
 from .runtime.inputs import as_image
-from .runtime.patch import to_bytes, without_hot_pixels
+from .runtime.pixels import to_bytes, without_hot_pixels
 from .runtime.records import Array
 from .runtime.result import Landmarks
 

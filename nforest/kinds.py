@@ -15,7 +15,7 @@ class Kind:
 
 KINDS = {
     "gnf": Kind(
-        "nforest.runtime.cascade:GnfCascade",
+        "nforest.runtime.cascade.cascade:GnfCascade",
         "nforest.training:GnfMethod",
     ),
     "ccl": Kind(

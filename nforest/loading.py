@@ -7,11 +7,10 @@ from pathlib import Path
 from . import kinds, native
 from .runtime import archive
 from .runtime.atomic import StrPath
-from .runtime.blueprint import Blueprint
-from .runtime.finder import KIND, FrozenFinder
-from .runtime.finding import Finder
-from .runtime.framing import face_framing
+from .runtime.finder.finder import Finder
+from .runtime.finder.frozen import KIND, FrozenFinder
 from .runtime.model import Model
+from .runtime.spec import ModelSpec, face_framing
 from .shipped import DEFAULT, FOLDER, model_file
 
 SHIPPED = FOLDER / f"{DEFAULT}.npz"
@@ -29,7 +28,7 @@ def load(path: StrPath | None = None, backend: str = "c") -> Model:
     """
     _check_backend(backend)
     file = SHIPPED if path is None else model_file(path)
-    return from_blueprint(archive.read(file, _blueprint_type), backend, file)
+    return from_spec(archive.read(file, _spec_type), backend, file)
 
 
 def load_finder(path: StrPath | None = None, backend: str = "c") -> Finder:
@@ -44,7 +43,7 @@ def load_finder(path: StrPath | None = None, backend: str = "c") -> Finder:
     file = SHIPPED_FINDER if path is None else model_file(path)
     if path is None or archive.kind_of(file) == KIND:
         frozen = archive.read(file, lambda _: FrozenFinder)
-    elif not (frozen := load(file, "numpy").blueprint.finder):
+    elif not (frozen := load(file, "numpy").spec.finder):
         raise ValueError(f"{file} has no finder: train it again with finder.train=true")
     return Finder(frozen) if backend == "numpy" else native.finder_for(frozen)
 
@@ -55,14 +54,14 @@ def load_either(path: StrPath | None = None, backend: str = "c") -> Model | Find
     return load_finder(path, backend) if alone else load(path, backend)
 
 
-def from_blueprint(blueprint: Blueprint, backend: str = "c", path: Path | None = None) -> Model:
+def from_spec(spec: ModelSpec, backend: str = "c", path: Path | None = None) -> Model:
     """A face model that starts from boxes, and has no finder of its own, gets the shipped one."""
-    if blueprint.scheme.face and not (blueprint.finder or blueprint.whole_photo):
-        framing = face_framing(blueprint.scheme, blueprint.cascade.mean, complex(*blueprint.offset))
-        blueprint = dataclasses.replace(blueprint, finder=_face_finder(), framing=framing)
+    if spec.scheme.face and not (spec.finder or spec.whole_photo):
+        framing = face_framing(spec.scheme, spec.cascade.mean, complex(*spec.offset))
+        spec = dataclasses.replace(spec, finder=_face_finder(), framing=framing)
     if backend == "numpy":
-        return Model(blueprint, path)
-    return Model(blueprint, path, native.engine_for, native.finder_for)
+        return Model(spec, path)
+    return Model(spec, path, native.engine_for, native.finder_for)
 
 
 @functools.cache
@@ -77,7 +76,7 @@ def _check_backend(backend: str) -> None:
         )
 
 
-def _blueprint_type(kind: str) -> type:
+def _spec_type(kind: str) -> type:
     if kind == "forest":
         raise ValueError("it holds a forest, not a landmark model: use nforest.load_forest")
     if kind == "table":
@@ -85,4 +84,4 @@ def _blueprint_type(kind: str) -> type:
     if kind == KIND:
         raise ValueError("it holds a finder alone, with no landmarks: use nforest.load_finder")
     kinds.resolve(kind, "cascade")  # importing a kind registers its records
-    return Blueprint
+    return ModelSpec

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from nforest import Landmarks, Scheme
-from nforest.runtime.finder import THERE, UPRIGHT, VERIFIER_OUTPUTS, Evidence
+from nforest.runtime.finder.frozen import THERE, UPRIGHT, VERIFIER_OUTPUTS, Evidence
 from nforest.runtime.frames import as_complex, as_points, fit_frame
-from nforest.runtime.framing import Framing
+from nforest.runtime.spec import Framing
 
 LENGTH = 60
 MEAN = np.array([0.5, 0.15j, -0.5, -0.15j])
@@ -35,7 +35,7 @@ class Arena:
     def __init__(self, whole_photo=False):
         self.whole_photo, self.animals = whole_photo, []
         cascade = SimpleNamespace(mean=MEAN)
-        self.blueprint = SimpleNamespace(cascade=cascade, roams=True, framing=Framing(0, 0, 1))
+        self.spec = SimpleNamespace(cascade=cascade, any_pose=True, framing=Framing(0, 0, 1))
         self.finder = SimpleNamespace(look=self._look, frozen=SimpleNamespace(evidence=Evidence()))
 
     def play(self, tracker, film):

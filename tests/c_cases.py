@@ -43,7 +43,7 @@ def film(face):
 
 
 def changed(model, **fields):
-    return Model(replace(model.blueprint, **fields))
+    return Model(replace(model.spec, **fields))
 
 
 def released(kind):
@@ -53,7 +53,7 @@ def released(kind):
 def with_domains(count, quadratic, exclusion):
     """The released CCL model, with more domains and random composers."""
     model, random, stages = released("ccl"), np.random.default_rng(count), []
-    for stage in model.blueprint.cascade.stages:
+    for stage in model.spec.cascade.stages:
         forest, rows = stage.composer.forest, np.arange(count) % len(stage.experts)
         values = random.normal(size=(*forest.leaves.shape[:2], count, 2)).astype(np.float32) + 0.3
         leaves = (values @ values.swapaxes(2, 3)).reshape(*values.shape[:2], -1)
@@ -66,12 +66,12 @@ def with_domains(count, quadratic, exclusion):
         composer = replace(stage.composer, forest=forest, quadratic=quadratic)
         stages.append(replace(stage, composer=composer, **own))
     fields = {"stages": tuple(stages), "domain_count": count, "exclusion": exclusion}
-    return changed(model, cascade=replace(model.blueprint.cascade, **fields))
+    return changed(model, cascade=replace(model.spec.cascade, **fields))
 
 
 def with_finder(faces):
     """A small model that has every kind of record."""
-    return changed(released("ccl"), finder=faces.blueprint.finder, framing=faces.blueprint.framing)
+    return changed(released("ccl"), finder=faces.spec.finder, framing=faces.spec.framing)
 
 
 def widened(network):

@@ -15,13 +15,13 @@ from nforest.export.c_folder import write_c
 
 @pytest.fixture(scope="session")
 def faces():
-    return nforest.load(backend="numpy")
+    return nforest.load("face68", "numpy")
 
 
 @pytest.fixture(scope="session")
 def export(faces, tmp_path_factory):
     folder = tmp_path_factory.mktemp("native") / "an export"
-    finder = dataclasses.replace(faces.blueprint.finder, info={})
+    finder = dataclasses.replace(faces.spec.finder, info={})
     write_c(changed(faces, info={"terms": TERMS}, finder=finder), folder)
     return folder
 

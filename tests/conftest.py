@@ -12,6 +12,8 @@ from nforest.data.images import write_image
 from nforest.data.synthetic import make_stars, portrait
 from nforest.loading import BACKENDS
 
+pytest_plugins = ["c_fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,4 +1,4 @@
-"""Build the C runtime in several ways, and call each build through a driver in tests/native."""
+"""Build the C runtime in several ways, and call each build through a driver in tests/csrc."""
 
 import json
 import shutil
@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from helpers import ROOT
 
-from nforest.export.c_data import pack
+from nforest.native.packing import model_bin
 
-NATIVE = ROOT / "tests" / "native"
+NATIVE = ROOT / "tests" / "csrc"
 STRICT = "-Wall -Wextra -Wshadow -pedantic -Werror -ffp-contract=off"
 SANITISERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 COMPILERS = {
@@ -69,7 +69,7 @@ class Driver:
         return _columns(answer["shapes"])
 
     def load(self, model, capacity=20):
-        data = model if isinstance(model, bytes) else pack(model.blueprint)
+        data = model if isinstance(model, bytes) else model_bin(model.spec)
         (self.folder / "model.bin").write_bytes(data)
         self.send("model", "model.bin", capacity)
 

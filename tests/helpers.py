@@ -6,8 +6,8 @@ import numpy as np
 
 import nforest
 from nforest.data.synthetic import PORTRAIT_BOX as BOX
-from nforest.runtime.blueprint import place
 from nforest.runtime.frames import as_points
+from nforest.runtime.spec import place
 
 ROOT = Path(__file__).parent.parent
 RELEASED = ROOT / "tests" / "released" / "format1"
@@ -76,8 +76,8 @@ def contents(folder):
 
 def share_of_mean_shapes_error(model, labels):
     """1 for a model that has learnt nothing."""
-    test, blueprint = nforest.read_dataset(labels), model.blueprint
-    placed = as_points(place(blueprint.cascade.mean, complex(*blueprint.offset), test.boxes))
+    test, spec = nforest.read_dataset(labels), model.spec
+    placed = as_points(place(spec.cascade.mean, complex(*spec.offset), test.boxes))
     return nforest.evaluate(model, test, find=False).distances.mean() / distance(
         placed, test.points
     )

@@ -9,28 +9,22 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import KINDS, QUICK, QUICK_CCL, RELEASED, ROOT, python
+from helpers import QUICK, QUICK_CCL, RELEASED, ROOT, python
 from packaging.requirements import Requirement
 
 from nforest.data.images import write_image
 
 FROM_ARRAYS = """
-import sys, numpy
-sys.modules.update(dict.fromkeys(["cv2", "scipy"]))
+import numpy
 import nforest
 model, image = nforest.load(), numpy.load("face.npy")
 found = model.find(image)
+assert model.backend == "c"
 assert len(found) == len(nforest.detect(image)) == len(model.find(image / 255, rotated=True)) == 1
 assert model.predict(image[::-1, ::-1][::-1], found.boxes).confidence > 0.5
 assert abs(nforest.head_pose(found)).max() < 30
 tracker = nforest.Tracker(model, find=True)
 assert [tracker.update(image).ids.tolist() for _ in range(12)][-1] == [0]
-"""
-# numba tries a folder by making a file in it. Permissions would not stop a test that runs as root.
-READ_ONLY = """
-import tempfile
-def refuse(*arguments, **options): raise PermissionError
-tempfile.TemporaryFile = refuse
 """
 
 
@@ -38,10 +32,19 @@ tempfile.TemporaryFile = refuse
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     ignored = shutil.ignore_patterns(
-        ".*", "__pycache__", "build", "*.egg-info", "runs", "demo", "tests"
+        ".*", "__pycache__", "build", "*.egg-info", "runs", "demo", "tests", "*.so"
     )
     shutil.copytree(ROOT, folder / "source", ignore=ignored)
-    python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, folder / "source")
+    python(
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--no-build-isolation",
+        "--wheel-dir",
+        folder,
+        folder / "source",
+    )
     return next(folder.glob("*.whl"))
 
 
@@ -68,15 +71,15 @@ def test_the_base_install_predicts_on_numpy_2_without_torch(wheel, folder, face)
     python("-m", "venv", "--without-pip", "base")
     python("-m", "pip", "--python", "base/bin/python", "install", "--no-compile", wheel)
     write_image("face.jpg", face)
-    assert "compiling" in run("base/bin/nforest", "compile", RELEASED / "ccl.npz").stderr
     found = run("base/bin/nforest", "predict", "face.jpg")
     assert "1 found" in found.stdout and not found.stderr
     np.save("face.npy", face)
-    assert not run("base/bin/python", "-c", READ_ONLY + FROM_ARRAYS).stderr
+    assert not run("base/bin/python", "-c", FROM_ARRAYS).stderr
     run("base/bin/nforest", "export", "model=shipped", "format=module", "output=exported")
-    code = "import numpy, importlib.util as u; print(numpy.__version__[0], u.find_spec('torch'))"
-    assert run("base/bin/python", "-c", code).stdout == "2 None\n"
-    for kind in KINDS:
+    code = "import numpy, importlib.util as u; print(numpy.__version__[0], "
+    code += "set(map(u.find_spec, 'torch numba cv2 scipy'.split())))"
+    assert run("base/bin/python", "-c", code).stdout == "2 {None}\n"
+    for kind in ("ccl_paper",):
         command = [
             "evaluate",
             RELEASED / "labels.json",
@@ -109,7 +112,7 @@ def test_the_wheels_own_files_train(wheel, folder):
 def test_numpy_1_is_asked_for_only_where_it_has_wheels(wheel, version, qpth):
     (package,) = importlib.metadata.distributions(path=[str(wheel)])
     needs = [Requirement(line) for line in package.requires]
-    place = {"python_version": version, "extra": "train"}
+    place = {"python_version": version, "extra": "ccl"}
     needs = [need for need in needs if not need.marker or need.marker.evaluate(place)]
     assert ("qpth" in {need.name for need in needs}) == qpth
     for name, release in (("numpy", "2.3"), ("opencv-python-headless", "5.0")):
@@ -120,5 +123,5 @@ def test_only_the_qp_needs_qpth(stars, folder, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "qpth", None)
     settings = ["train", f"data.train={stars / 'train.json'}", *QUICK_CCL, "model.steps=4"]
     status, _, err = cli(*settings, "output=qp")
-    assert status == 1 and "pip install --no-deps qpth" in err and not (folder / "qp").exists()
+    assert status == 1 and "[ccl]" in err and not (folder / "qp").exists()
     assert cli(*settings, "output=softmax", "model.composition=softmax")[0] == 0

@@ -11,9 +11,9 @@ import nforest.training
 
 LAYERS = [
     {"runtime"},
-    {"kernels", "kinds", "extras", "settings", "shipped"},
+    {"native", "kinds", "extras", "settings", "shipped", "pickles"},
     {"loading", "data"},
-    {"detection", "drawing", "faces", "rigid", "suggesting", "smoothing", "tracking"},
+    {"detection", "drawing", "faces", "suggesting", "tracking"},
     {"evaluation", "nn", "teaching"},
     {"training", "sklearn"},
     {"api"},
@@ -43,7 +43,8 @@ def test_imports_point_down():
         for top, *rest in imports(path):
             assert (package, top) != ("nforest", "ccl"), path
             assert top not in ("nforest", "ccl") or LEVEL[rest[0]] <= LEVEL[layer], (path, rest)
-            assert top != "torch" or layer in ("nn", "training", "sklearn"), path
+            assert top != "torch" or layer in ("nn", "training"), path
+            assert top != "numba" or layer in ("training", "sklearn"), path
 
 
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
@@ -70,7 +71,7 @@ def test_a_missing_extra_is_one_line():
 
 
 TRAINING = (
-    "config labels samples networks lightning cascade finder refiner run api released __init__"
+    "config labels augment samples networks lightning cascade finder refiner run api __init__"
 )
 
 
@@ -85,11 +86,17 @@ def test_trainings_folders_import_only_those_before_them():
                 assert name in nforest.training.__all__, (path, name)
 
 
-def test_the_runtime_has_no_import_circle():
-    needs = {
-        path.stem: {name[2] for name in imports(path) if name[:2] == ["nforest", "runtime"]}
-        for path in SOURCES
-        if path.parts[:2] == ("nforest", "runtime")
+def test_there_is_no_import_circle():
+    """Imports inside functions count too. A package's own `__init__` is not its modules' need."""
+    names = {
+        path: ".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in SOURCES
     }
+    needs = {}
+    for path, name in names.items():
+        wanted = (
+            next(filter(names.values().__contains__, map(".".join, (n, n[:-1]))), None)
+            for n in imports(path)
+        )
+        needs[name] = set(wanted) - {None, "nforest"}
     order = list(graphlib.TopologicalSorter(needs).static_order())
-    assert order.index("forest") < order.index("network")
+    assert order.index("nforest.runtime.engine") < order.index("nforest.runtime.model")

@@ -87,7 +87,7 @@ def test_the_list_says_what_each_file_does(pair):
     assert ("research use only" in own) == (listed.terms == "Research use only")
     assert ("commercial use is allowed" in own) == listed.commercial == ("research" not in own)
     assert bool(model.scheme.head) == (listed.name != "face68")
-    assert model.blueprint.finder is nforest.load().blueprint.finder  # stored once
+    assert model.spec.finder is nforest.load().spec.finder  # stored once
 
 
 def test_exports_carry_their_models_terms(pair, folder, cli):
@@ -96,10 +96,10 @@ def test_exports_carry_their_models_terms(pair, folder, cli):
         status, out, _ = cli(
             "export", f"model={listed.name}", f"format={format}", f"output={output}"
         )
-        assert status == 0 and model.blueprint.terms in out
-    assert Path("exported/TERMS.txt").read_text().strip() == model.blueprint.terms
+        assert status == 0 and model.spec.terms in out
+    assert Path("exported/TERMS.txt").read_text().strip() == model.spec.terms
     copy = nforest.load("copy.npz", "numpy")
-    assert (copy.blueprint.terms, copy.scheme.head) == (model.blueprint.terms, model.scheme.head)
+    assert (copy.spec.terms, copy.scheme.head) == (model.spec.terms, model.scheme.head)
 
 
 def test_each_model_sees_the_same_face(pair, shipped, face):
@@ -154,7 +154,7 @@ def test_other_detectors_boxes(shipped, face, face_points, change):
 
 def test_only_a_hard_box_costs_another_pass(face, monkeypatch):
     model, passes = nforest.load("face68", "numpy"), []
-    run = (kind := type(model.blueprint.cascade)).run
+    run = (kind := type(model.spec.cascade)).run
     monkeypatch.setattr(
         kind, "run", lambda c, i, s, **k: passes.append(len(s)) or run(c, i, s, **k)
     )

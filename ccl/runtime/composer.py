@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nforest.runtime import limits
-from nforest.runtime.cascade import Cascade
+from nforest.runtime.cascade.cascade import Cascade
 from nforest.runtime.forest import GreedyForest
 from nforest.runtime.records import Array, require
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nforest.runtime.patch import Pyramid
+from nforest.runtime.cascade.patch import Pyramid
+from nforest.runtime.cascade.stage import POSE, Stage, moved
 from nforest.runtime.records import Array, expect, variant
-from nforest.runtime.stage import POSE, Stage, moved
 
 from .composer import ComposedCascade, Composer
 

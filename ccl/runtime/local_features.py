@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nforest.runtime.canvas import fixed, sample
-from nforest.runtime.descriptor import FARTHEST, Descriptor
+from nforest.runtime.cascade.descriptor import FARTHEST, Descriptor
+from nforest.runtime.cascade.patch import Pyramid, fixed, sample
 from nforest.runtime.frames import as_points
-from nforest.runtime.patch import Pyramid
 from nforest.runtime.records import Array, expect, expect_indices, require, variant
 
 SUBPIXELS = 16  # of a canvas pixel, in which places are counted

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nforest.runtime.cascade.patch import Pyramid
+from nforest.runtime.cascade.stage import describe
 from nforest.runtime.frames import as_complex, fit_frame
-from nforest.runtime.patch import Pyramid
 from nforest.runtime.records import Array, expect, require, variant
-from nforest.runtime.stage import describe
 
 from .composer import ComposedCascade, Composer
 from .local_features import LocalForests

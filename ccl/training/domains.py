@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nforest.runtime.cascade import Cascade
+from nforest.runtime.cascade.cascade import Cascade
+from nforest.runtime.cascade.orientations import Orientations
 from nforest.runtime.frames import fit_frame
-from nforest.runtime.orientations import Orientations
 from nforest.training import Batch, Key, SampleSource, Scenes
 
 _LOOKS = Orientations(zoom=32.0, cells=2)

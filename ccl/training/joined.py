@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from nforest.nn import NeuralForest
 from nforest.nn.forest import to_numpy
-from nforest.runtime.cascade import Cascade
+from nforest.runtime.cascade.cascade import Cascade
+from nforest.runtime.cascade.stage import UNIT
 from nforest.runtime.forest import to_int8
 from nforest.runtime.records import Array
-from nforest.runtime.stage import UNIT
 from nforest.training import (
     Batch,
     Draw,

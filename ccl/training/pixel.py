@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nforest.data import splits
-from nforest.runtime.cascade import Cascade
+from nforest.runtime.cascade.cascade import Cascade
 from nforest.runtime.forest import to_int8
 from nforest.runtime.frames import fit_frame
 from nforest.runtime.records import Array

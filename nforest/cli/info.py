@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from ..evaluation.wording import headline
 from ..loading import load_either
-from ..runtime.finding import Finder
+from ..runtime.finder.finder import Finder
 from ..runtime.model import Model
 from ..shipped import DEFAULT, list_models
 
@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
         return
     shown = ("training_samples", "good_fit")
     facts |= {key: model.info[key] for key in shown if key in model.info}
-    facts |= {"terms": model.blueprint.terms.replace("\n", " ")} if model.blueprint.terms else {}
+    facts |= {"terms": model.spec.terms.replace("\n", " ")} if model.spec.terms else {}
     validation = model.info.get("validation", {})
     errors = validation.get("error", {})
     facts |= {f"validation, {name}": f"{value:.2f} %" for name, value in errors.items()}
@@ -58,7 +58,7 @@ def _finder(finder: Finder) -> str:
 
 def _facts(model: Model) -> dict[str, Any]:
     assert model.path
-    cascade = model.blueprint.cascade
+    cascade = model.spec.cascade
     facts = {
         "file": str(model.path),
         "bytes": model.path.stat().st_size,
@@ -69,7 +69,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "starts_from": "the whole photo" if model.whole_photo else "a box",
         "finder": _finder(model.finder) if model.finder else "none",
         "stage_count": len(cascade.stages),
-        "visibility": model.blueprint.calibration.visibility,
+        "visibility": model.spec.calibration.visibility,
     }
     if projections := [stage.encoder.projection for stage in cascade.regressors]:
         sizes = [p.in_features * p.out_features for p in projections]

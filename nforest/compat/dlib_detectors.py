@@ -10,9 +10,9 @@ import numpy as np
 
 from ..loading import load, load_finder
 from ..runtime.atomic import StrPath
-from ..runtime.finding import Finder, logit
+from ..runtime.finder.finder import Finder, logit
+from ..runtime.finder.specimens import Specimens
 from ..runtime.inputs import as_image
-from ..runtime.specimens import Specimens
 from .dlib_predictor import announce, is_stock
 from .dlib_types import mmod_rectangle, mmod_rectangles, mmod_rectangless, rectangle, rectangles
 
@@ -40,8 +40,8 @@ def _search(finder: Finder, image: Any, times: int, bar: float, faces: bool) -> 
     if not (faces and len(found)):
         return found
     model = _open_model()
-    assert model.blueprint.framing
-    starts = model.blueprint.framing.starts(model.blueprint.cascade.mean, found)
+    assert model.spec.framing
+    starts = model.spec.framing.starts(model.spec.cascade.mean, found)
     confidence = model.fit([pixels] * len(starts), starts, posed=True).confidence
     fits = np.clip([logit(each) for each in confidence.tolist()], _HOPELESS, _CONVINCING)
     found = dataclasses.replace(found, logits=found.logits + fits - _CONVINCING)

@@ -8,7 +8,7 @@ from ..faces.crops import cut_out, laid_out
 from ..runtime.atomic import StrPath
 from ..runtime.frames import as_complex
 from ..runtime.inputs import as_image
-from ..runtime.patch import grey_bytes
+from ..runtime.pixels import grey_bytes
 from ..runtime.records import Array
 from .dlib_types import points_of
 

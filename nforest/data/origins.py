@@ -41,7 +41,7 @@ class Origin(NamedTuple):
         """The finder that all face models share is open, and adds nothing to their terms."""
         path = model.path
         name = path and (path.resolve().parent.name if path.name == "model.npz" else path.stem)
-        terms = model.info.get("terms") if model.scheme.face else model.blueprint.terms
+        terms = model.info.get("terms") if model.scheme.face else model.spec.terms
         teacher = f"the nforest model {printable(name)}" if name else "an nforest model"
         return cls(teacher, terms or None, unconfirmed)
 

@@ -11,11 +11,11 @@ import numpy as np
 from ..data.dataset import Dataset, Region, Sample
 from ..data.naming import matched
 from ..data.reading import read_dataset
-from ..runtime.blueprint import whole_photo_box
-from ..runtime.finding import MIN_SCORE, Finder
+from ..runtime.finder.finder import MIN_SCORE, Finder
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
+from ..runtime.spec import whole_photo_box
 from . import pairing, wording
 from .scores import FAILURE, Scores
 from .scoring import each_photo

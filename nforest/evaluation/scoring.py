@@ -11,10 +11,10 @@ import numpy as np
 from ..data.dataset import Dataset, Problems, Region, Sample, with_extent
 from ..data.images import read_image
 from ..data.naming import matched
-from ..runtime.blueprint import whole_photo_box
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
+from ..runtime.spec import whole_photo_box
 from ..tracking import spread_out
 from . import pairing
 from .scores import FAILURE, Scores, join
@@ -42,7 +42,7 @@ def score(model: Model, dataset: Dataset, find: bool | None = False, **search: A
 def searches(model: Model, dataset: Dataset) -> bool:
     """Whether `predict` needs a search, with the boxes that these labels give."""
     boxed = any(sample.labelled_box is not None for sample in dataset)
-    return model.finder is not None and (model.blueprint.roams if model.whole_photo else not boxed)
+    return model.finder is not None and (model.spec.any_pose if model.whole_photo else not boxed)
 
 
 def _from_boxes(model: Model, dataset: Dataset) -> Scores:

@@ -13,7 +13,7 @@ ENGINE = Path(__file__).parents[1] / "csrc"
 
 
 def write_c(model: Model, folder: Path) -> None:
-    data = model_bin(model.blueprint)
+    data = model_bin(model.spec)
     shutil.copytree(SOURCES, folder, copy_function=shutil.copyfile)
     ignore = shutil.ignore_patterns("*.c")
     shutil.copytree(ENGINE, folder / "src", ignore=ignore, copy_function=shutil.copyfile)
@@ -21,8 +21,8 @@ def write_c(model: Model, folder: Path) -> None:
     (folder / "src/nforest.h").write_text('#include "../nforest.h"\n')
     (folder / "model.bin").write_bytes(data)
     (folder / "exporter.mk").write_text(_exporter(), encoding="utf-8", errors="surrogateescape")
-    if model.blueprint.terms:
-        (folder / "TERMS.txt").write_text(f"{model.blueprint.terms}\n", encoding="utf-8")
+    if model.spec.terms:
+        (folder / "TERMS.txt").write_text(f"{model.spec.terms}\n", encoding="utf-8")
 
 
 def _exporter() -> str:

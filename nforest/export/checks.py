@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import native
 from ..data.synthetic import PORTRAIT_BOX, portrait, texture
 from ..evaluation.reference import Reference
-from ..loading import from_blueprint, load
-from ..runtime.finder import CROP
-from ..runtime.finding import Finder
+from ..loading import load
+from ..runtime.finder.finder import Finder
+from ..runtime.finder.frozen import CROP
 from ..runtime.frames import as_complex, as_points
 from ..runtime.model import Model
 from ..runtime.records import Array
@@ -28,8 +29,8 @@ def against_training(model: Model, reference: Reference) -> list[str]:
         "trained model (torch, hard routing): "
         f"{error:.3f} % of the box on {len(images)} validation samples"
     ]
-    for backend in ("numpy", "numba"):
-        engine = from_blueprint(model.blueprint, backend).engine
+    cascade = model.spec.cascade
+    for backend, engine in ("numpy", cascade), ("c", native.stages_for(cascade)):
         frozen = as_points(engine.run(images, as_complex(reference.starts)).shapes)
         mine, gap = reference.distance(frozen, reference.truth), reference.distance(frozen, trained)
         lines.append(

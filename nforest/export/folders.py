@@ -15,7 +15,7 @@ MANIFEST = ".nforest-files"  # lists the files that the export wrote
 _UNLISTED = {
     "__init__.py": {
         "{}": "__init__.py model.npz",
-        "runtime/{}.py": """__init__ archive atomic blueprint canvas cascade cells chunks columns
+        "runtime/{}.py": """__init__ archive atomic spec canvas cascade cells chunks columns
         convnet convolutions descriptor descriptors encoding finder finding forest frames framing
         inputs limits migrations model network orientations patch projection records refiner
         refining reporter resampling result rules scheme search sparse_forest specimens stage table

@@ -8,11 +8,12 @@ import numpy as np
 from ..evaluation.reference import Reference
 from ..extras import require_extra
 from ..loading import load_either
-from ..runtime import archive, table
+from ..runtime import archive
 from ..runtime.atomic import check_writable, refuse_existing, refuse_inputs, replacing
-from ..runtime.finding import Finder
+from ..runtime.finder.finder import Finder
 from ..runtime.model import Model
-from ..runtime.network import KIND, load_forest
+from ..runtime.tabular import estimator as table
+from ..runtime.tabular.network import KIND, load_forest
 from ..settings import check
 from ..shipped import model_file
 from . import checks
@@ -95,7 +96,7 @@ def _export_model(
         require_extra("onnx", "onnx", "onnxruntime")
         from .onnx import write_onnx
 
-        write_onnx(model.blueprint, path, settings.find)
+        write_onnx(model.spec, path, settings.find)
     elif format == "module":
         write_module(model, path)
     elif format == "c":
@@ -106,7 +107,7 @@ def _export_model(
     if not reference and (error := model.info.get("validation", {}).get("error", {}).get("box")):
         lines.append(f"frozen model: {error:.3f} % of the box, as validated in training")
     lines.append(checks.against_source(model, path, format, reference))
-    return lines + ([f"terms: {model.blueprint.terms}"] if model.blueprint.terms else [])
+    return lines + ([f"terms: {model.spec.terms}"] if model.spec.terms else [])
 
 
 def _export_finder(finder: Finder, path: Path, format: str) -> list[str]:

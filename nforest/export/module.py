@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 from .. import runtime
-from ..runtime.finding import Finder
+from ..runtime.finder.finder import Finder
 from ..runtime.model import Model
-from ..runtime.network import FrozenNetwork
-from ..runtime.table import FrozenEstimator
+from ..runtime.tabular.estimator import FrozenEstimator
+from ..runtime.tabular.network import FrozenNetwork
 
 MARK = "Exported by nforest"
 _LANDMARKS = '''"""{mark}. Needs only numpy: use `find(image)` or `predict(image, boxes)`.
@@ -16,12 +16,12 @@ _LANDMARKS = '''"""{mark}. Needs only numpy: use `find(image)` or `predict(image
 from pathlib import Path
 
 from .runtime import archive
-from .runtime.blueprint import Blueprint
+from .runtime.spec import ModelSpec
 from .runtime.model import Model
 from .{home} import {cascade}  # noqa: F401  (importing it registers the kind)
 
 _FILE = Path(__file__).with_name("model.npz")
-model = Model(archive.read(_FILE, lambda kind: Blueprint), _FILE)
+model = Model(archive.read(_FILE, lambda kind: ModelSpec), _FILE)
 find, predict, predict_batch = model.find, model.predict, model.predict_batch
 '''
 _FINDER = '''"""{mark}. Needs only numpy: `find(image).boxes` is (N, 4).
@@ -30,8 +30,8 @@ _FINDER = '''"""{mark}. Needs only numpy: `find(image).boxes` is (N, 4).
 from pathlib import Path
 
 from .runtime import archive
-from .runtime.finder import FrozenFinder
-from .runtime.finding import Finder
+from .runtime.finder.frozen import FrozenFinder
+from .runtime.finder.finder import Finder
 
 finder = Finder(archive.read(Path(__file__).with_name("model.npz"), lambda kind: FrozenFinder))
 find = finder.find
@@ -40,7 +40,7 @@ _FOREST = '''"""{mark}. Needs only numpy: `predict(array)` runs the forest."""
 
 from pathlib import Path
 
-from .runtime.network import load_forest
+from .runtime.tabular.network import load_forest
 
 model = load_forest(Path(__file__).with_name("model.npz"))
 predict, apply = model.__call__, model.apply
@@ -49,7 +49,7 @@ _ESTIMATOR = '''"""{mark}. Needs only numpy: use `predict(table)` or `predict_pr
 
 from pathlib import Path
 
-from .runtime.table import load_estimator
+from .runtime.tabular.estimator import load_estimator
 
 model = load_estimator(Path(__file__).with_name("model.npz"))
 predict, predict_proba, apply = model.predict, model.predict_proba, model.apply
@@ -64,16 +64,16 @@ def write_module(model: Model | Finder | FrozenNetwork | FrozenEstimator, folder
         (folder / "__init__.py").write_text(source.format(mark=MARK))
         return
     terms = ""
-    if text := model.blueprint.terms if isinstance(model, Model) else model.info.get("terms"):
+    if text := model.spec.terms if isinstance(model, Model) else model.info.get("terms"):
         (folder / "TERMS.txt").write_text(f"{text}\n", encoding="utf-8")
         terms = "\nThe model has terms of its own: see TERMS.txt.\n"
     if isinstance(model, Finder):
         (folder / "__init__.py").write_text(_FINDER.format(mark=MARK, terms=terms))
         return
-    cascade = type(model.blueprint.cascade)
-    package, *_, name = cascade.__module__.split(".")
+    cascade = type(model.spec.cascade)
+    package, _, name = cascade.__module__.split(".", 2)
     home = "runtime" if package == "nforest" else f"{package}_runtime"
-    _copy(Path(sys.modules[cascade.__module__].__file__ or "").parent, folder / home)
+    _copy(Path(sys.modules[f"{package}.runtime"].__file__ or "").parent, folder / home)
     fields = {"mark": MARK, "terms": terms, "home": f"{home}.{name}", "cascade": cascade.__name__}
     (folder / "__init__.py").write_text(_LANDMARKS.format(**fields))
 

@@ -13,18 +13,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..runtime import limits, resampling
-from ..runtime.blueprint import Blueprint
-from ..runtime.cascade import Cascade, Fit
-from ..runtime.descriptor import Descriptor
+from ..runtime.cascade.cascade import Cascade, Fit
+from ..runtime.cascade.descriptor import Descriptor
+from ..runtime.cascade.refiner import FrozenRefiner, Refiner
 from ..runtime.engine import Engine
-from ..runtime.finder import CELL, VERIFIER_OUTPUTS, FrozenFinder
-from ..runtime.finding import Finder, Query
+from ..runtime.finder.finder import Finder, Query
+from ..runtime.finder.frozen import CELL, VERIFIER_OUTPUTS, FrozenFinder
+from ..runtime.finder.specimens import NONE, Specimens
+from ..runtime.finder.tiles import Tile
 from ..runtime.records import Array
-from ..runtime.refiner import FrozenRefiner
-from ..runtime.refining import Refiner
 from ..runtime.result import Landmarks
-from ..runtime.specimens import NONE, Specimens
-from ..runtime.tiles import Tile
+from ..runtime.spec import ModelSpec
 from . import packing
 from .library import FINDER, MODEL, STAGES, Handle, check, counted, into, library, view, views
 
@@ -35,8 +34,8 @@ _QUERY = struct.Struct("@2d5i").pack
 _BOX = struct.Struct("@4d").pack
 
 
-def engine_for(blueprint: Blueprint, finder: Finder | None) -> Engine:
-    return _either(NativeEngine, Engine, blueprint, finder)
+def engine_for(spec: ModelSpec, finder: Finder | None) -> Engine:
+    return _either(NativeEngine, Engine, spec, finder)
 
 
 def finder_for(frozen: FrozenFinder) -> Finder:
@@ -72,11 +71,11 @@ def resample(image: Array, origins: Array, steps: Array, height: int, width: int
 class NativeEngine(Engine):
     backend = "c"
 
-    def __init__(self, blueprint: Blueprint, finder: Finder | None) -> None:
-        super().__init__(blueprint, finder)
+    def __init__(self, spec: ModelSpec, finder: Finder | None) -> None:
+        super().__init__(spec, finder)
         self._handle, self._domains = (
-            Handle(MODEL, packing.model(blueprint)),
-            blueprint.cascade.domains,
+            Handle(MODEL, packing.model(spec)),
+            spec.cascade.domains,
         )
         self._width = 5 * len(self.mean) + self._domains + 2  # floats in one shape's result
 
@@ -120,9 +119,9 @@ class NativeEngine(Engine):
             values[: 2 * size].reshape(rows, count, 2),
             values[end : end + rows],
             error,
-            visibility if self.blueprint.calibration.visibility else None,
+            visibility if self.spec.calibration.visibility else None,
             values[5 * size : end].reshape(rows, self._domains) if self._domains else None,
-            self.blueprint.scheme,
+            self.spec.scheme,
             score=values[end + rows :] if scored else None,
             likelihood=likelihood,
         )
@@ -215,7 +214,7 @@ class NativeRefiner(Refiner):
 
     def run(self, images: Sequence[Array], fit: Fit) -> tuple[Array, Array]:
         shapes = _shapes(fit.shapes, self.cascade, images)
-        scores = np.array(fit.verdicts, np.float32, order="C").reshape(
+        scores = np.array(fit.scores, np.float32, order="C").reshape(
             len(shapes), 1 + 2 * shapes.shape[1]
         )
         clues = np.zeros((*shapes.shape, len(self.frozen.mix)), np.float32)

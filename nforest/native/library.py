@@ -85,7 +85,7 @@ def view(image: Array) -> bytes:
 
 def into(out: Array) -> Any:
     """The address of a new array that C is to fill. `out.ctypes` takes several times as long."""
-    return ctypes.byref(_NO_BYTES.from_buffer(out))
+    return ctypes.byref(_NO_BYTES.from_buffer(out.data))
 
 
 def views(images: Any) -> bytes:

@@ -11,31 +11,31 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.blueprint import Blueprint
-from ..runtime.cascade import Cascade
+from ..runtime.cascade.cascade import Cascade
+from ..runtime.cascade.orientations import Orientations
+from ..runtime.cascade.refiner import FrozenRefiner
+from ..runtime.cascade.stage import Stage
 from ..runtime.convnet import ConvNet, Convolution
-from ..runtime.finder import FrozenFinder
+from ..runtime.finder.frozen import FrozenFinder
 from ..runtime.forest import GreedyForest
-from ..runtime.orientations import Orientations
 from ..runtime.projection import Projection
 from ..runtime.records import Array
-from ..runtime.refiner import FrozenRefiner
 from ..runtime.scheme import Scheme
-from ..runtime.stage import Stage
+from ..runtime.spec import ModelSpec
 
 SIGNATURE, VERSION = b"nforest\0", 2
 KINDS = ("gnf", "ccl", "ccl_paper")
 Parts = Iterator[bytes]
 
 
-def model_bin(blueprint: Blueprint) -> bytes:
+def model_bin(spec: ModelSpec) -> bytes:
     """The file of a C export: a model, behind a header with its checksum."""
-    body = model(blueprint)
+    body = model(spec)
     return SIGNATURE + struct.pack("<II", VERSION, zlib.crc32(body)) + body
 
 
-def model(blueprint: Blueprint) -> bytes:
-    return b"".join(_model(blueprint))
+def model(spec: ModelSpec) -> bytes:
+    return b"".join(_model(spec))
 
 
 def stages(cascade: Cascade, refiner: FrozenRefiner | None = None) -> bytes:
@@ -84,22 +84,20 @@ def _text(text: str) -> bytes:
     return _ints(len(encoded)) + encoded
 
 
-def _model(blueprint: Blueprint) -> Parts:
-    calibration = blueprint.calibration
-    yield from _cascade(blueprint.cascade)
-    yield _reals(*blueprint.offset) + _ints(blueprint.whole_photo) + _reals(blueprint.retry_below)
-    yield _ints(blueprint.mirrored) + _indices(
-        blueprint.scheme.mirror if blueprint.mirrored else ()
-    )
+def _model(spec: ModelSpec) -> Parts:
+    calibration = spec.calibration
+    yield from _cascade(spec.cascade)
+    yield _reals(*spec.offset) + _ints(spec.whole_photo) + _reals(spec.retry_below)
+    yield _ints(spec.mirrored) + _indices(spec.scheme.mirror if spec.mirrored else ())
     yield _reals(calibration.slope, calibration.intercept) + _arrays(calibration.error_gain)
-    yield _ints(calibration.visibility, blueprint.finder is not None)
-    if blueprint.finder and (framing := blueprint.framing):
+    yield _ints(calibration.visibility, spec.finder is not None)
+    if spec.finder and (framing := spec.framing):
         axis = cmath.rect(framing.scale, framing.roll)
-        yield finder(blueprint.finder) + _reals(framing.x, framing.y, axis.real, axis.imag)
-    yield _ints(blueprint.roams, blueprint.scheme.face)
-    yield from _refiner(blueprint.refiner)
-    yield from _scheme(blueprint.scheme)
-    yield _text(blueprint.terms)
+        yield finder(spec.finder) + _reals(framing.x, framing.y, axis.real, axis.imag)
+    yield _ints(spec.any_pose, spec.scheme.face)
+    yield from _refiner(spec.refiner)
+    yield from _scheme(spec.scheme)
+    yield _text(spec.terms)
 
 
 def _cascade(cascade: Any) -> Parts:
@@ -108,12 +106,12 @@ def _cascade(cascade: Any) -> Parts:
         raise ValueError(f"C does not run {cascade.variant} models: use format=module")
     exclusion = cascade.domains > 0 and cascade.exclusion
     yield _ints(KINDS.index(kind), count, len(cascade.stages), cascade.domains, exclusion)
-    yield _ints(cascade.judge is not None) + _reals(cascade.reach, cascade.zoom)
+    yield _ints(cascade.confidence_head is not None) + _reals(cascade.reach, cascade.zoom)
     yield _arrays(cascade.mean_points, *[cascade.domain_means] if kind == "ccl_paper" else [])
     for stage in cascade.stages:
         yield from {"gnf": _stage, "ccl": _joined_stage, "ccl_paper": _pixel_stage}[kind](stage)
-    if cascade.judge:
-        yield from _stage(cascade.judge)
+    if cascade.confidence_head:
+        yield from _stage(cascade.confidence_head)
 
 
 def _joined_stage(stage: Any) -> Parts:

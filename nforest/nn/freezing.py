@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import nn
 
-from ..runtime.network import FrozenNetwork
 from ..runtime.projection import Projection
+from ..runtime.tabular.network import FrozenNetwork
 from .forest import NeuralForest, to_numpy
 from .projection import CompactProjection, SparseProjection
 from .tracing import prove_plain

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .blueprint import Blueprint, place
-from .cascade import Fit
-from .finding import Finder, Query, logit
+from .cascade.cascade import Fit
+from .cascade.refiner import Refiner
+from .finder.finder import Finder, Query, logit
+from .finder.specimens import NONE, Specimens, distinct, probability
 from .frames import as_points, fit_frame
 from .records import Array
-from .refining import Refiner
 from .result import Landmarks
-from .specimens import NONE, Specimens, distinct, probability
+from .spec import ModelSpec, place
 
 SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
 SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one specimen
@@ -34,8 +34,8 @@ DAMAGED = "the model gave non-finite points: its file is damaged"
 class Engine:
     backend = "numpy"
 
-    def __init__(self, blueprint: Blueprint, finder: Finder | None) -> None:
-        self.blueprint, self.finder, self.mean = blueprint, finder, blueprint.cascade.mean
+    def __init__(self, spec: ModelSpec, finder: Finder | None) -> None:
+        self.spec, self.finder, self.mean = spec, finder, spec.cascade.mean
 
     # Finding
 
@@ -56,12 +56,12 @@ class Engine:
     def _fit_found(
         self, pixels: Array, likely: Specimens, bar: float, passed: Specimens
     ) -> Landmarks:
-        blueprint, images = self.blueprint, [pixels] * len(likely)
-        assert blueprint.finder and blueprint.framing
-        posed = not blueprint.roams  # else the finder may have taken a tail for a head
-        fit = self._fitted(images, blueprint.framing.starts(self.mean, likely), posed)
+        spec, images = self.spec, [pixels] * len(likely)
+        assert spec.finder and spec.framing
+        posed = not spec.any_pose  # else the finder may have taken a tail for a head
+        fit = self._fitted(images, spec.framing.starts(self.mean, likely), posed)
         sway = self._confidence_logits(fit).clip(-SWAY, SWAY)
-        logits = likely.logits + blueprint.finder.evidence.landmarks * sway
+        logits = likely.logits + spec.finder.evidence.landmarks * sway
         found = self._post_process(fit, images)
         found.score = probability(logits)
         ended = Specimens.join([passed, self._specimens(fit.shapes)])  # two may end on one specimen
@@ -71,15 +71,15 @@ class Engine:
 
     def _specimens(self, shapes: Array) -> Specimens:
         """The frames that a faultless finder would have given for (N, L) shapes."""
-        assert self.blueprint.finder and self.blueprint.framing
-        centres, axes = self.blueprint.framing.frames(self.mean, shapes)
-        aspects = np.full(len(axes), self.blueprint.finder.aspect)
+        assert self.spec.finder and self.spec.framing
+        centres, axes = self.spec.framing.frames(self.mean, shapes)
+        aspects = np.full(len(axes), self.spec.finder.aspect)
         return Specimens(centres, axes, aspects, np.zeros(len(axes)))
 
     # Fitting
 
     def fit_boxes(self, images: Sequence[Array], boxes: Sequence[Sequence[float]]) -> Landmarks:
-        return self.fit(images, place(self.mean, complex(*self.blueprint.offset), boxes), False)
+        return self.fit(images, place(self.mean, complex(*self.spec.offset), boxes), False)
 
     def fit(self, images: Sequence[Array], starts: Array, posed: bool) -> Landmarks:
         """Fit a shape to image n from the pose of start n."""
@@ -87,24 +87,24 @@ class Engine:
 
     def _fitted(self, images: Sequence[Array], starts: Array, posed: bool) -> Fit:
         """Starts that a finder or a tracker has `posed` have their roll, so no other is tried."""
-        blueprint = self.blueprint
+        spec = self.spec
         fit = self._run(images, starts)
         if not len(starts):
             return fit
-        if blueprint.retry_below:
+        if spec.retry_below:
             self._settle(images, starts, fit)
-            unsure = self._confidence_logits(fit) < logit(blueprint.retry_below)
+            unsure = self._confidence_logits(fit) < logit(spec.retry_below)
             for row in np.flatnonzero(unsure & (not posed)).tolist():
                 self._restart(images[row], starts[row], fit, row)
-        if blueprint.mirrored:
+        if spec.mirrored:
             self._average_with_mirror(images, fit)
-        if blueprint.refiner:
-            return Refiner(blueprint.refiner, blueprint.cascade)(images, fit)
+        if spec.refiner:
+            return Refiner(spec.refiner, spec.cascade)(images, fit)
         return fit
 
     def _run(self, images: Sequence[Array], starts: Array) -> Fit:
         """Face models learn from well-lit photos. Any other may have learned from dim ones."""
-        return self.blueprint.cascade.run(images, starts, stretch=self.blueprint.scheme.face)
+        return self.spec.cascade.run(images, starts, stretch=self.spec.scheme.face)
 
     def _posed(self, shapes: Array, fallback: Array | float = 0) -> Array:
         """The mean shape in each shape's pose, whatever a model has made of its points."""
@@ -122,42 +122,42 @@ class Engine:
 
     def _restart(self, image: Array, start: Array, fit: Fit, row: int) -> None:
         """Start again from where the fit ended, and from the start turned. Keep the best."""
-        (turns, pivot), (centre, axis) = restart_turns(self.blueprint), fit_frame(self.mean, start)
+        (turns, pivot), (centre, axis) = restart_turns(self.spec), fit_frame(self.mean, start)
         middle = centre + axis * pivot
         turned = [middle + (start - middle) * np.exp(1j * turn) for turn in turns]
         starts = np.array([self._posed(fit.shapes[row], start), *turned])
         others = self._run([image] * len(starts), starts)
-        others.verdicts[:, 0] -= MARGIN / self.blueprint.calibration.slope
-        best = int(others.verdicts[:, 0].argmax())
-        if others.verdicts[best, 0] > fit.verdicts[row, 0]:
+        others.scores[:, 0] -= MARGIN / self.spec.calibration.slope
+        best = int(others.scores[:, 0].argmax())
+        if others.scores[best, 0] > fit.scores[row, 0]:
             for kept, found in zip(fit, others, strict=True):
                 kept[row] = found[best]
 
     def _average_with_mirror(self, images: Sequence[Array], fit: Fit) -> None:
         """Fit the mirrored photo from the pose just found, and weigh the two by expected error."""
-        order, errors = list(self.blueprint.scheme.mirror or ()), slice(1, 1 + len(self.mean))
+        order, errors = list(self.spec.scheme.mirror or ()), slice(1, 1 + len(self.mean))
         edges = np.array([[image.shape[1] - 1] for image in images])
         starts = self._posed(edges - fit.shapes[:, order].conj())
         other = self._run([image[:, ::-1] for image in images], starts)
-        share = _sigmoid(2 * (fit.verdicts[:, errors] - other.verdicts[:, errors][:, order]))
+        share = _sigmoid(2 * (fit.scores[:, errors] - other.scores[:, errors][:, order]))
         fit.shapes[:] += share * (edges - other.shapes[:, order].conj() - fit.shapes)
 
     # Post-processing
 
     def _confidence_logits(self, fit: Fit) -> Array:
-        calibration = self.blueprint.calibration
-        return fit.verdicts[:, 0] * calibration.slope + calibration.intercept
+        calibration = self.spec.calibration
+        return fit.scores[:, 0] * calibration.slope + calibration.intercept
 
     def _post_process(self, fit: Fit, images: Sequence[Array]) -> Landmarks:
         """From a fit and its scores to what the caller gets. Shape n lies in image n."""
-        calibration, scores, count = self.blueprint.calibration, fit.verdicts, len(self.mean)
+        calibration, scores, count = self.spec.calibration, fit.scores, len(self.mean)
         points = as_points(fit.shapes).astype(np.float32)
         if not np.isfinite(points.sum() + scores.sum()):
             raise ValueError(DAMAGED)
         confidence = _sigmoid(self._confidence_logits(fit))
         error = np.exp(np.minimum(scores[:, 1 : 1 + count], WORST)) * calibration.error_gain
         visibility = _sigmoid(scores[:, 1 + count : 1 + 2 * count])
-        if self.blueprint.refiner:
+        if self.spec.refiner:
             likelihood = _sigmoid(scores[:, -count:])
         else:
             near = chance_within(NEAR, error)
@@ -170,14 +170,14 @@ class Engine:
             error * abs(fit_frame(self.mean, fit.shapes)[1]).astype(np.float32),
             visibility if calibration.visibility else None,
             fit.composition if fit.composition.shape[1] else None,
-            self.blueprint.scheme,
+            self.spec.scheme,
             likelihood=np.maximum(likelihood, LEAST) * (abs(points + 0.5 - half) <= half).all(2),
         )
 
 
-def restart_turns(blueprint: Blueprint) -> tuple[tuple[float, ...], complex]:
+def restart_turns(spec: ModelSpec) -> tuple[tuple[float, ...], complex]:
     """The turns of restarts, and the point of the mean shape's frame that they go round."""
-    return (HEADINGS, -complex(*blueprint.offset)) if blueprint.roams else (TURNS, 0j)
+    return (HEADINGS, -complex(*spec.offset)) if spec.any_pose else (TURNS, 0j)
 
 
 def chance_within(distance: float, error: Array) -> Array:

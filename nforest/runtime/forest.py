@@ -8,8 +8,7 @@ import numpy as np
 
 from . import archive, limits
 from .atomic import StrPath
-from .chunks import in_chunks
-from .records import Array, expect, require
+from .records import Array, expect, in_chunks, require
 
 KIND = "forest"  # of a file that holds a `FrozenNetwork`
 _SHALLOW = (7, 63)  # the most nodes a tree that `_look_up` is quicker for: with one row, with many
@@ -70,7 +69,9 @@ class GreedyForest:
 
     def save(self, path: StrPath) -> None:
         """`nforest.load_forest` reads it back."""
-        archive.write(path, KIND, {"projection": None, "activation": "none", "forest": self})
+        archive.write(
+            path, KIND, {"projection": None, "activation": "none", "forest": self, "encoding": None}
+        )
 
     def quantised(self, leaves: bool = True) -> "GreedyForest":
         """The same forest with int8 splits and, if asked, int8 leaves."""

@@ -11,14 +11,14 @@ import numpy as np
 
 from . import archive, limits
 from .atomic import StrPath
-from .blueprint import Blueprint, whole_photo_box
 from .engine import Engine
-from .finder import FrozenFinder
-from .finding import MIN_SCORE, Finder, Query
+from .finder.finder import MIN_SCORE, Finder, Query
+from .finder.frozen import FrozenFinder
 from .frames import as_complex
 from .inputs import as_boxes, as_image, as_starts
 from .records import Array
 from .result import Landmarks
+from .spec import ModelSpec, whole_photo_box
 
 
 class Model:
@@ -30,28 +30,28 @@ class Model:
 
     def __init__(
         self,
-        blueprint: Blueprint,
+        spec: ModelSpec,
         path: StrPath | None = None,
-        make_engine: Callable[[Blueprint, Finder | None], Engine] | None = None,
+        make_engine: Callable[[ModelSpec, Finder | None], Engine] | None = None,
         finder_type: Callable[[FrozenFinder], Finder] = Finder,
     ) -> None:
-        self.blueprint, self.path = blueprint, None if path is None else Path(path)
-        self.scheme, self.info = blueprint.scheme, blueprint.info
-        self.kind, self.whole_photo = blueprint.kind, blueprint.whole_photo
-        self.finder = finder_type(blueprint.finder) if blueprint.finder else None
+        self.spec, self.path = spec, None if path is None else Path(path)
+        self.scheme, self.info = spec.scheme, spec.info
+        self.kind, self.whole_photo = spec.kind, spec.whole_photo
+        self.finder = finder_type(spec.finder) if spec.finder else None
         self._makers = make_engine, finder_type
-        self._engine = (make_engine or Engine)(blueprint, self.finder)
+        self._engine = (make_engine or Engine)(spec, self.finder)
         self.backend = self._engine.backend
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.blueprint, self.path, *self._makers)
+        return Model, (self.spec, self.path, *self._makers)
 
     def __repr__(self) -> str:
         return f"<nforest {self.kind} model of {len(self.scheme)} landmarks, on {self.backend}>"
 
     def save(self, path: StrPath) -> None:
         """Write the model, with its finder, as one file for `nforest.load`."""
-        archive.write(path, self.kind, self.blueprint)
+        archive.write(path, self.kind, self.spec)
 
     def find(
         self,
@@ -118,7 +118,7 @@ class Model:
         if start is not None:
             if boxes is not None:
                 raise ValueError("give boxes or start, not both")
-            starts = as_starts(start, self.blueprint.cascade.mean, pixels)
+            starts = as_starts(start, self.spec.cascade.mean, pixels)
             return self._engine.fit([pixels] * len(starts), starts, False)
         if self._searches(pixels, boxes, box_format):
             return self._best(pixels) if self.whole_photo else self.find(pixels)
@@ -130,7 +130,7 @@ class Model:
         if not self.whole_photo:
             return boxes is None and self.finder is not None
         whole = [whole_photo_box(*pixels.shape[:2])]
-        return self.blueprint.roams and self._boxes(pixels, boxes, box_format) == whole
+        return self.spec.any_pose and self._boxes(pixels, boxes, box_format) == whole
 
     def _best(self, pixels: Array) -> Landmarks:
         """Exactly one shape, however unlikely it is."""
@@ -206,7 +206,7 @@ class Model:
             listed and starts.dtype.kind == "c" and starts.shape == (len(images), len(self.scheme))
         ):
             raise TypeError(
-                f"fit takes a list of N images and (N, {len(self.scheme)}) complex starting shapes. "
+                f"fit takes a list of N images and (N, {len(self.scheme)}) complex shapes. "
                 "For boxes, use model.predict(image, boxes); to train, use nforest.train"
             )
         if starts.size and not abs(starts).max() < limits.COORDINATE:

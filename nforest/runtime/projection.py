@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .chunks import in_chunks
-from .records import Array, expect, expect_indices, require
+from .records import Array, expect, expect_indices, in_chunks, require
 
 
 @dataclass(frozen=True, eq=False)

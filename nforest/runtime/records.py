@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import types
 import typing
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
-OPTIONAL = {"optional": True}  # a field's metadata: it is stored only if it is not its default
 _LARGEST = 1e12  # far above any trained value, and sums of its products stay finite in float32
+_VALUES = 1 << 21  # that `in_chunks` holds at a time
 _VARIANTS: dict[str, type] = {}
 
 
@@ -58,7 +59,6 @@ def flatten(value: Any, arrays: dict[str, Array], path: str) -> Any:
     tree = {
         field.name: flatten(getattr(value, field.name), arrays, f"{path}.{field.name}")
         for field in dataclasses.fields(value)
-        if field.metadata != OPTIONAL or getattr(value, field.name) is not field.default
     }
     return {"variant": value.variant, **tree} if hasattr(value, "variant") else tree
 
@@ -98,11 +98,18 @@ def _rebuild_record(kind: Any, tree: Any, arrays: dict[str, Array], path: str) -
         has_variants = any(issubclass(known, kind) for known in _VARIANTS.values())
         require(not has_variants, f"{path} does not name its variant")
     names = {field.name for field in dataclasses.fields(kind)}
-    optional = {field.name for field in dataclasses.fields(kind) if field.metadata == OPTIONAL}
-    odd = sorted((names ^ set(given)) - optional)
+    odd = sorted(names ^ set(given))
     require(not odd, f"{path} has missing or unknown fields: {', '.join(odd)}")
     values = {n: rebuild(_hints(kind)[n], given[n], arrays, f"{path}.{n}") for n in given}
     try:
         return kind(**values)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def in_chunks(function: Callable[[Array], Array], rows: Array, cost: int) -> Array:
+    """`function(rows)` in bounded memory, for a function that holds `cost` values for each row."""
+    size = max(1, _VALUES // cost)
+    if len(rows) <= size:
+        return function(rows)
+    return np.concatenate([function(rows[at : at + size]) for at in range(0, len(rows), size)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .patch import to_bytes, to_grey, without_hot_pixels
+from .pixels import to_bytes, to_grey, without_hot_pixels
 from .records import Array
 
 ONE = 1 << 16  # places are in fixed point

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .records import OPTIONAL, require
+from .records import require
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,8 @@ class Scheme:
     groups: dict[str, list[int]] = field(default_factory=dict)
     normalisers: dict[str, list[list[int]]] = field(default_factory=dict)
     face: bool = False
-    from_one: bool = field(default=False, metadata=OPTIONAL)
-    head: tuple[tuple[float, ...], ...] | None = field(
-        default=None, metadata=OPTIONAL, compare=False, repr=False
-    )
+    from_one: bool = False
+    head: tuple[tuple[float, ...], ...] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.head is not None:

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..runtime.cells import distinct, is_missing
-from ..runtime.columns import are_names, unmasked
 from ..runtime.records import Array, require
+from ..runtime.tabular.cells import distinct, is_missing
+from ..runtime.tabular.columns import are_names, unmasked
 
 _GAPS = "y has missing values (NaN): leave those rows out"
 

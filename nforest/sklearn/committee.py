@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..runtime.records import Array
-from ..runtime.sparse_forest import SparseForest
+from ..runtime.tabular.sparse_forest import SparseForest
 from .copies import FEWEST_TO_HOLD_OUT
 from .growing import NEVER, Bins, Booster
 from .objective import LogLoss, Objective, Recipe, Rows, calibrate

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.columns import Schema
 from ..runtime.records import Array
+from ..runtime.tabular.columns import Schema
 
 FEWEST_TO_HOLD_OUT = 16
 _FEWEST_CASES = 8  # fewer equal rows stay together, whatever they are

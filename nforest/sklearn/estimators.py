@@ -11,10 +11,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..runtime.atomic import StrPath
-from ..runtime.columns import Schema
 from ..runtime.records import Array, require
-from ..runtime.sparse_forest import SparseForest
-from ..runtime.table import FrozenEstimator, labels_of, softmax
+from ..runtime.tabular.columns import Schema
+from ..runtime.tabular.estimator import FrozenEstimator, labels_of, softmax
+from ..runtime.tabular.sparse_forest import SparseForest
 from .arguments import (
     checked_labels,
     checked_table,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..runtime.records import Array
-from ..runtime.sparse_forest import SparseForest
+from ..runtime.tabular.sparse_forest import SparseForest
 from .histograms import BINS, add_tree, grow_tree
 from .objective import Objective, Recipe, Rows
 

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from ..runtime import limits
 from ..runtime.records import Array, require
-from ..runtime.table import softmax
+from ..runtime.tabular.estimator import softmax
 
 _PRIOR_DEVIATION = 0.1  # of a calibration's log gain and biases, so that few rows change little
 

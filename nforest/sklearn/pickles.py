@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.columns import Column, Schema
-from ..runtime.encoding import Encoding
-from ..runtime.sparse_forest import SparseForest
-from ..runtime.table import FrozenEstimator, labels_of
+from ..runtime.tabular.columns import Column, Schema
+from ..runtime.tabular.estimator import FrozenEstimator, labels_of
+from ..runtime.tabular.network import Encoding
+from ..runtime.tabular.sparse_forest import SparseForest
 
 _CLIP = 1e6  # deviations, at which it clipped its input
 

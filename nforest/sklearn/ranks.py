@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.columns import OTHER, Schema
-from ..runtime.encoding import Encoding
 from ..runtime.records import Array
+from ..runtime.tabular.columns import OTHER, Schema
+from ..runtime.tabular.network import Encoding
 from .copies import FEWEST_TO_HOLD_OUT, Table
 from .interactions import Interactions
 from .objective import Objective

@@ -11,9 +11,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..runtime.chunks import in_chunks
-from ..runtime.records import Array
-from ..runtime.sparse_forest import SparseForest
+from ..runtime.records import Array, in_chunks
+from ..runtime.tabular.sparse_forest import SparseForest
 from .compiling import LANES, kernel, register, vectorised
 
 _SIZE = 4 * LANES  # of a vector, in bytes

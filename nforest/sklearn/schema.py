@@ -8,9 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.cells import DURATIONS, distinct, is_missing, level_of, read_number, read_time
-from ..runtime.columns import Column, Schema, are_names, cells_of, columns_of
 from ..runtime.records import Array, require
+from ..runtime.tabular.cells import (
+    DURATIONS,
+    distinct,
+    is_missing,
+    level_of,
+    read_number,
+    read_time,
+)
+from ..runtime.tabular.columns import Column, Schema, are_names, cells_of, columns_of
 
 _FEW_LEVELS = 64  # a column with more pools the levels that it has only once
 _MOST_LEVELS = 20_000

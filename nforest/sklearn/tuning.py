@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.records import Array
-from ..runtime.sparse_forest import SparseForest
+from ..runtime.tabular.sparse_forest import SparseForest
 from .compiling import LANES
 from .objective import Objective, Recipe, Rows
 from .routing import gradients, hard_outputs, node_moments, soft_outputs

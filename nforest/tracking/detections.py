@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.engine import SWAY
-from ..runtime.finder import THERE, UPRIGHT
-from ..runtime.finding import corrected, logit
+from ..runtime.finder.finder import corrected, logit
+from ..runtime.finder.frozen import THERE, UPRIGHT
+from ..runtime.finder.specimens import Specimens
 from ..runtime.frames import as_complex
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
-from ..runtime.specimens import Specimens
 from .tracks import Box, around, can_start, posing
 
 SURE = 0.5  # the confidence from which a fit may be taken at its word
@@ -96,9 +96,9 @@ class Detector:
     """If specimens take any position and heading, the finder also judges every fit."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._mean = model, model.blueprint.cascade.mean
-        self.body_axis, self._framing = BodyAxis(self._mean), model.blueprint.framing
-        self.finder = model.finder if model.blueprint.roams else None
+        self._model, self._mean = model, model.spec.cascade.mean
+        self.body_axis, self._framing = BodyAxis(self._mean), model.spec.framing
+        self.finder = model.finder if model.spec.any_pose else None
 
     def of(self, found: Landmarks) -> Detection:
         """One shape, by its own figures."""

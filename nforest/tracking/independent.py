@@ -16,7 +16,7 @@ _RETRIED = 3  # frames for which a lost track is tried where it was, if a finder
 class IndependentTracks(Tracks):
     def __init__(self, model: Model, searches: bool) -> None:
         super().__init__(model)
-        self._mean = model.blueprint.cascade.mean
+        self._mean = model.spec.cascade.mean
         self._to_pose = posing(self._mean)
         self._retried = _RETRIED if searches else REMEMBERED + 1
 

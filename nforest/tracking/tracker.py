@@ -61,9 +61,9 @@ class Tracker:
     While one is lost, its points and errors are NaN, and its probabilities are 0. It gets its id
     back wherever and whenever it is found.
 
-    If the model's specimens roam, as animals do, a fit under `min_confidence` is kept while the
-    finder still sees the animal. Such a model that was trained on one to a photo always finds, and
-    follows one animal unless `count` says more.
+    If the specimens may be in any pose, as animals are, a fit under `min_confidence` is kept while
+    the finder still sees the animal. Such a model that was trained on one to a photo always finds,
+    and follows one animal unless `count` says more.
 
     `detector` is another way to start tracks: it maps a frame to boxes, and runs while nothing is
     tracked and every `detect_every` frames.
@@ -97,7 +97,7 @@ class Tracker:
             )
         if find and detector:
             raise ValueError("give a detector or find=True, not both")
-        if not detector and (count is not None or (_roams(model) and model.whole_photo)):
+        if not detector and (count is not None or (_finds_any_pose(model) and model.whole_photo)):
             find = True
         self._until_boxes = find is None and not (detector or model.whole_photo)
         searches = find or (self._until_boxes and model.finder is not None)
@@ -125,7 +125,7 @@ class Tracker:
         model, self._boxed = self.model, boxed
         if self._until_boxes:
             self.find = model.finder is not None and not boxed
-        identities = self.count is not None or (self.find and _roams(model))
+        identities = self.count is not None or (self.find and _finds_any_pose(model))
         self._most = self.count or (1 if identities and model.whole_photo else None)
         self._tracks: Tracks = (
             IdentityTracks(model, self._most) if identities else IndependentTracks(model, self.find)
@@ -215,7 +215,7 @@ class Tracker:
         found = parts[0] if len(parts) == 1 else Landmarks.join(parts)
         found.score, ids = None, [track.id for track in tracks]
         if self.smooth:
-            leash = _LEASH if self.model.blueprint.roams else None
+            leash = _LEASH if self.model.spec.any_pose else None
             for row, track in enumerate(tracks):
                 found.points[row] = as_points(track.smoother(track.shape, found.error[row], leash))
         if self.count is not None and len(ids) < self.count:
@@ -223,6 +223,6 @@ class Tracker:
         return Tracked(**vars(found), ids=np.array(ids, np.int64))
 
 
-def _roams(model: Model) -> bool:
+def _finds_any_pose(model: Model) -> bool:
     """Whether its specimens take any position and heading, and it can find them."""
-    return model.blueprint.roams and model.finder is not None
+    return model.spec.any_pose and model.finder is not None

@@ -23,7 +23,7 @@ from PIL import Image, ImageOps
 import nforest
 from nforest.data import images
 from nforest.data.decoders import pillow
-from nforest.runtime.patch import grey_bytes, without_hot_pixels
+from nforest.runtime.pixels import grey_bytes, without_hot_pixels
 
 DEEP = np.random.default_rng(0).integers(0, 65536, (12, 16, 3)).astype(np.uint16)
 DEEP[0, :4] = 65535

@@ -15,7 +15,7 @@ from nforest.data.images import write_image
 from nforest.data.video import VideoWriter
 from nforest.evaluation import pairing
 from nforest.evaluation.tracks import score_tracked
-from nforest.loading import from_blueprint
+from nforest.loading import from_spec
 from nforest.tracking import Tracked, spread_out
 
 OFFSETS = np.arange(68) / 10 + 0.025  # pixels from each point to its label
@@ -89,7 +89,7 @@ def test_labels_with_no_boxes_are_scored_from_the_photo(folder, shipped, face, c
 
 def test_whole_photos_have_no_failure_bar(folder, cli):
     model = nforest.load(RELEASED / "gnf.npz")
-    from_blueprint(dataclasses.replace(model.blueprint, whole_photo=True)).save("whole.npz")
+    from_spec(dataclasses.replace(model.spec, whole_photo=True)).save("whole.npz")
     command = "evaluate", RELEASED / "labels.json", "--model", "whole.npz"
     text = cli(*command, "--report", "report.html")[1] + Path("report.html").read_text()
     assert "95th percentile" in text and "failures" not in text
@@ -97,7 +97,7 @@ def test_whole_photos_have_no_failure_bar(folder, cli):
 
 
 def test_one_shape_in_the_wrong_place_is_a_miss_and_not_an_error(shipped, face):
-    model = from_blueprint(dataclasses.replace(shipped.blueprint, whole_photo=True, roams=True))
+    model = from_spec(dataclasses.replace(shipped.spec, whole_photo=True, any_pose=True))
     points = model.predict(face).points[0]
     labels = Dataset.from_arrays([face, face.copy()], [points + (3, 4), points + (0, 250)])
     summary = nforest.evaluate(model, labels).summary()

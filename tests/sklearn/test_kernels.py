@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from nforest.runtime.sparse_forest import SparseForest
+from nforest.runtime.tabular.sparse_forest import SparseForest
 from nforest.sklearn.growing import Bins, Booster
 from nforest.sklearn.objective import Objective, Recipe, Rows
 from nforest.sklearn.routing import gradients, hard_outputs, node_moments, soft_outputs

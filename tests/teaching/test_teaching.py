@@ -201,5 +201,5 @@ def test_fine_tuning_keeps_anchors_head_visibility_and_terms(folder, face):
     tuned = nforest.train(data, "run", *TINY, *brief)
     found, before = tuned.predict(face, BOX), first.predict(face, BOX)
     assert distance(found.points, before.points) < 1.5 and found.visibility.mean() > 0.8
-    assert len(tuned.blueprint.cascade.stages[0].encoder.descriptor.anchors) == 24
+    assert len(tuned.spec.cascade.stages[0].encoder.descriptor.anchors) == 24
     assert (tuned.scheme.head, tuned.info["terms"]) == (first.scheme.head, first.info["terms"])

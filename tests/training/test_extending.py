@@ -10,9 +10,8 @@ from helpers import QUICK, RELEASED, TINY
 import nforest
 from nforest import kinds
 from nforest.data.formats import FORMATS, Format
-from nforest.runtime.cascade import GnfCascade
-from nforest.runtime.convolutions import Windows
-from nforest.runtime.descriptors import DESCRIPTORS
+from nforest.runtime.cascade.cascade import DESCRIPTORS, GnfCascade
+from nforest.runtime.cascade.convolutions import Windows
 from nforest.runtime.records import variant
 from nforest.training import LOSSES, GnfMethod, StageModule
 from nforest.training.api import train
@@ -62,13 +61,13 @@ def test_a_new_descriptor_in_a_new_kind(tmp_path, monkeypatch):
         train(LABELS, tmp_path, *settings, "model.steps=30", "model.reuse=6", "model.batch=32"),
         nforest.read_dataset(LABELS),
     )
-    cascade = model.blueprint.cascade
+    cascade = model.spec.cascade
     assert (model.kind, model.backend) == ("mine", "numpy")
     assert [len(stage.basis) for stage in cascade.stages] == [5, 5]
 
     def scores(**changes):
-        blueprint = replace(model.blueprint, cascade=replace(cascade, **changes))
-        return nforest.evaluate(nforest.Model(blueprint), data)
+        spec = replace(model.spec, cascade=replace(cascade, **changes))
+        return nforest.evaluate(nforest.Model(spec), data)
 
     moves = scores().found.points - scores(nudge=0.0).found.points
     np.testing.assert_allclose(moves, np.broadcast_to([0.25, 0], moves.shape), atol=1e-3)

@@ -125,8 +125,8 @@ def test_terms_follow_labels_and_init_into_a_finder_and_its_exports(folder, cli,
     settings = [*TINY, "model.steps=2", f"finder.train={kind}", "terms=Ours"]
     wanted = "Ours\nFor research only"
     if kind == "true":
-        blueprint = nforest.load(RELEASED / "gnf.npz").blueprint
-        nforest.Model(dataclasses.replace(blueprint, info={"terms": "Theirs"})).save("init.npz")
+        spec = nforest.load(RELEASED / "gnf.npz").spec
+        nforest.Model(dataclasses.replace(spec, info={"terms": "Theirs"})).save("init.npz")
         settings, wanted = [*settings, "init=init.npz"], f"{wanted}\nTheirs"
     trained = nforest.train(dataclasses.replace(data, samples=samples), "run", *settings)
     nforest.load_finder("run").save("finder.npz")

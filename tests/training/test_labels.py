@@ -31,8 +31,8 @@ def files(folder):
     named = dataclasses.replace(STARS, scheme=Scheme("custom", NAMES))
     nforest.write_dataset(named.take(range(12)), "first.csv")
     nforest.write_dataset(naming.reordered(named.take(range(12, 24)), BACKWARDS), "second.csv")
-    blueprint = nforest.load(RELEASED / "gnf.npz", "numpy").blueprint
-    nforest.Model(dataclasses.replace(blueprint, scheme=named.scheme)).save("named.npz")
+    spec = nforest.load(RELEASED / "gnf.npz", "numpy").spec
+    nforest.Model(dataclasses.replace(spec, scheme=named.scheme)).save("named.npz")
 
 
 def inputs(labels, *overrides):
@@ -97,10 +97,10 @@ def test_numbers_select_from_zero_though_columns_count_from_one():
 
 
 def test_a_model_file_keeps_how_its_landmarks_count():
-    blueprint = nforest.load("named.npz", "numpy").blueprint
+    spec = nforest.load("named.npz", "numpy").spec
     scheme = Scheme("custom", tuple(str(n + 1) for n in range(len(NAMES))), from_one=True)
-    nforest.Model(dataclasses.replace(blueprint, scheme=scheme)).save("own.npz")
-    assert nforest.load("own.npz", "numpy").scheme == scheme and not blueprint.scheme.from_one
+    nforest.Model(dataclasses.replace(spec, scheme=scheme)).save("own.npz")
+    assert nforest.load("own.npz", "numpy").scheme == scheme and not spec.scheme.from_one
 
 
 def test_reading_options_are_settings():

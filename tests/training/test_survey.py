@@ -47,7 +47,7 @@ def test_settings_override_each_choice():
     for setting in ("finder.train=false", "data.boxes=photo"):
         assert not inputs_for(small, setting).trains_finder
     assert not inputs_for(small, "finder.any_heading=false").any_heading
-    assert inputs_for(large, "data.boxes=pose").labels.roams
+    assert inputs_for(large, "data.boxes=pose").labels.any_pose
     assert inputs_for(small).dataset.scheme.mirror == (0, 1, 3, 2)
     assert inputs_for(small, "data.mirror=none").dataset.scheme.mirror is None
     with pytest.raises(ValueError, match="needs a finder"):

@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 from onnx import ValueInfoProto, helper
 
-from ...runtime.blueprint import Blueprint
+from ...runtime.cascade.orientations import Orientations
 from ...runtime.engine import LEAST, NEAR, WORST
-from ...runtime.finding import MIN_SCORE
-from ...runtime.orientations import Orientations
+from ...runtime.finder.finder import MIN_SCORE
+from ...runtime.spec import ModelSpec
 from .finding import find_or_predict, start_in_box
 from .frames import axes_of, length
 from .graph import BOOL, BYTE, FLOAT, Graph, Value
@@ -30,25 +30,25 @@ _OPTIONAL: dict[str, tuple[int, list[Any], Any]] = {
 }
 
 
-def write_onnx(blueprint: Blueprint, path: Path, find: bool = False) -> None:
+def write_onnx(spec: ModelSpec, path: Path, find: bool = False) -> None:
     """The graph takes an image and one box or, with `find`, an image and any boxes or none."""
-    _check(blueprint)
+    _check(spec)
     graph = Graph()
-    inputs, outputs = (_whole_photo if find else _one_box)(blueprint, graph)
-    _save(blueprint, path, graph, inputs, outputs)
+    inputs, outputs = (_whole_photo if find else _one_box)(spec, graph)
+    _save(spec, path, graph, inputs, outputs)
 
 
-def _one_box(blueprint: Blueprint, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
+def _one_box(spec: ModelSpec, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
     image = Value(graph, "image")
-    start = start_in_box(blueprint, image, Value(graph, "box"))
-    shape, verdict = Search(blueprint, image)(start, graph.Identity(np.True_))
-    outputs = _reported(blueprint, shape.reshape(1, -1, 2), verdict.reshape(1, -1))
+    start = start_in_box(spec, image, Value(graph, "box"))
+    shape, outcome = Search(spec, image)(start, graph.Identity(np.True_))
+    outputs = _reported(spec, shape.reshape(1, -1, 2), outcome.reshape(1, -1))
     inputs = [_IMAGE, helper.make_tensor_value_info("box", FLOAT, [4])]
     return inputs, {name: (value.take(0), sides[1:]) for name, (value, sides) in outputs.items()}
 
 
-def _whole_photo(blueprint: Blueprint, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
-    if not blueprint.finder:
+def _whole_photo(spec: ModelSpec, graph: Graph) -> tuple[list[ValueInfoProto], _Outputs]:
+    if not spec.finder:
         raise ValueError("find=true needs a model with a finder: train one with finder.train=true")
     inputs, values = [_IMAGE], []
     for name, (kind, shape, default) in _OPTIONAL.items():
@@ -56,14 +56,14 @@ def _whole_photo(blueprint: Blueprint, graph: Graph) -> tuple[list[ValueInfoProt
         inputs.append(helper.make_value_info(name, helper.make_optional_type_proto(tensor)))
         values.append(graph.given(Value(graph, name), default))
     boxes, smallest, min_score, rotated = values
-    shapes, verdicts, score = find_or_predict(
-        blueprint, Value(graph, "image"), boxes, smallest, min_score, rotated > 0
+    shapes, scores, score = find_or_predict(
+        spec, Value(graph, "image"), boxes, smallest, min_score, rotated > 0
     )
-    return inputs, _reported(blueprint, shapes, verdicts) | {"score": (score, [_COUNT])}
+    return inputs, _reported(spec, shapes, scores) | {"score": (score, [_COUNT])}
 
 
-def _check(blueprint: Blueprint) -> None:
-    cascade = blueprint.cascade
+def _check(spec: ModelSpec) -> None:
+    cascade = spec.cascade
     if cascade.variant != "gnf":
         raise ValueError(f"a {cascade.variant} model cannot be exported to ONNX: use format=module")
     if any(type(stage.encoder.descriptor) is not Orientations for stage in cascade.stages):
@@ -72,21 +72,21 @@ def _check(blueprint: Blueprint) -> None:
         )
 
 
-def _reported(blueprint: Blueprint, shapes: Value, verdicts: Value) -> _Outputs:
-    graph, calibration, mean = shapes.graph, blueprint.calibration, blueprint.cascade.mean_points
+def _reported(spec: ModelSpec, shapes: Value, scores: Value) -> _Outputs:
+    graph, calibration, mean = shapes.graph, spec.calibration, spec.cascade.mean_points
     count, sizes = len(mean), length(axes_of(mean, shapes)).reshape(-1, 1)
-    logits = verdicts.take(0, 1) * calibration.slope + calibration.intercept
-    error = graph.Exp(graph.Min(verdicts.part(1, 1 + count, 1), WORST)) * calibration.error_gain
+    logits = scores.take(0, 1) * calibration.slope + calibration.intercept
+    error = graph.Exp(graph.Min(scores.part(1, 1 + count, 1), WORST)) * calibration.error_gain
     outputs: _Outputs = {
         "points": (shapes, [_COUNT, count, 2]),
         "confidence": (graph.Sigmoid(logits), [_COUNT]),
         "error": (error * sizes, [_COUNT, count]),
     }
-    visibility = graph.Sigmoid(verdicts.part(1 + count, 1 + 2 * count, 1))
+    visibility = graph.Sigmoid(scores.part(1 + count, 1 + 2 * count, 1))
     if calibration.visibility:
         outputs["visibility"] = (visibility, [_COUNT, count])
-    if blueprint.refiner:
-        likelihood = graph.Sigmoid(verdicts.part(1 + 2 * count, 1 + 3 * count, 1))
+    if spec.refiner:
+        likelihood = graph.Sigmoid(scores.part(1 + 2 * count, 1 + 3 * count, 1))
     else:
         ratio = graph.Div(2 * NEAR, error + 1e-9)
         near = -(ratio + 1) * graph.Exp(-ratio) + 1
@@ -99,7 +99,7 @@ def _reported(blueprint: Blueprint, shapes: Value, verdicts: Value) -> _Outputs:
 
 
 def _save(
-    blueprint: Blueprint,
+    spec: ModelSpec,
     path: Path,
     graph: Graph,
     inputs: list[ValueInfoProto],
@@ -112,7 +112,7 @@ def _save(
     constants = list(graph.constants.values())
     body = helper.make_graph(graph.nodes, "nforest", inputs, results, constants)
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=8)
-    terms = blueprint.terms
-    helper.set_model_props(model, {"landmarks": json.dumps(blueprint.scheme.names), "terms": terms})
+    terms = spec.terms
+    helper.set_model_props(model, {"landmarks": json.dumps(spec.scheme.names), "terms": terms})
     onnx.checker.check_model(model)
     onnx.save(model, path, format="protobuf")

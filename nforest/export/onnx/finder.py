@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...runtime.convnet import BRIGHTEST, MID_GREY, ConvNet, Convolution
-from ...runtime.finder import (
+from ...runtime.finder.finder import MIRRORED, SECOND_CHANCE, SLACK
+from ...runtime.finder.frozen import (
     ALWAYS_FOUND,
     ASPECT,
     CELL,
@@ -17,10 +18,9 @@ from ...runtime.finder import (
     VIEW,
     FrozenFinder,
 )
-from ...runtime.finding import MIRRORED, SECOND_CHANCE, SLACK
+from ...runtime.finder.specimens import INSIDE
+from ...runtime.finder.tiles import LEAST_SIDE
 from ...runtime.resampling import TAPS
-from ...runtime.specimens import INSIDE
-from ...runtime.tiles import LEAST_SIDE
 from .frames import QUARTER_TURN, times
 from .graph import END, INT32, Value, f32
 from .patch import greys_of, stretched

@@ -4,19 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.canvas import GAIN
-from ...runtime.cascade import Cascade
-from ...runtime.patch import (
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.patch import (
     COARSER_AT,
     DENSE_STEP,
-    DIM,
-    FEATURELESS,
+    GAIN,
     LEVELS,
-    LIT,
     TAP_PLACES,
     TAP_UNITS,
     TAPS,
 )
+from ...runtime.pixels import DIM, FEATURELESS, LIT
 from .frames import Frame, length
 from .graph import END, INT32, Value, f32
 

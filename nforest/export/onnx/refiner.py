@@ -2,22 +2,26 @@
 
 import numpy as np
 
-from ...runtime.convnet import MID_GREY
-from ...runtime.frames import as_points
-from ...runtime.records import Array
-from ...runtime.refiner import (
+from ...runtime.cascade.refiner import (
+    AGREEMENT,
     CELL,
     CELLS,
+    FAINT,
     LIKELY,
+    LONGEST,
+    MIDDLES,
     OUTPUTS,
     SHIFT,
     SIDE,
     SPREAD,
+    SUREST,
     WEIGHT,
     FrozenRefiner,
     Pass,
 )
-from ...runtime.refining import AGREEMENT, FAINT, LONGEST, MIDDLES, SUREST
+from ...runtime.convnet import MID_GREY
+from ...runtime.frames import as_points
+from ...runtime.records import Array
 from ...runtime.resampling import TAPS
 from .finder import convolved, standardised
 from .frames import Frame, times
@@ -26,12 +30,12 @@ from .patch import greys_of, pixels_at
 
 
 def refined(
-    refiner: FrozenRefiner, mean: Array, image: Value, shape: Value, verdict: Value
+    refiner: FrozenRefiner, mean: Array, image: Value, shape: Value, outcome: Value
 ) -> list[Value]:
-    """The shape (L, 2), and its verdict, which ends with each point's logit of likelihood."""
+    """The shape (L, 2), and its outcome, which ends with each point's logit of likelihood."""
     graph, count, axis = image.graph, len(mean), Frame.of(mean, shape).axis
-    judged = verdict.clip(-SUREST, SUREST)
-    clues = [*judged.part(1, 1 + 2 * count).split(2), judged.take(0) * f32(np.ones(count))]
+    scored = outcome.clip(-SUREST, SUREST)
+    clues = [*scored.part(1, 1 + 2 * count).split(2), scored.take(0) * f32(np.ones(count))]
     for one in refiner.passes:
         steps = axis * f32(one.steps[:, None])
         cells = _cells(refiner, one, _patches(image, shape, steps))
@@ -44,7 +48,7 @@ def refined(
         clues += [graph.Log(support + FAINT), spread + f32(np.log(one.steps[:, None]))]
     points = graph.vector(*clues).reshape(-1, count).affine(refiner.mix, refiner.offsets, transA=1)
     likely = graph.ReduceMean(points.take(LIKELY, 1).clip(-SUREST, SUREST))
-    whole = graph.vector(judged.take(0), likely, 1) @ refiner.overall
+    whole = graph.vector(scored.take(0), likely, 1) @ refiner.overall
     return [shape, graph.vector(whole, points.transpose(1, 0))]
 
 

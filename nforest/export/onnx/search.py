@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from ...runtime.blueprint import Blueprint
 from ...runtime.engine import FAR, MARGIN, restart_turns
-from ...runtime.finding import logit
+from ...runtime.finder.finder import logit
+from ...runtime.spec import ModelSpec
 from .frames import Frame, length, matrix_of
 from .graph import Value, f32
 from .patch import pyramid
 from .refiner import refined
-from .stage import judged, moved
+from .stage import moved, scored
 
 # The passes, in order. The retries start from the fit, and then from the start turned each way.
 # The mirror image comes last.
@@ -19,47 +19,47 @@ _FIRST, _SETTLE, _RETRY = 0, 1, 2
 _FLIP = f32([-1, 1])
 
 
-def placed(blueprint: Blueprint, boxes: Value) -> Value:
+def placed(spec: ModelSpec, boxes: Value) -> Value:
     """(N, L, 2): the mean shape in each box."""
     low, high = boxes.reshape(-1, 2, 2).split(2, axis=1)
     width, height = (high - low).split(2, axis=2)
-    mean = blueprint.cascade.mean_points + blueprint.offset
+    mean = spec.cascade.mean_points + spec.offset
     return boxes.graph.Sqrt(width * height) * mean + (low + high) / 2
 
 
 class Search:
-    def __init__(self, blueprint: Blueprint, image: Value) -> None:
-        self.graph, self.blueprint, self.image = image.graph, blueprint, image
-        self.mean = blueprint.cascade.mean_points
-        self._turns, self._pivot = restart_turns(blueprint)
+    def __init__(self, spec: ModelSpec, image: Value) -> None:
+        self.graph, self.spec, self.image = image.graph, spec, image
+        self.mean = spec.cascade.mean_points
+        self._turns, self._pivot = restart_turns(spec)
         self._mirror = _RETRY + 1 + len(self._turns)
 
     def __call__(self, start: Value, retries: Value) -> list[Value]:
-        """The shape and its verdict. An unsure fit gets further starts only if `retries`."""
-        graph, last = self.graph, self._mirror if self.blueprint.mirrored else self._mirror - 1
+        """The shape and its scores. An unsure fit gets further starts only if `retries`."""
+        graph, last = self.graph, self._mirror if self.spec.mirrored else self._mirror - 1
 
-        def one_pass(number: Value, shape: Value, verdict: Value) -> list[Value]:
+        def one_pass(number: Value, shape: Value, outcome: Value) -> list[Value]:
             other = self._run(self._start(number, start, shape), number >= self._mirror)
-            shape, verdict = self._kept(number, [shape, verdict], other)
-            number = self._next(number, start, shape, verdict, retries)
-            return [number <= last, number, shape, verdict]
+            shape, outcome = self._kept(number, [shape, outcome], other)
+            number = self._next(number, start, shape, outcome, retries)
+            return [number <= last, number, shape, outcome]
 
         nothing = f32(np.zeros(1 + self.mean.size))
         fit, refiner = (
             graph.repeat(one_pass, np.True_, _FIRST, start, nothing)[1:],
-            self.blueprint.refiner,
+            self.spec.refiner,
         )
         return refined(refiner, self.mean, self.image, *fit) if refiner else fit
 
     def _run(self, start: Value, flipped: Value) -> list[Value]:
-        cascade, mean = self.blueprint.cascade, self.mean
-        source = pyramid(cascade, self.image, start, flipped, self.blueprint.scheme.face)
+        cascade, mean = self.spec.cascade, self.mean
+        source = pyramid(cascade, self.image, start, flipped, self.spec.scheme.face)
         shape = (start - source.origin) / source.step
         for stage in cascade.stages:
             shape = moved(stage, source, mean, shape)
-        assert cascade.judge
-        verdict = judged(cascade.judge, source, mean, shape)
-        return [shape * source.step + source.origin, verdict]
+        assert cascade.confidence_head
+        outcome = scored(cascade.confidence_head, source, mean, shape)
+        return [shape * source.step + source.origin, outcome]
 
     def _start(self, number: Value, start: Value, shape: Value) -> Value:
         def later() -> list[Value]:
@@ -74,7 +74,7 @@ class Search:
                 posed,
                 *((start - middle) @ matrix_of(t) + middle for t in turns),
             ]
-            if self.blueprint.mirrored:
+            if self.spec.mirrored:
                 starts.append(self._posed_like(self._mirrored(shape)))
             return [self.graph.vector(*starts).reshape(len(starts), -1, 2).take(number.indices())]
 
@@ -85,40 +85,40 @@ class Search:
 
     def _mirrored(self, shape: Value) -> Value:
         edge = (self.image.sides().take(1) - 1) * f32([1, 0])
-        return shape.take(list(self.blueprint.scheme.mirror or ())) * _FLIP + edge
+        return shape.take(list(self.spec.scheme.mirror or ())) * _FLIP + edge
 
     def _kept(self, number: Value, fit: list[Value], other: list[Value]) -> list[Value]:
         """What a pass makes of the fit so far."""
-        graph, margin = self.graph, MARGIN / self.blueprint.calibration.slope
+        graph, margin = self.graph, MARGIN / self.spec.calibration.slope
 
         def best() -> list[Value]:
-            verdict = other[1] - f32(np.eye(1, 1 + self.mean.size)[0] * margin)
-            better = verdict.take(0) > fit[1].take(0)
-            return [graph.Where(better, other[0], fit[0]), graph.Where(better, verdict, fit[1])]
+            outcome = other[1] - f32(np.eye(1, 1 + self.mean.size)[0] * margin)
+            better = outcome.take(0) > fit[1].take(0)
+            return [graph.Where(better, other[0], fit[0]), graph.Where(better, outcome, fit[1])]
 
         def later() -> list[Value]:
-            if not self.blueprint.mirrored:
+            if not self.spec.mirrored:
                 return best()
             return graph.choose(number < self._mirror, best, lambda: self._averaged(fit, other))
 
         return graph.choose(number < _RETRY, lambda: other, later)
 
     def _averaged(self, fit: list[Value], other: list[Value]) -> list[Value]:
-        order, errors = list(self.blueprint.scheme.mirror or ()), (1, 1 + len(self.mean))
+        order, errors = list(self.spec.scheme.mirror or ()), (1, 1 + len(self.mean))
         gap = other[1].part(*errors).take(order) - fit[1].part(*errors)
         share = (self.graph.Tanh(gap) * -0.5 + 0.5).reshape(-1, 1)
         return [fit[0] + share * (self._mirrored(other[0]) - fit[0]), fit[1]]
 
     def _next(
-        self, number: Value, start: Value, shape: Value, verdict: Value, retries: Value
+        self, number: Value, start: Value, shape: Value, outcome: Value, retries: Value
     ) -> Value:
         graph = self.graph
-        if not self.blueprint.retry_below:
+        if not self.spec.retry_below:
             return graph.Max(number + 1, self._mirror)
         began, ended = (Frame.of(self.mean, one).axis for one in (start, shape))
         far = (number < _SETTLE) & (length(ended - began) > length(ended) * FAR)
-        calibration = self.blueprint.calibration
-        bar = (logit(self.blueprint.retry_below) - calibration.intercept) / calibration.slope
-        unsure = retries & (verdict.take(0) < bar)
+        calibration = self.spec.calibration
+        bar = (logit(self.spec.retry_below) - calibration.intercept) / calibration.slope
+        unsure = retries & (outcome.take(0) < bar)
         early = graph.Where(far, _SETTLE, graph.Where(unsure, _RETRY, self._mirror))
         return graph.Where(number < _RETRY, early, number + 1)

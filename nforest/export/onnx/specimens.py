@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.finder import SHIFT
-from ...runtime.finding import FARTHEST
-from ...runtime.specimens import ALIKE, NEAR
+from ...runtime.finder.finder import FARTHEST
+from ...runtime.finder.frozen import SHIFT
+from ...runtime.finder.specimens import ALIKE, NEAR
 from .frames import length, times
 from .graph import Value, f32
 

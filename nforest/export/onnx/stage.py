@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...runtime.descriptor import FARTHEST
+from ...runtime.cascade.descriptor import FARTHEST
+from ...runtime.cascade.orientations import CHANNELS, CONTRAST, FLOOR, Orientations
+from ...runtime.cascade.stage import POSE, TABLE_REACH, TABLE_STEPS, Encoder, Stage
 from ...runtime.forest import GreedyForest
-from ...runtime.orientations import CHANNELS, CONTRAST, FLOOR, Orientations
 from ...runtime.projection import Projection
 from ...runtime.records import Array
-from ...runtime.stage import POSE, TABLE_REACH, TABLE_STEPS, Encoder, Stage
 from .frames import AS_MATRIX, Frame
 from .graph import INT32, Value, f32
 from .patch import Pyramid, warp
@@ -25,9 +25,9 @@ def moved(stage: Stage, source: Pyramid, mean: Array, shape: Value) -> Value:
     return frame.to_image(local.affine(turn, outputs.affine(basis[:, 2:POSE])))
 
 
-def judged(judge: Stage, source: Pyramid, mean: Array, shape: Value) -> Value:
-    outputs = _outputs(judge, source, mean, Frame.of(mean, shape))
-    return (outputs @ shape.graph.floats(judge.basis)).reshape(-1)
+def scored(head: Stage, source: Pyramid, mean: Array, shape: Value) -> Value:
+    outputs = _outputs(head, source, mean, Frame.of(mean, shape))
+    return (outputs @ shape.graph.floats(head.basis)).reshape(-1)
 
 
 def _outputs(stage: Stage, source: Pyramid, mean: Array, frame: Frame) -> Value:

@@ -13,17 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...runtime.cascade import Cascade
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.patch import Window, crop
 from ...runtime.frames import as_complex, fit_frame
 from ...runtime.inputs import as_image
-from ...runtime.patch import Window
-from ...runtime.patch import crop as cut_window
 from ...runtime.records import Array
 from ..labels.plan import Plan
 from ..labels.shapes import LabelledShapes
 from .depth import Relief
 
-_MOST = 1000  # more would add time and memory, and little precision
+_MOST = 1000  # validation crops. More would add time and memory, and little precision
 
 
 class Scenes(NamedTuple):
@@ -58,7 +57,7 @@ class CropStore:
         self._turns = axes / abs(axes)
         self.shapes = (labelled.shapes - self._centres) / self._turns
         self.box_centres, self.box_axes = -self._centres / self._turns, 1 / self._turns
-        if plan.roams:  # a finder's frame turns with the specimen
+        if plan.any_pose:  # a finder's frame turns with the specimen
             self.box_centres, self.box_axes = 0 * axes - plan.offset, np.ones_like(axes)
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  (lives as long as the store)
         self.close = weakref.finalize(self, self._file.close)
@@ -72,9 +71,9 @@ class CropStore:
     def read(self, rows: Array) -> Array:
         crops = np.empty((len(rows), self.side, self.side), np.uint8)
         with self._lock:
-            for crop, row in zip(crops, rows.tolist(), strict=True):
-                self._file.seek(row * crop.size)
-                self._file.readinto(crop.data)
+            for own, row in zip(crops, rows.tolist(), strict=True):
+                self._file.seek(row * own.size)
+                self._file.readinto(own.data)
         return crops
 
     def reliefs(self) -> list[Relief | None]:
@@ -95,10 +94,10 @@ class CropStore:
     def _store(self, rows: list[int]) -> None:
         image = as_image(self.labelled.dataset[rows[0]].read_image())
         for row in rows:
-            crop = self._cut(image, row)
+            own = self._cut(image, row)
             with self._lock:
-                self._file.seek(row * crop.size)
-                self._file.write(crop.data)
+                self._file.seek(row * own.size)
+                self._file.write(own.data)
 
     def _cut(self, image: Array, row: int) -> Array:
         size = float(self.labelled.sizes[row, 0])
@@ -110,7 +109,7 @@ class CropStore:
         corner = (centre - window.origin) / window.step - pixel * (self.side - 1) / 2 * (1 + 1j)
         matrix = [[pixel.real, -pixel.imag, corner.real], [pixel.imag, pixel.real, corner.imag]]
         return cv2.warpAffine(
-            cut_window(image, window),
+            crop(image, window),
             np.array(matrix),
             (self.side, self.side),
             flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
@@ -122,7 +121,7 @@ class ValidationCrops:
     def __init__(self, examples: LabelledShapes, plan: Plan, device: torch.device) -> None:
         self.examples = examples.take(np.arange(0, len(examples), -(-len(examples) // _MOST)))
         placed = plan.mean + plan.offset
-        if plan.roams:
+        if plan.any_pose:
             centres, axes = fit_frame(plan.mean, self.examples.shapes)
             placed = centres + axes * plan.mean
         self._starts = self.examples.centres + self.examples.sizes * placed
@@ -145,6 +144,6 @@ class ValidationCrops:
         ]
         labelled = examples.weights[row] == 1
         labels = [x.astype("f4") for x in (labelled / labelled.mean(), examples.visible[row])]
-        arrays = (cut_window(image, window), 0, *shapes, *labels, row)
+        arrays = (crop(image, window), 0, *shapes, *labels, row)
         tensors = [torch.as_tensor(array, device=self._device)[None] for array in arrays]
         return Scenes(*tensors, zoom=float(examples.sizes[row, 0]) / window.step)  # type: ignore[arg-type,misc]

@@ -13,7 +13,7 @@ _WIDEST = 1.2  # radians that a point swings
 _STRETCH = 0.35  # the most that a limb's length changes, as a logarithm
 _LOOSE = 0.12  # the share of points that swing widely, however still they are in the labels
 _TOGETHER = 0.25  # of a limb's length: tips that are closer lie on each other
-_SHARE = 0.55  # of the shapes that have such limbs
+_UNFOLDED = 0.55  # the share of shapes with such limbs that unfold one
 MOVED = 0.4  # the share of crops that stand on other ground
 _MARKS = 20  # grey levels: the most that is taken from the other place, so that it covers nothing
 
@@ -86,7 +86,7 @@ class Unfolding:
         folded = (gap < _TOGETHER * lengths) & (beyond < 1.1 * lengths)
         folded &= lengths > 0.5 * lengths.amax(1, True)
         chosen, points = (folded * random.uniform(0.1, 1, shapes.shape[1])).max(1, True)
-        self.rows = ((chosen > 0) & random.chance(_SHARE, 1))[:, 0].nonzero()[:, 0]
+        self.rows = ((chosen > 0) & random.chance(_UNFOLDED, 1))[:, 0].nonzero()[:, 0]
         apart = (mean[points] * mean[twins.gather(1, points)].conj()).angle()
         widest = (1.7 - apart.abs()).clamp_min(1.1)
         turns = torch.exp(1j * apart.sign() * widest * random.uniform(0.2, 1, 1))[self.rows]

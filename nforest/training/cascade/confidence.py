@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...runtime.blueprint import Calibration
-from ...runtime.cascade import Cascade
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.stage import Stage
 from ...runtime.frames import fit_frame
-from ...runtime.stage import Stage
+from ...runtime.spec import Calibration
 from ..augment.crops import Scenes
 from ..augment.random import Key, KeyedRandom
 from ..augment.starts import with_decoys, with_turned_starts
@@ -27,7 +27,7 @@ from ..samples.sampler import StageSampler
 from .method import Method, Objective
 
 _LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most that counts
-# With `marks_hidden`: the share of scenes with a patch, and the weights of visible and hidden
+# With `marks_hidden`: the share of crops with a patch, and the weights of visible and hidden
 # points. Real hands are harder to see than patches, so a missed point costs double.
 _COVERED, _MARKED = 0.65, (4, 8)
 _NO_VISIBILITY = (
@@ -44,7 +44,9 @@ class ConfidenceSampler(StageSampler):
     def scenes(self, key: Key, count: int) -> Scenes:
         scenes, plan = super().scenes(key, count), self.source.plan
         return (
-            with_turned_starts(scenes, self.mean, plan.offset, (*key, 5)) if plan.roams else scenes
+            with_turned_starts(scenes, self.mean, plan.offset, (*key, 5))
+            if plan.any_pose
+            else scenes
         )
 
     def draw(self, key: Key, count: int) -> Batch:
@@ -77,7 +79,7 @@ class ConfidenceSampler(StageSampler):
         }
 
     def _tolerances(self, scenes: Scenes) -> Tensor | float:
-        """In each scene's pixels. A face's is 8 % of the distance between its eyes."""
+        """In each crop's pixels. A face's is 8 % of the distance between its eyes."""
         ends = self.source.shapes.dataset.scheme.normalisers.get("inter-ocular")
         if not ends:
             return self.tolerance * scenes.zoom
@@ -92,7 +94,7 @@ def train_confidence_head(
     source = method.source
     spec, settings, results = plan.model.judge, _compact(plan.model), 1 + 2 * len(cascade.mean)
     initial = plan.initial if plan.model.descriptor == settings.descriptor else None
-    earlier = initial.cascade.judge if initial else None
+    earlier = initial.cascade.confidence_head if initial else None
     descriptor = stored_descriptor(settings, spec, cascade.mean, earlier)
     sampler = ConfidenceSampler(source, cascade, descriptor)
     sampler.tolerance, marks = plan.tolerance, plan.augment.marks_hidden

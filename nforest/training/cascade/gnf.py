@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...runtime.cascade import Cascade, GnfCascade
+from ...runtime.cascade.cascade import Cascade, GnfCascade
 from ..config.settings import StageSettings
 from ..networks.losses import shape_loss
 from ..networks.regressor import Regressor

@@ -10,9 +10,9 @@ import torch
 
 from ... import kinds
 from ...runtime import archive
-from ...runtime.blueprint import Blueprint
-from ...runtime.cascade import Cascade
+from ...runtime.cascade.cascade import Cascade
 from ...runtime.records import Array
+from ...runtime.spec import ModelSpec
 from ..labels.plan import Plan
 from ..labels.shapes import mean_head
 from ..lightning.trainer import StageTrainer
@@ -22,7 +22,7 @@ from .confidence import train_confidence_head
 from .method import Method
 
 
-def train_cascade(method: Method, trainer: StageTrainer) -> Blueprint:
+def train_cascade(method: Method, trainer: StageTrainer) -> ModelSpec:
     """Train the stages that the run folder lacks, and then the confidence head."""
     method.trainer, source, model = trainer, method.source, method.settings
     log, broadcast, saved = trainer.log, source.hardware.broadcast, trainer.log.checkpoints
@@ -63,7 +63,7 @@ def _errors(source: SampleSource, cascade: Cascade) -> Array:
     return torch.stack(errors).cpu().numpy()
 
 
-def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
+def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> ModelSpec:
     source = method.source
     source.seed_torch("judge")
     confidence, calibration = source.hardware.broadcast(
@@ -79,8 +79,8 @@ def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
         "good_fit": "8 % inter-ocular" if by_eyes else f"{100 * plan.tolerance:.2g} % of the box",
         "stages": method.trainer.log.errors,
     }
-    return Blueprint(
-        dataclasses.replace(cascade, judge=confidence),
+    return ModelSpec(
+        dataclasses.replace(cascade, confidence_head=confidence),
         scheme,
         calibration,
         np.array([plan.offset.real, plan.offset.imag]),
@@ -88,5 +88,5 @@ def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> Blueprint:
         mirrored=plan.model.mirrored and scheme.mirror is not None,
         retry_below=plan.model.retry_below,
         info=info,
-        roams=plan.roams,
+        any_pose=plan.any_pose,
     )

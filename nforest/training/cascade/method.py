@@ -12,9 +12,9 @@ from torch import Tensor
 
 from ...evaluation.reference import Reference
 from ...nn import TruncatedGradient
-from ...runtime.cascade import Cascade
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.stage import Stage
 from ...runtime.frames import as_complex, as_points, fit_frame
-from ...runtime.stage import Stage
 from ..config.settings import ModelSettings, Settings, StageSettings
 from ..lightning.callbacks import Annealing, Truncation
 from ..lightning.module import Loss, StageDataModule, StageModule
@@ -118,7 +118,9 @@ class Method:
     def empty_cascade(self) -> Cascade:
         """What `begin` makes of the plan's mean shape and sizes."""
         sizes = {"reach": self.plan.reach, "zoom": self.plan.zoom}
-        return self.begin(mean_points=as_points(self.plan.mean), **sizes, judge=None, stages=())
+        return self.begin(
+            mean_points=as_points(self.plan.mean), **sizes, confidence_head=None, stages=()
+        )
 
     def sampler(self, cascade: Cascade, spec: StageSettings, kind: type = StageSampler) -> Any:
         """A `StageSampler`, or the subclass `kind`, for the next stage."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...runtime import limits
-from ...runtime.descriptors import DESCRIPTORS
+from ...runtime.cascade.cascade import DESCRIPTORS
 from ...settings import check
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ...native import resample
-from ...runtime.finder import CROP, VIEW
+from ...runtime.finder.frozen import CROP, VIEW
 from ...runtime.records import Array
 from ...runtime.resampling import standardised
 from ..augment.lighting import Lighting

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...data.dataset import Dataset, Problems, Region
 from ...data.images import read_image
+from ...runtime.finder.specimens import NONE, Specimens
 from ...runtime.frames import as_complex, fit_frame
-from ...runtime.framing import Framing
 from ...runtime.inputs import as_boxes, as_image
 from ...runtime.records import Array
-from ...runtime.specimens import NONE, Specimens
+from ...runtime.spec import Framing
 from ..labels.shapes import LabelledShapes
 from ..labels.survey import faces_every_way
 from .photos import Photo

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.finder import SPAN, THERE
-from ...runtime.finding import Finder
+from ...runtime.finder.finder import Finder
+from ...runtime.finder.frozen import SPAN, THERE
+from ...runtime.finder.specimens import Specimens
+from ...runtime.finder.tiles import plan
 from ...runtime.records import Array
-from ...runtime.specimens import Specimens
-from ...runtime.tiles import plan
 from .photos import Photo, Photos
 
 _AT_RANDOM = 2  # frames in each scan of a photo, so that a faultless scanner still leaves some

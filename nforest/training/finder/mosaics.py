@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...runtime.finder import CELL, SPAN, TYPICAL
+from ...runtime.finder.frozen import CELL, SPAN, TYPICAL
+from ...runtime.finder.specimens import Specimens
 from ...runtime.records import Array
-from ...runtime.specimens import Specimens
 from ..augment.lighting import Lighting
 from .photos import Photo, Photos, cut_off, moved
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from ...runtime.finder import SCANNER_OUTPUTS, SHIFT, THERE, UPRIGHT, VERIFIER_OUTPUTS
+from ...runtime.finder.frozen import SCANNER_OUTPUTS, SHIFT, THERE, UPRIGHT, VERIFIER_OUTPUTS
 from ..networks.convnet import Layer, Network, trunk_layers
 from ..networks.losses import surprise
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...runtime.patch import grey_bytes
+from ...runtime.finder.specimens import NONE, Specimens
+from ...runtime.pixels import grey_bytes
 from ...runtime.records import Array
-from ...runtime.specimens import NONE, Specimens
 
 
 @dataclass(frozen=True, eq=False)

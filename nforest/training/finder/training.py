@@ -9,9 +9,9 @@ import torch
 from ...data import splits
 from ...native import finder_for
 from ...runtime.convnet import ConvNet
-from ...runtime.finder import CROP, PIXELS, Evidence, FrozenFinder
+from ...runtime.finder.frozen import CROP, PIXELS, Evidence, FrozenFinder
+from ...runtime.finder.specimens import Specimens
 from ...runtime.records import Array
-from ...runtime.specimens import Specimens
 from ..augment.random import named_key, seed_from
 from ..config.settings import Settings
 from ..labels.survey import faces_every_way

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...runtime import limits
-from ...runtime.blueprint import Blueprint
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
+from ...runtime.spec import ModelSpec
 from ..config.settings import AugmentSettings, DataSettings, ModelSettings, Settings, StageSettings
 from .shapes import LabelledShapes
 
@@ -18,7 +18,7 @@ _VIEWS_IF_REFINED = 950  # as the last word is then not the stages'
 _FEWEST_STEPS = 400
 _FINEST = 640.0  # pixels to a box size
 _PIXELS_OF_ERROR = (2.0, 5.0)  # a stage works best on errors that span this much of its canvas
-_ROAMING_TOLERANCE = 0.12  # a fit is good if it is on its animal, the right way round
+_ANY_POSE_TOLERANCE = 0.12  # a fit is good if it is on its animal, the right way round
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Plan:
     crop_zoom: float
     whole_photo: bool
     adapt_zoom: bool
-    initial: Blueprint | None  # the model being fine-tuned
-    teacher: Blueprint | None
+    initial: ModelSpec | None  # the model being fine-tuned
+    teacher: ModelSpec | None
     tolerance: float = 0.05  # the largest mean error of a good fit
-    roams: bool = False  # the stages start at the specimen's own heading
+    any_pose: bool = False  # the stages start at the specimen's own heading
     mobility: Array | None = None  # (L,) for `Limbs`, if points are to swing on their own
 
     def stage(self, index: int, error: float) -> StageSettings:
@@ -47,7 +47,7 @@ class Plan:
         spec = self.model.stages[index]
         if not self.adapt_zoom:
             return spec
-        if self.roams:  # the held-out frames of a video are too like the others to judge by
+        if self.any_pose:  # the held-out frames of a video are too like the others to judge by
             return dataclasses.replace(spec, zoom=float(round(min(spec.zoom, self.zoom))))
         low, high = (pixels / max(error, 1e-6) for pixels in _PIXELS_OF_ERROR)
         zoom = max(8.0, min(float(np.clip(spec.zoom, low, high)), self.zoom, 512.0))
@@ -55,8 +55,8 @@ class Plan:
 
     def for_confidence(self, error: float) -> "Plan":
         """With the confidence head fitted to the validation error of the last stage."""
-        if self.roams:
-            return dataclasses.replace(self, tolerance=_ROAMING_TOLERANCE)
+        if self.any_pose:
+            return dataclasses.replace(self, tolerance=_ANY_POSE_TOLERANCE)
         if not self.adapt_zoom:
             return self
         zoom = float(np.clip(round(1 / error), self.model.judge.zoom, max(self.zoom, 48)))
@@ -76,16 +76,16 @@ def make_plan(
     settings: Settings,
     examples: LabelledShapes,
     whole_photo: bool,
-    initial: Blueprint | None,
-    teacher: Blueprint | None,
-    roams: bool = False,
+    initial: ModelSpec | None,
+    teacher: ModelSpec | None,
+    any_pose: bool = False,
     refined: bool = False,
 ) -> Plan:
     model, augment, face = settings.model, settings.augment, examples.dataset.scheme.face
     (mean, offset), alone = examples.mean_shape(), whole_photo
     native = float(np.median(examples.sizes))
     farthest = abs((examples.shapes - offset).view(float)).max(1)
-    if roams:
+    if any_pose:
         farthest, whole_photo = abs(examples.shapes).max(1) + 0.1, False
     reach = float(np.clip(np.quantile(farthest, 0.99) + 0.2, 0.9, 6))
     zoom = max(spec.zoom for spec in model.stages)
@@ -93,7 +93,7 @@ def make_plan(
     if adapt_zoom:
         zoom = max(min(native, _FINEST), 32.0)
     if (
-        adapt_zoom and refined and not roams
+        adapt_zoom and refined and not any_pose
     ):  # finer stages are slow to train, and it does their job
         model = dataclasses.replace(model, stages=model.stages[: settings.refiner.after])
     zoom = min(zoom, 0.999 * limits.PATCH_RADIUS / reach)
@@ -108,15 +108,15 @@ def make_plan(
     if model.adapt:
         model = _adapt_model(model, examples, _VIEWS_IF_REFINED if refined else _VIEWS_PER_PHOTO)
         augment = _adapt_augment(augment, examples, mean, whole_photo)
-        augment = _from_any_frame(augment) if roams else augment
+        augment = _from_any_frame(augment) if any_pose else augment
     mobility = None
-    if roams:
+    if any_pose:
         offset = -complex(mean.real.min() + mean.real.max(), mean.imag.min() + mean.imag.max()) / 2
         mobility = augment.limbs * examples.mobility(mean) if augment.limbs else None
     crop_zoom = min(max(native, 48.0), 1.15 * zoom)
     groups, sizes = (model, augment, settings.data, settings.seed), (reach, float(zoom), crop_zoom)
     plan = Plan(*groups, mean, offset, *sizes, alone, adapt_zoom, initial, teacher)
-    return dataclasses.replace(plan, roams=roams, mobility=mobility)
+    return dataclasses.replace(plan, any_pose=any_pose, mobility=mobility)
 
 
 def _from_any_frame(augment: AugmentSettings) -> AugmentSettings:

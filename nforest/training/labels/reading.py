@@ -19,9 +19,9 @@ from ...data.origins import refuse_unconfirmed
 from ...data.reading import read_dataset, with_scheme
 from ...drawing import to_colour
 from ...runtime.atomic import StrPath
-from ...runtime.blueprint import whole_photo_box
 from ...runtime.inputs import as_boxes, as_image
 from ...runtime.scheme import Scheme
+from ...runtime.spec import whole_photo_box
 from ..config.settings import DataSettings
 from .survey import Survey, paired_names, paired_sides, posed_boxes, unboxed
 
@@ -38,7 +38,7 @@ class Labels:
     whole_photo: bool  # one specimen to a photo, which needs no box
     digest: str  # of the points, the boxes and the photos' bytes
     pictures: dict[Path, bytes]  # for each photo, a digest of its pixels
-    roams: bool = False  # the stages start from a finder's frame, at the specimen's own heading
+    any_pose: bool = False  # the stages start from a finder's frame, at the specimen's own heading
     survey: Survey | None = None  # None for faces
 
 
@@ -196,17 +196,17 @@ def _alike(first: Sample, second: Sample) -> bool:
     return one.shape == other.shape and bool(np.quantile(abs(one - other), 0.9999) < _ALIKE)
 
 
-def surveyed(labels: Labels, as_given: Dataset, roams: bool | None) -> Labels:
-    """With a survey, and the boxes of roaming specimens. By default, the survey says if they roam.
+def surveyed(labels: Labels, as_given: Dataset, any_pose: bool | None) -> Labels:
+    """With a survey, and the boxes of specimens in any pose. By default, the survey decides.
 
     `as_given` are the labels before `prepare` gave them boxes.
     """
     dataset = labels.dataset
-    if dataset.scheme.face and not roams:
+    if dataset.scheme.face and not any_pose:
         return labels
     boxed = any(sample.labelled_box is not None for sample in as_given)
     survey = Survey.of(dataset, boxed)
-    if not (survey.roams if roams is None else roams):
+    if not (survey.any_pose if any_pose is None else any_pose):
         return dataclasses.replace(labels, survey=survey)
     dataset = dataset if boxed else unboxed(dataset)
     samples = [
@@ -214,7 +214,7 @@ def surveyed(labels: Labels, as_given: Dataset, roams: bool | None) -> Labels:
         for sample, box in zip(dataset, posed_boxes(dataset, boxed), strict=True)
     ]
     dataset = dataclasses.replace(dataset, samples=samples)
-    return dataclasses.replace(labels, dataset=dataset, roams=True, survey=survey)
+    return dataclasses.replace(labels, dataset=dataset, any_pose=True, survey=survey)
 
 
 def _without_lost(dataset: Dataset, photos: dict[Path, Any]) -> Dataset:

@@ -45,7 +45,7 @@ class Survey:
         )
 
     @property
-    def roams(self) -> bool:
+    def any_pose(self) -> bool:
         """Whether neither the photo nor an upright box says where the stages should start."""
         return self.every_way or (not self.boxed and (self.several or self.small))
 

@@ -16,16 +16,21 @@ from ..config.hardware import Hardware
 
 
 class CsvLog(Logger):
-    """Appends `name, step, value` rows, so that a resumed run keeps the earlier ones."""
+    """Appends `name, step, value` rows, so that a resumed run keeps the earlier ones.
+
+    It repeats the steps since its last checkpoint, whose rows are not written twice.
+    """
 
     name, version = "csv", 0
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
+        self._path, self._earlier = path, set(map(tuple, csv.reader(lines)))
 
     @rank_zero_only
     def log_metrics(self, metrics: Any, step: int | None = None) -> None:
         rows = [(name, step, value) for name, value in metrics.items() if name != "epoch"]
+        rows = [row for row in rows if tuple(map(str, row)) not in self._earlier]
         with open(self._path, "a", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([("name", "step", "value")] * (file.tell() == 0) + rows)
 

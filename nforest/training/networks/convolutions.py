@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ...nn.forest import to_numpy
-from ...runtime.convolutions import BYTES_PER_UNIT, FLOOR, Convolutions, Windows
-from ...runtime.descriptor import Descriptor
+from ...runtime.cascade.convolutions import BYTES_PER_UNIT, FLOOR, Convolutions, Windows
+from ...runtime.cascade.descriptor import Descriptor
 from .encoder import Features
 
 _CHANNELS = (8, 8)

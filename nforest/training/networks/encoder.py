@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from ...nn import CompactProjection, SparseProjection
 from ...nn.forest import to_numpy
 from ...nn.freezing import fold_norm
-from ...runtime.descriptor import Descriptor
-from ...runtime.descriptors import DESCRIPTORS
-from ...runtime.stage import TABLE_REACH, TABLE_STEPS, UNIT, Encoder
+from ...runtime.cascade.cascade import DESCRIPTORS
+from ...runtime.cascade.descriptor import Descriptor
+from ...runtime.cascade.stage import TABLE_REACH, TABLE_STEPS, UNIT, Encoder
 from ..config.settings import ModelSettings
 from ..samples.buffer import Batch
 
@@ -28,7 +28,7 @@ class Features(nn.Module):
     centre: Tensor
 
     def __init__(self, stored: Descriptor, sample: Tensor) -> None:
-        """`sample` (N, L, stored.length) holds what `stored` gave for some scenes."""
+        """`sample` (N, L, stored.length) holds what `stored` gave for some crops."""
         super().__init__()
         self.stored, self.length = stored, stored.length
         self.register_buffer("centre", sample.float().mean(0))

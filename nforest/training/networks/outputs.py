@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from ...nn import ShapeModel
+from ...runtime.cascade.stage import POSE
 from ...runtime.frames import as_points, fit_frame
-from ...runtime.stage import POSE
 from ..config.settings import StageSettings
 from ..samples.buffer import Batch
 from ..samples.source import SampleSource

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from ...nn import NeuralForest
 from ...nn.forest import to_numpy
-from ...runtime.descriptor import Descriptor
-from ...runtime.descriptors import DESCRIPTORS
+from ...runtime.cascade.cascade import DESCRIPTORS
+from ...runtime.cascade.descriptor import Descriptor
+from ...runtime.cascade.orientations import Orientations
+from ...runtime.cascade.stage import UNIT, Stage
 from ...runtime.forest import to_int8
-from ...runtime.orientations import Orientations
 from ...runtime.records import Array
-from ...runtime.stage import UNIT, Stage
 from ..config.settings import ModelSettings, StageSettings
 from ..samples.buffer import Batch
 from ..samples.frozen import moved

@@ -9,51 +9,50 @@ import torch
 from torch import Tensor
 
 from ...native import refiner_for
-from ...runtime.blueprint import Blueprint
+from ...runtime.cascade.refiner import FROM_HEAD, PER_PASS, SUREST, FrozenRefiner, Refiner
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
-from ...runtime.refiner import JUDGED, PER_PASS, FrozenRefiner
-from ...runtime.refining import SUREST, Refiner
+from ...runtime.spec import ModelSpec
 from ..networks.losses import surprise
 from .trials import Trial, Trials
 
-_TRUSTS, _ROAMING_TRUST = (0.3, 0.6, 0.8, 1.0), 0.55
+_TRUSTS, _ANY_POSE_TRUST = (0.3, 0.6, 0.8, 1.0), 0.55
 _CLOSER = 0.92  # the last patch's size beside the one before, so that their errors differ
 _LOST = 0.3  # box sizes: the error of a point that is on nothing, as in the confidence head
 _PRIOR = 2.0  # the pull of each weight towards 0, in samples
 
 
-def trusted(frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials) -> FrozenRefiner:
-    """With the trusts that leave the least error. What does not roam is seldom in a video, and has
+def trusted(frozen: FrozenRefiner, spec: ModelSpec, trials: Trials) -> FrozenRefiner:
+    """With the trusts that leave the least error. What keeps its pose is seldom in a video, and has
     time for the fine pass twice."""
     coarse, fine = frozen.passes
 
     def with_trusts(first: float, second: float) -> FrozenRefiner:
         passes = [dataclasses.replace(coarse, trust=first), dataclasses.replace(fine, trust=second)]
-        if not blueprint.roams:
+        if not spec.any_pose:
             passes.append(dataclasses.replace(fine, steps=_CLOSER * fine.steps, trust=second / 2))
-        mix = np.zeros((JUDGED + PER_PASS * len(passes), 3), np.float32)
+        mix = np.zeros((FROM_HEAD + PER_PASS * len(passes), 3), np.float32)
         return dataclasses.replace(frozen, passes=tuple(passes), mix=mix)
 
-    if blueprint.roams:  # held-out frames flatter the stages, which have learnt their poses
-        return with_trusts(_ROAMING_TRUST, _ROAMING_TRUST)
+    if spec.any_pose:  # held-out frames flatter the stages, which have learnt their poses
+        return with_trusts(_ANY_POSE_TRUST, _ANY_POSE_TRUST)
     candidates = itertools.starmap(with_trusts, itertools.product(_TRUSTS, _TRUSTS))
-    return min(candidates, key=lambda one: mean_error(one, blueprint, trials.plain))
+    return min(candidates, key=lambda one: mean_error(one, spec, trials.plain))
 
 
-def mean_error(frozen: FrozenRefiner, blueprint: Blueprint, trial: Trial) -> float:
-    shapes, _ = refiner_for(frozen, blueprint.cascade).run(trial.images, trial.fit)
+def mean_error(frozen: FrozenRefiner, spec: ModelSpec, trial: Trial) -> float:
+    shapes, _ = refiner_for(frozen, spec.cascade).run(trial.images, trial.fit)
     return float(np.nanmean(trial.errors(shapes)))
 
 
 def calibrated(
-    frozen: FrozenRefiner, blueprint: Blueprint, trials: Trials, tolerance: float
+    frozen: FrozenRefiner, spec: ModelSpec, trials: Trials, tolerance: float
 ) -> FrozenRefiner:
     """With scores that hold on the validation photos, as they are and spoilt.
 
     The plain ones weigh as much as all the others. A good fit's mean error is under `tolerance`.
     """
-    refiner, calibration = refiner_for(frozen, blueprint.cascade), blueprint.calibration
+    refiner, calibration = refiner_for(frozen, spec.cascade), spec.calibration
     parts = [_outcomes(refiner, trial) for trial in (trials.plain, trials.spoilt)]
     clues, errors, apart, visible = (
         torch.from_numpy(np.concatenate(c)) for c in zip(*parts, strict=True)

@@ -7,10 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...runtime.cascade.refiner import (
+    CELLS,
+    MIDDLES,
+    OUTPUTS,
+    SHIFT,
+    SPREAD,
+    WEIGHT,
+    FrozenRefiner,
+    Pass,
+)
 from ...runtime.convnet import Convolution
 from ...runtime.records import Array
-from ...runtime.refiner import CELLS, OUTPUTS, SHIFT, SPREAD, WEIGHT, FrozenRefiner, Pass
-from ...runtime.refining import MIDDLES
 from ..networks.convnet import Layer, Trunk, frozen_layer, trunk_layers
 from ..samples.buffer import Batch
 

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import torch
 
+from ...runtime.cascade.refiner import CELL, SIDE
 from ...runtime.frames import as_complex, as_points, fit_frame
 from ...runtime.inputs import as_image
-from ...runtime.patch import grey_bytes
+from ...runtime.pixels import grey_bytes
 from ...runtime.records import Array
-from ...runtime.refiner import CELL, SIDE
 from ...runtime.resampling import standardised
 from ..augment.lighting import Lighting
 from ..augment.limbs import MOVED, Limbs, Unfolding, marked, overlaid

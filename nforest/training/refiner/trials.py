@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 
 from ...native import stages_for
-from ...runtime.cascade import Cascade, Fit
+from ...runtime.cascade.cascade import Cascade, Fit
+from ...runtime.cascade.refiner import SIDE
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
-from ...runtime.refiner import SIDE
 from ..augment.crops import Scenes
 from ..augment.starts import with_decoys, with_turned_starts
 from ..samples.source import SampleSource
 
-_PIXELS, _STARTS = 1 << 26, 600  # the most in all the altered scenes
+_PIXELS, _STARTS = 1 << 26, 600  # the most in all the altered crops
 _FINEST = 0.8  # of the photo's pixels: the least from one of a patch's pixels to the next
 _FINE = 6.0  # a fine patch reaches this many usual errors to each side
 _COARSE = 2.5  # and a coarse one this many large errors
 _RATIO = 2.2  # but at least this many times as far as the fine one
-_LIMB = 0.5  # box sizes: and, for a roaming specimen, as far as a limb may swing
+_LIMB = 0.5  # box sizes: and, for a freely moving specimen, as far as a limb may swing
 
 
 class Trial(NamedTuple):
@@ -53,7 +53,7 @@ class Trials(NamedTuple):
         ]
         spoilt = []
         for index, scenes in enumerate(altered):
-            if plan.roams:
+            if plan.any_pose:
                 scenes = with_turned_starts(scenes, source.mean, plan.offset, (*key, index, 1))
             spoilt.append(with_decoys(scenes, source.mean, (*key, index, 2), share=0.12))
         plain = source.unaltered.scenes(cascade)
@@ -81,10 +81,10 @@ def usual_error(trials: Trials) -> float:
     return float(np.median(_usual(trials)))
 
 
-def patch_steps(trials: Trials, size: float, roams: bool, reach: float) -> Array:
+def patch_steps(trials: Trials, size: float, any_pose: bool, reach: float) -> Array:
     """(2, L) in box sizes, coarse and then fine. `size` is a typical box's, in pixels."""
     fine = np.maximum(reach * _FINE * _usual(trials) / (SIDE / 2), _FINEST / size)
-    large = np.maximum(_COARSE * _quantiles(trials.altered, 0.9), _LIMB * roams)
+    large = np.maximum(_COARSE * _quantiles(trials.altered, 0.9), _LIMB * any_pose)
     return np.array([np.maximum(reach * large / (SIDE / 2), _RATIO * fine), fine]).clip(1e-5, 0.2)
 
 

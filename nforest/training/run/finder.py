@@ -11,9 +11,9 @@ from typing import Any
 from ...data.dataset import Dataset, joined_terms
 from ...data.writing import files_of
 from ...runtime.atomic import StrPath
-from ...runtime.blueprint import Blueprint
-from ...runtime.finder import FrozenFinder
-from ...runtime.finding import Finder
+from ...runtime.finder.finder import Finder
+from ...runtime.finder.frozen import FrozenFinder
+from ...runtime.spec import ModelSpec
 from ..config.hardware import Hardware
 from ..config.settings import Settings
 from ..finder.labels import from_boxes, from_shapes
@@ -29,28 +29,26 @@ _FIT_WEIGHT = 0.5  # of a fit's confidence in an animal's score: it tells one fr
 
 
 def with_finder(
-    blueprint: Blueprint,
+    spec: ModelSpec,
     inputs: Inputs,
     dataset: Dataset,
     source: SampleSource,
     trainer: StageTrainer,
-) -> Blueprint:
+) -> ModelSpec:
     """Train a finder if the settings call for one. A fine-tuned model otherwise keeps its own."""
     if not inputs.trains_finder:
-        if not inputs.initial or (blueprint.whole_photo and not blueprint.roams):
-            return blueprint
-        initial = inputs.initial.blueprint
-        return dataclasses.replace(blueprint, finder=initial.finder, framing=initial.framing)
-    labels, framing = from_shapes(dataset, blueprint.cascade.mean, inputs.any_heading)
+        if not inputs.initial or (spec.whole_photo and not spec.any_pose):
+            return spec
+        initial = inputs.initial.spec
+        return dataclasses.replace(spec, finder=initial.finder, framing=initial.framing)
+    labels, framing = from_shapes(dataset, spec.cascade.mean, inputs.any_heading)
     labels.held_out = set(source.validation.crops.labelled.dataset.by_image())
     labels.load(inputs.settings.data.memory_gb * 1e9)
     finder = FinderTraining(labels, inputs.settings, trainer, source.plan.model.steps).run()
-    if blueprint.roams:
+    if spec.any_pose:
         evidence = dataclasses.replace(finder.evidence, landmarks=_FIT_WEIGHT)
         finder = dataclasses.replace(finder, evidence=evidence)
-    return dataclasses.replace(
-        blueprint, finder=_with_terms(finder, inputs.terms()), framing=framing
-    )
+    return dataclasses.replace(spec, finder=_with_terms(finder, inputs.terms()), framing=framing)
 
 
 def _with_terms(finder: FrozenFinder, terms: str | None) -> FrozenFinder:

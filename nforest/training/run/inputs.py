@@ -97,20 +97,20 @@ class Inputs:
         data = self.settings.data
         if data.boxes == "pose" and self.settings.finder.train is False and not self.initial:
             raise ValueError("data.boxes=pose needs a finder: drop it, or drop finder.train=false")
-        labels, roams = prepare(dataset, data.boxes, self.hardware.threads), None
+        labels, any_pose = prepare(dataset, data.boxes, self.hardware.threads), None
         if data.mirror == "auto" and (not self.initial or self.initial.scheme.mirror):
             labels = dataclasses.replace(labels, dataset=with_paired_sides(labels.dataset))
         if self.initial:
-            roams = self.initial.blueprint.roams
+            any_pose = self.initial.spec.any_pose
         elif data.boxes != "auto" or self.settings.finder.train is False:
-            roams = data.boxes == "pose"
-        return surveyed(labels, dataset, roams)
+            any_pose = data.boxes == "pose"
+        return surveyed(labels, dataset, any_pose)
 
     @property
     def any_heading(self) -> bool:
-        """What roams may turn, whichever way it faces in the labels."""
+        """What is in any pose may turn, whichever way it faces in the labels."""
         asked = self.settings.finder.any_heading
-        return self.labels.roams if asked is None else asked
+        return self.labels.any_pose if asked is None else asked
 
     def choices(self) -> list[str]:
         """What the labels show and what follows from it, for the log."""
@@ -126,7 +126,7 @@ class Inputs:
     def trains_finder(self) -> bool:
         """Unless it is asked for, faces share the shipped finder, and whole photos need none."""
         asked = self.settings.finder.train
-        needed = self.labels.roams or not (self.dataset.scheme.face or self.labels.whole_photo)
+        needed = self.labels.any_pose or not (self.dataset.scheme.face or self.labels.whole_photo)
         return needed if asked == "auto" else bool(asked)
 
     @property
@@ -137,7 +137,7 @@ class Inputs:
         steps = settings.steps or max(2, round(effort * self.settings.model.steps))
         if settings.train != "auto":
             return steps * bool(settings.train)
-        wanted = self.initial.blueprint.refiner if self.initial else not self.dataset.scheme.face
+        wanted = self.initial.spec.refiner if self.initial else not self.dataset.scheme.face
         return steps if wanted and (settings.steps or self.settings.model.steps >= _BRIEF) else 0
 
     def digest(self) -> str:
@@ -183,8 +183,8 @@ class Inputs:
         rows = np.arange(len(self.dataset)) if rows is None else rows
         held, shapes = self._held_out(rows), LabelledShapes.of(self.dataset.take(rows))
         parts = shapes.take(np.flatnonzero(~held)), shapes.take(np.flatnonzero(held))
-        initial, teacher = (m.blueprint if m else None for m in (self.initial, self.teacher))
-        form = {"roams": self.labels.roams, "refined": self.refiner_steps > 0}
+        initial, teacher = (m.spec if m else None for m in (self.initial, self.teacher))
+        form = {"any_pose": self.labels.any_pose, "refined": self.refiner_steps > 0}
         plan = make_plan(self.settings, parts[0], self.labels.whole_photo, initial, teacher, **form)
         asked, on_cpu = self.settings.trainer.scenes, self.hardware.device.type == "cpu"
         numba = self._method_type.needs_numba or asked == "numba" or (asked == "auto" and on_cpu)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...evaluation import crossval, scoring
 from ...evaluation.wording import LISTED, landmark_table
-from ...loading import from_blueprint, load
+from ...loading import from_spec, load
 from ...runtime.atomic import write_text
 from ...runtime.model import Model
 from ...runtime.records import Array
@@ -134,17 +134,17 @@ def _model(
         notes = [*inputs.choices(), *inputs.dataset.notes, *hardware.notes]
         log.say("\n".join([title + _introduction(source), *notes]))
         trainer = StageTrainer(hardware, log, attachments, inputs.settings.seed)
-        blueprint = train_cascade(method, trainer)
+        spec = train_cascade(method, trainer)
         if steps := inputs.refiner_steps:
-            blueprint = with_refiner(blueprint, source, trainer, inputs.settings.refiner, steps)
-        if rows is None or blueprint.roams:  # other folds are scored from their boxes
+            spec = with_refiner(spec, source, trainer, inputs.settings.refiner, steps)
+        if rows is None or spec.any_pose:  # other folds are scored from their boxes
             dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
-            blueprint = with_finder(blueprint, inputs, dataset, source, trainer)
-    scores = inputs.score(from_blueprint(blueprint), source.validation.crops.labelled.dataset)
+            spec = with_finder(spec, inputs, dataset, source, trainer)
+    scores = inputs.score(from_spec(spec), source.validation.crops.labelled.dataset)
     brief = {key: value for key, value in scores.summary().items() if key != "by_landmark"}
-    info = blueprint.info | {"validation": brief}
+    info = spec.info | {"validation": brief}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}
-    model = from_blueprint(dataclasses.replace(blueprint, info=info), path=folder.model)
+    model = from_spec(dataclasses.replace(spec, info=info), path=folder.model)
     if hardware.writes:
         model.save(folder.model)
     return model
@@ -157,6 +157,6 @@ def _introduction(source: SampleSource) -> str:
         f"{len(source.shapes)} training and {len(source.validation.crops)} validation samples",
         f"{len(scheme)} landmarks (scheme: {scheme.name})",
         "mirrored" if scheme.mirror else "not mirrored",
-        "from a finder's frames" if plan.roams else starts,
+        "from a finder's frames" if plan.any_pose else starts,
     ]
     return ", ".join(facts)

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ...native import stages_for
-from ...runtime.cascade import Cascade
-from ...runtime.descriptor import Descriptor
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.descriptor import Descriptor
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
 from ..augment.crops import Scenes
@@ -15,7 +15,7 @@ from .buffer import Batch
 
 
 class Estimates(NamedTuple):
-    """Where the frozen stages leave the starts of some scenes."""
+    """Where the frozen stages leave the starts in some crops."""
 
     shapes: Tensor  # (N, L) complex
     composition: Tensor  # (N, domains)

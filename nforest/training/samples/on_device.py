@@ -8,14 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from ... import kinds
-from ...runtime.canvas import GAIN
-from ...runtime.cascade import Cascade
-from ...runtime.descriptor import Descriptor
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.descriptor import Descriptor
+from ...runtime.cascade.orientations import CONTRAST, FLOOR, Orientations
+from ...runtime.cascade.patch import COARSER_AT, GAIN, LEVELS
+from ...runtime.cascade.stage import TABLE_REACH, TABLE_STEPS, Stage
 from ...runtime.forest import GreedyForest
-from ...runtime.orientations import CONTRAST, FLOOR, Orientations
-from ...runtime.patch import COARSER_AT, LEVELS
 from ...runtime.records import Array
-from ...runtime.stage import TABLE_REACH, TABLE_STEPS, Stage
 from ..augment.crops import Scenes
 from ..labels.plan import Plan
 from .frozen import Estimates, FrozenStages, moved
@@ -29,7 +28,7 @@ _CHANNELS = [
 
 
 def working_bytes(plan: Plan) -> float:
-    """The most memory that drawing one scene takes in torch, with all its starts."""
+    """The most memory that augmenting one crop takes in torch, with all its starts."""
     cells = max(spec.cells or plan.model.cells for spec in [*plan.model.stages, plan.model.judge])
     scene = (2.6 * plan.reach * plan.crop_zoom) ** 2
     start = 8 * scene + _PER_WINDOW_PIXEL * len(plan.mean) * (4 * cells + 4) ** 2
@@ -37,7 +36,7 @@ def working_bytes(plan: Plan) -> float:
 
 
 class TorchFrozenStages(FrozenStages):
-    """It takes a whole scene as the patch. Descriptors with no torch twin go through the CPU."""
+    """It takes a whole crop as the patch. Descriptors with no torch twin go through the CPU."""
 
     def __init__(self, cascade: Cascade, device: torch.device) -> None:
         super().__init__(cascade)

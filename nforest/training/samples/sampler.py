@@ -7,8 +7,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from ...runtime.cascade import Cascade
-from ...runtime.descriptor import Descriptor
+from ...runtime.cascade.cascade import Cascade
+from ...runtime.cascade.descriptor import Descriptor
 from ...runtime.frames import fit_frame
 from ..augment.crops import Scenes
 from ..augment.random import Key, KeyedRandom
@@ -45,7 +45,7 @@ class StageSampler:
         return other
 
     def alter(self, **settings: Any) -> None:
-        """Draw the training scenes with some other `augment` settings."""
+        """Augment the training crops with some other `augment` settings."""
         self._augmenter = copy.copy(self._augmenter)
         self._augmenter.settings = dataclasses.replace(self._augmenter.settings, **settings)
 
@@ -82,7 +82,7 @@ class StageSampler:
         return self.batch(scenes, estimates)
 
     def batch(self, scenes: Scenes, estimates: Estimates) -> Batch:
-        """The samples for some scenes, given where the frozen stages left their shapes."""
+        """The samples for some crops, given where the frozen stages left their shapes."""
         described = self.frozen.describe(scenes, estimates.shapes, self.descriptor)
         return in_frame(self.mean, estimates.shapes, scenes) | {"described": described}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ...runtime.cascade import Cascade
+from ...runtime.cascade.cascade import Cascade
 from ..augment.crops import CropStore, ValidationCrops
 from ..augment.pipeline import Augmenter
 from ..augment.random import Key, named_key, seed_from
@@ -71,7 +71,7 @@ class SampleSource:
         torch.manual_seed(seed_from(*self.key(name)))
 
     def frozen(self, cascade: Cascade) -> FrozenStages:
-        """A cascade's finished stages, ready to run on scenes."""
+        """A cascade's finished stages, ready to run on augmented crops."""
         return FrozenStages(cascade) if self._use_numba else TorchFrozenStages(cascade, self.device)
 
     @functools.cached_property

@@ -122,7 +122,7 @@ def test_real_files_agree_with_each_other(data):
 
 
 def test_a_count_of_points_is_no_scheme(shipped):
-    face, random = shipped.blueprint.cascade.mean_points[None], np.random.default_rng(0)
+    face, random = shipped.spec.cascade.mean_points[None], np.random.default_rng(0)
     assert schemes.recognise(None, face).name == "ibug68"
     for count in (21, 68):
         assert schemes.recognise(None, random.random((5, count, 2))).mirror is None

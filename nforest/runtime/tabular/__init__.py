@@ -1,0 +1,1 @@
+"""Frozen forests for rows of numbers, and for users' tables."""
