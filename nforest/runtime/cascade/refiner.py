@@ -20,7 +20,7 @@ CELLS = SIDE // CELL
 WEIGHT, SHIFT, SPREAD, OUTPUTS = 0, 1, 3, 4
 MOST_PASSES = 4
 # A point's clues are its two scores from the confidence head, that head's score of the whole
-# shape, and then, from each pass, the logarithms of the support and the spread of the winning votes.
+# shape, and then, from each pass, the logarithms of the winning votes' support and spread.
 FROM_HEAD, PER_PASS = 3, 2
 ERROR, VISIBLE, LIKELY = 0, 1, 2  # what is made of the clues
 
