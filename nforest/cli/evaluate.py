@@ -32,6 +32,13 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--threshold", type=float, help="a failure's error, in percent; default: 8")
     parser.add_argument(
+        "--cutoff",
+        type=float,
+        default=scoring.CUTOFF,
+        metavar="P",
+        help="also score the points whose likelihood is over this; default: %(default)s",
+    )
+    parser.add_argument(
         "--points", nargs="+", metavar="GROUP", help="score only these, such as inner"
     )
     parser.add_argument(
@@ -92,7 +99,7 @@ def run(options: Namespace) -> None:
     scores = evaluate(model, dataset, find=False if options.yaw else options.find, **asked)
     landmarks = getattr(scores, "landmarks", scores)
     shared.tell(landmarks.dataset.notes[len(dataset.notes) :] if landmarks else [])
-    summary = scores.summary(options.threshold or scoring.FAILURE)
+    summary = scores.summary(options.threshold or scoring.FAILURE, options.cutoff)
     print(json.dumps(summary, indent=1) if options.json else _text(summary, options))
     if options.report and isinstance(model, Model):
         from ..evaluation.report import report
@@ -105,6 +112,8 @@ def run(options: Namespace) -> None:
 def _check_options(options: Namespace) -> None:
     if options.threshold is not None and not options.threshold > 0:
         raise ValueError("--threshold must be positive")
+    if not 0 <= options.cutoff < 1:
+        raise ValueError("--cutoff is a likelihood: give one from 0 to under 1")
     if options.yaw and (options.find or options.track or options.count):
         raise ValueError("--yaw cannot go with a search: the other faces would count as false")
 

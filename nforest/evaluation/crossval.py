@@ -28,6 +28,10 @@ def landmark_rows(scores: Scores) -> list[list[object]]:
     for limit in shares[-1].get("within", ()):
         name = f"within_{limit}_{'px' if scores.unit == PIXELS else 'units'}"
         columns[name] = [own["within"][limit] if own["points"] else np.nan for own in shares]
+    kept = [scores.filtered(landmarks=place) for place in range(len(scores.dataset.scheme))]
+    kept.append(scores.filtered())
+    for name in kept[-1]:
+        columns[name.replace("pixels", "px")] = [own.get(name, np.nan) for own in kept]
     names = [*scores.dataset.scheme.names, "all"]
     rows: list[list[object]] = [[*row] for row in zip(names, *columns.values(), strict=True)]
     return [["landmark", *columns], *rows]

@@ -17,7 +17,7 @@ from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from ..runtime.spec import whole_photo_box
 from . import pairing, wording
-from .scores import FAILURE, Scores
+from .scores import CUTOFF, FAILURE, Scores
 from .scoring import each_photo
 
 FALSE_RATE = 0.1  # false specimens a photo, at which recall is also given
@@ -44,7 +44,7 @@ class FindingScores:
     right: Array
     landmarks: Scores | None
 
-    def summary(self, threshold: float = FAILURE) -> dict[str, Any]:
+    def summary(self, threshold: float = FAILURE, cutoff: float = CUTOFF) -> dict[str, Any]:
         """The figures by name, as plain values, with those of `Scores.summary` if there are points.
 
         `missed` and `false` count specimens at `min_score`. `recall` is the percent found there,
@@ -63,7 +63,7 @@ class FindingScores:
             "recall": float(100 * given.sum() / count),
             "false_per_photo": float((~given).sum() / self.photos),
             "recall_at_false_rate": float(100 * affordable.sum() / count),
-        } | (self.landmarks.summary(threshold) if self.landmarks else {})
+        } | (self.landmarks.summary(threshold, cutoff) if self.landmarks else {})
 
 
 def read_points_or_boxes(paths: Any, **options: Any) -> Dataset:

@@ -17,6 +17,8 @@ from . import metrics
 from .units import PIXELS, UNNAMED, Units, spread
 
 FAILURE = 8.0  # percent of the leading normaliser
+CUTOFF = 0.6  # the likelihood over which a point is kept: DeepLabCut's usual `pcutoff`
+PRESENT = 0.5  # the likelihood over which a point is called present
 
 
 @dataclass(frozen=True)
@@ -114,19 +116,55 @@ class Scores:
         """(N,) a numeric field of the samples, such as yaw or scale; NaN where they lack it."""
         return np.array([getattr(sample, name) for sample in self.dataset], float)
 
-    def by_landmark(self) -> dict[str, dict[str, Any]]:
+    def filtered(self, cutoff: float = CUTOFF, landmarks: Any = slice(None)) -> dict[str, Any]:
+        """What a likelihood cutoff leaves of all landmarks, or of one by its place.
+
+        `kept` is the percent of labelled points whose likelihood is over `cutoff`. Those of missed
+        specimens count, and are not kept. `kept_pixels` and `kept_units` are the mean error of the
+        kept points. `empty_labels` counts the points that have no place because they cannot be
+        seen, and `empty_present` is the percent of those whose likelihood is over 0.5.
+        """
+        if not 0 <= cutoff < 1:
+            raise ValueError(f"the cutoff is {cutoff}: give a likelihood from 0 to under 1")
+        if self.found.likelihood is None:
+            return {}
+        labelled, empty, likelihood, pixels = (
+            values[:, landmarks].reshape(len(values), -1)
+            for values in (*self._labels, self.found.likelihood, self.distances)
+        )
+        kept = np.where(likelihood > cutoff, pixels, np.nan)
+        figures = {
+            "kept": 100 * metrics.mean(np.isfinite(kept[labelled])),
+            "kept_pixels": metrics.mean(kept),
+            "kept_units": metrics.mean(kept * self.scales[:, None]),
+            "empty_present": 100 * metrics.mean(likelihood[empty] > PRESENT),
+        }
+        count = {"empty_labels": int(empty.sum()) or None}
+        return _known({name: float(value) for name, value in figures.items()} | count)
+
+    @functools.cached_property
+    def _labels(self) -> tuple[Array, Array]:
+        """(N, L) of the points that count: which are labelled, and which are empty as unseen."""
+        labelled = np.isfinite(self.dataset.points).all(2)
+        counted = True if self.counted is None else self.counted
+        return labelled & counted, ~labelled & (self.dataset.visible == 0) & counted
+
+    def by_landmark(self, cutoff: float = CUTOFF) -> dict[str, dict[str, Any]]:
         """For each landmark that counts: the number of `points` scored, their `mean`, `median` and
-        `p95` in `unit`, and the percent of them `within` each distance."""
+        `p95` in `unit`, the percent of them `within` each distance, and what `filtered` gives."""
         names, limits = self.dataset.scheme.names, self.limits
         places = range(len(names)) if self.counted is None else np.flatnonzero(self.counted)
-        return {names[place]: spread(self.in_units[:, place], limits) for place in places}
+        return {
+            names[place]: spread(self.in_units[:, place], limits) | self.filtered(cutoff, place)
+            for place in places
+        }
 
     @property
     def limits(self) -> list[float]:
         """The distances, in `unit`, at which the share of points is given."""
         return self.units.limits(1 if self.unit == PIXELS else float(np.median(self.scales)))
 
-    def summary(self, threshold: float = FAILURE) -> dict[str, Any]:
+    def summary(self, threshold: float = FAILURE, cutoff: float = CUTOFF) -> dict[str, Any]:
         """The figures by name, as plain values. One that the labels cannot give is left out.
 
         `start`, `whole_photo` and the `counts` are as above. Of the labelled `specimens`, some may
@@ -138,6 +176,9 @@ class Scores:
         units. `within` maps distances in `unit` to the percent of points that are no farther off.
         `by_landmark` is what that method gives, and `landmarks` names those counted, if not all.
 
+        `kept`, `kept_pixels`, `kept_units`, `empty_labels` and `empty_present` are what `filtered`
+        gives at the likelihood `cutoff`.
+
         `error` holds the mean error in percent of each normaliser, and `by_yaw` that of the box
         in each range of yaw. `procrustes` is the mean Procrustes distance. `failure_rate` is the
         percent of samples whose error is over `threshold` percent of the leading `normaliser`, and
@@ -145,6 +186,7 @@ class Scores:
         `visibility_auc` are areas under ROC curves.
         """
         summary = self._tally() | self._shares(threshold) | self._lengths()
+        summary |= {"cutoff": cutoff} | self.filtered(cutoff)
         if self.counted is not None:
             summary["landmarks"] = np.array(self.dataset.scheme.names)[self.counted].tolist()
         if self.found.visibility is not None:
@@ -153,7 +195,7 @@ class Scores:
             summary["visibility_auc"] = metrics.roc_area(
                 self.found.visibility[told], visible[told] > 0
             )
-        return _known(summary) | {"by_landmark": self.by_landmark()}
+        return _known(summary) | {"by_landmark": self.by_landmark(cutoff)}
 
     def _tally(self) -> dict[str, Any]:
         missed, count = int(self.missed.sum()), len(self.dataset)

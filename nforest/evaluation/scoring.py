@@ -17,10 +17,10 @@ from ..runtime.result import Landmarks
 from ..runtime.spec import whole_photo_box
 from ..tracking import spread_out
 from . import pairing
-from .scores import FAILURE, Scores, join
+from .scores import CUTOFF, FAILURE, Scores, join
 from .wording import described, headline
 
-__all__ = ["FAILURE", "Scores", "described", "headline", "join", "score"]
+__all__ = ["CUTOFF", "FAILURE", "Scores", "described", "headline", "join", "score"]
 
 
 def score(model: Model, dataset: Dataset, find: bool | None = False, **search: Any) -> Scores:

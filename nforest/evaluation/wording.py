@@ -36,7 +36,7 @@ def described(summary: Summary, failures: bool | None = None) -> list[tuple[str,
         rows += [("model-labelled", f"{count}: their errors are distances from another model")]
     if not summary["whole_photo"] if failures is None else failures:
         rows += _shares(summary)
-    rows += _distances(summary)
+    rows += _distances(summary) + _filtered(summary)
     names = {"procrustes": "Procrustes distance", "visibility_auc": "visibility, area under ROC"}
     rows += [(name, f"{summary[key]:.4g}") for key, name in names.items() if key in summary]
     if "landmarks" in summary:
@@ -57,10 +57,9 @@ def _shares(summary: Summary) -> list[tuple[str, str]]:
 
 def _distances(summary: Summary) -> list[tuple[str, str]]:
     unit = summary["unit"]
-    names = {"pixels": "pixels", "units": "your units" if unit in (PIXELS, UNNAMED) else unit}
     rows = [
         (f"{measure}, {name}", f"{summary[prefix + key]:.4g}")
-        for key, name in names.items()
+        for key, name in _unit_names(summary).items()
         for prefix, measure in _MEASURES.items()
         if key in summary
     ]
@@ -68,23 +67,49 @@ def _distances(summary: Summary) -> list[tuple[str, str]]:
     return rows + [(f"points within {limit} {unit}", f"{share:.2f} %") for limit, share in shares]
 
 
-def landmark_rows(summary: Summary) -> list[list[Any]]:
+def _filtered(summary: Summary) -> list[tuple[str, str]]:
+    rows = []
+    if "kept" in summary:
+        rows += [
+            (f"points kept, likelihood over {summary['cutoff']:g}", f"{summary['kept']:.2f} %")
+        ]
+    for key, name in _unit_names(summary).items():
+        if f"kept_{key}" in summary:
+            rows += [(f"mean error of those, {name}", f"{summary[f'kept_{key}']:.4g}")]
+    if "empty_labels" in summary:
+        share = f"{summary['empty_present']:.2f} % of {summary['empty_labels']}"
+        rows += [("empty labels called present", share)]
+    return rows
+
+
+def _unit_names(summary: Summary) -> dict[str, str]:
+    unit = summary["unit"]
+    return {"pixels": "pixels", "units": "your units" if unit in (PIXELS, UNNAMED) else unit}
+
+
+def landmark_rows(summary: Summary) -> list[list[str]]:
     """A heading, and a row for each landmark."""
     unit, limits = summary["unit"], summary.get("within", {})
-    measures = {"mean": f"mean {unit}", "median": "median", "p95": "95th"}
-    rows: list[list[Any]] = [
-        ["landmark", "points", *measures.values(), *(f"% within {x}" for x in limits)]
-    ]
+    columns = {"points": ("points", "d"), "mean": (f"mean {unit}", ".3g")}
+    columns |= {"median": ("median", ".3g"), "p95": ("95th", ".3g")}
+    columns |= {limit: (f"% within {limit}", ".1f") for limit in limits}
+    if "kept" in summary:
+        error = "kept_pixels" if unit == PIXELS else "kept_units"
+        columns |= {"kept": ("% kept", ".1f"), error: ("mean kept", ".3g")}
+    if "empty_labels" in summary:
+        columns |= {"empty_labels": ("empty", "d"), "empty_present": ("% present", ".1f")}
+    rows = [["landmark", *(title for title, _ in columns.values())]]
     for name, own in summary["by_landmark"].items():
-        shares = [own["within"][limit] if own["points"] else None for limit in limits]
-        rows.append([name, own["points"], *map(own.get, measures), *shares])
+        known = own | own.get("within", {})
+        cells = (format(known[k], form) if k in known else "" for k, (_, form) in columns.items())
+        rows.append([name, *cells])
     return rows
 
 
 def landmark_table(summary: Summary) -> str:
     heading, *rows = landmark_rows(summary)
-    formats = ["", "", *[".3g"] * 3, *[".1f"] * (len(heading) - 5)]
-    return tabulate(rows, heading, floatfmt=formats, disable_numparse=[0])
+    sides = ["left", *["right"] * (len(heading) - 1)]
+    return tabulate(rows, heading, disable_numparse=True, colalign=sides)
 
 
 def headline(summary: Summary) -> str:
@@ -101,6 +126,12 @@ def headline(summary: Summary) -> str:
         figures += [f"95th percentile {summary[f'p95_{key}']:.3g} {unit}"]
         shares = summary["within"].items()
         figures += [f"{share:.1f} % within {limit} {unit}" for limit, share in shares]
+    if "kept" in summary:
+        error = f" at {summary['kept_pixels']:.2f} px" if "kept_pixels" in summary else ""
+        figures += [f"{summary['kept']:.1f} % over a likelihood of {summary['cutoff']:g}{error}"]
+    if "empty_labels" in summary:
+        share, count = summary["empty_present"], summary["empty_labels"]
+        figures += [f"{share:.1f} % of {count} empty labels called present"]
     facts = [f"{summary['samples']} samples"]
     facts += [f"{summary[key]} {key}" for key in ("missed", "false") if key in summary]
     facts += [f"{summary['model_labelled']} model-labelled"] if "model_labelled" in summary else []
