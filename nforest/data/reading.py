@@ -41,7 +41,8 @@ def read_dataset(
         **options: What a file cannot say about itself. `images` is the photos' folder. `y_up`
             says that a CSV file's y counts from the bottom. `label` picks a CVAT label, a COCO
             category, a YOLO class, a DeepLabCut individual or a SLEAP track.
-            `unlabelled_hidden=False` never takes a point with no place to be hidden.
+            A point with no place is hidden where its format means that, as DeepLabCut's and
+            SLEAP's do: `unlabelled_hidden=False` turns that off, and `"always"` on for any format.
             `skip_missing` leaves out the labels of photos that are not found.
             Where the labels give another size than a photo has, `rescale` moves them onto it, and
             `ignore_sizes` leaves them as they are. `page` picks a page in files that have several.

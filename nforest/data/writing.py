@@ -19,7 +19,7 @@ _NUMBER = rb"(?:nan|-?\d+(?:\.\d{0,3}[1-9])?)"
 _OWN_PTS = re.compile(rb"version: 1\nn_points: \d+\n\{\n(?:%b %b\n)+\}\n" % (_NUMBER, _NUMBER))
 _WORDS = {
     "labelled_box": "boxes",
-    "visible": "visibility",
+    "hidden": "visibility",
     "id": "ids",
     "scale": "scale",
     "yaw": "yaw",
@@ -118,6 +118,7 @@ def _losses(dataset: Dataset, format: str, filled: set[str]) -> list[str]:
     present += ["names"] * (not are_numbers(dataset.scheme.names))
     present += [n for n in ("regions", "backgrounds", "edges", "splits") if getattr(dataset, n)]
     held = formats.FORMATS[format].holds.split()
+    held += ["visibility"] * ("gaps" in held and "covered" not in filled)
     lost = ", ".join(_EXPLAINED.get(word, word) for word in present if word not in held)
     notes = [f"the {format} format cannot hold: {lost}"] * bool(lost)
     return notes + [f"not carried over: {', '.join(dataset.unread)}"] * bool(dataset.unread)

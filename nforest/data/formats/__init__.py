@@ -20,7 +20,7 @@ class Format:
 
 _RECORD = "names boxes ids scale individuals comments"
 _TRUST = "visibility confidence likelihood"
-_POSES = "names individuals likelihood"
+_POSES = "names individuals likelihood gaps"  # a gap is a hidden point
 FORMATS = {
     "pts": Format(".pts", writable=True),
     "labelstudio": Format(".json", marked=lambda source: module("labelstudio").marked(source)),

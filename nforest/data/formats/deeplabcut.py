@@ -53,6 +53,7 @@ def add_rows(
     animals = _animals(source, headings, axes)
     source.names = names = list(dict.fromkeys(part for part, _ in next(iter(animals.values()))))
     check_count(len(names))
+    source.empty_is_hidden = True
     first, scored = min(axes.index("x"), axes.index("y")), "likelihood" in axes
     video = source.own_video() if scored else ""
     is_there = scored and source.video_home(video)  # or else a number may be a photo's name

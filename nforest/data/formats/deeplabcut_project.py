@@ -160,12 +160,16 @@ def _settle_parts(sources: list[Source], parts: list[str]) -> None:
 def _rename(source: Source, names: Sequence[str]) -> None:
     own = list(source.names or ())
     order = [own.index(name) if name in own else len(own) for name in names]
-    samples = [
-        dataclasses.replace(
-            sample,
-            points=np.vstack([sample.points, [np.nan, np.nan]])[order],
-            likelihood=None if sample.likelihood is None else np.r_[sample.likelihood, 0][order],
-        )
-        for sample in source.samples
-    ]
-    source.names, source.samples = names, [sample for sample in samples if sample.labelled.any()]
+
+    def renamed(sample: Sample) -> Sample:
+        """Nobody looked for a part that the folder lacks, so it is not known to be hidden."""
+        fields = {name: getattr(sample, name) for name in ("points", "visible", "likelihood")}
+        longer = {
+            name: np.insert(values, len(own), np.nan, axis=0)[order]
+            for name, values in fields.items()
+            if values is not None
+        }
+        return dataclasses.replace(sample, **longer)
+
+    source.names = names
+    source.samples = [sample for sample in map(renamed, source.samples) if sample.labelled.any()]

@@ -43,7 +43,7 @@ def check_count(count: int) -> int:
 
 
 def flagged(
-    points: Array, flags: Array, used: Container[float], unlabelled_hidden: bool
+    points: Array, flags: Array, used: Container[float], unlabelled_hidden: object
 ) -> tuple[Array, Array | None]:
     """The points and their visibility, from COCO's flags: 0 unlabelled, 1 hidden and 2 visible.
 

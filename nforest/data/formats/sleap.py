@@ -26,6 +26,7 @@ def read(source: Source) -> None:
     source.names = [name.strip() for name in skeleton.node_names]
     check_count(len(source.names))
     source.mirror = _mirror(skeleton)
+    source.empty_is_hidden = True  # a node that is not visible has a place that nobody chose
     source.edges = [(source.names[a], source.names[b]) for a, b in skeleton.edge_inds]
     origin_of = _Origins(source, labels)
     order = {id(video): place for place, video in enumerate(labels.videos)}
@@ -132,7 +133,7 @@ def _add_frame(
         if instance.skeleton is not skeleton or track not in (None, name):
             source.skipped["instances of other tracks or skeletons"] += 1
         else:
-            fields = _fields(source, instance) | origin._asdict()
+            fields = _fields(instance) | origin._asdict()
             source.add(image, instance.numpy(), individual=name, **fields)
     for instance in spare:
         points = instance.numpy()
@@ -141,12 +142,10 @@ def _add_frame(
             source.add_region(image, box, "predictions that nobody confirmed", ignore=True)
 
 
-def _fields(source: Source, instance: Any) -> dict[str, Any]:
-    """SLEAP keeps a place for a node that is not visible, but nobody has put it there."""
-    shows = np.isfinite(instance.numpy()).all(1)
+def _fields(instance: Any) -> dict[str, Any]:
     if not hasattr(instance, "score"):
-        return {"visible": shows * 1.0 if source.options.unlabelled_hidden else None}
-    score = float(instance.score)
+        return {}
+    shows, score = np.isfinite(instance.numpy()).all(1), float(instance.score)
     return {
         "visible": None if shows.all() else shows * 1.0,
         "confidence": score if np.isfinite(score) else None,

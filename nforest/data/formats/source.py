@@ -40,7 +40,7 @@ class Options:
     images: str | Path | None = None  # the folder of the photos, if it is not the file's own
     y_up: bool = False  # CSV: y counts from the bottom of the photo
     label: str | None = None  # the label, category, class, individual or track to read
-    unlabelled_hidden: bool = True  # COCO: in a file with v=2 and no v=1, v=0 also means hidden
+    unlabelled_hidden: bool | str = True  # an empty point is hidden if its format says, or "always"
     skip_missing: bool = False  # leave out the labels of photos that are not found
     rescale: bool = False  # move labels that were made at another size onto their photos
     ignore_sizes: bool = False  # or take them as they are
@@ -52,6 +52,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.rescale and self.ignore_sizes:
             raise ValueError("labels cannot be both rescaled and left as they are: choose one")
+        if self.unlabelled_hidden not in (True, False, "always"):
+            raise ValueError(
+                f"unlabelled_hidden is {self.unlabelled_hidden!r}: use true, false or always"
+            )
 
 
 class Source:
@@ -67,6 +71,7 @@ class Source:
         self.mirror: tuple[int, ...] | None = None  # where the file pairs left and right
         self.edges: Sequence[tuple[str, str]] = ()
         self.scheme: str | None = None  # where the format itself settles it
+        self.empty_is_hidden = False  # whether its labellers leave out what they cannot see
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()
         self.counted: Counter[str] = Counter()  # records that were read in a way worth telling
@@ -276,6 +281,9 @@ class Source:
             gone[row] = gone.get(row, False) | (marks < (-1 if self._negative else 0))
         for row in sorted(gone, reverse=True):
             self._unlabel(row, gone[row])
+        wanted = self.options.unlabelled_hidden
+        if wanted == "always" or (wanted and self.empty_is_hidden):
+            self.samples = list(map(_with_empty_hidden, self.samples))
         self._settle_origins()
 
     def _missing_zeros(self) -> dict[int, Array]:
@@ -326,6 +334,13 @@ class Source:
 def is_scored(sample: Sample) -> bool:
     """A person's points have likelihoods of 0 and 1, if any."""
     return sample.likelihood is not None and bool((sample.likelihood % 1 > 0).any())
+
+
+def _with_empty_hidden(sample: Sample) -> Sample:
+    """A model's points have their likelihoods to tell it."""
+    if is_scored(sample):
+        return sample
+    return dataclasses.replace(sample, visible=1.0 * (sample.labelled & ~sample.hidden))
 
 
 def flip_y(points: Array, height: int) -> Array:

@@ -29,12 +29,15 @@ def relative_to(label_file: Path) -> Callable[[Path], str]:
 
 
 def filled_fields(dataset: Dataset) -> set[str]:
-    """The optional fields that some sample has, and "hidden" if some point is."""
+    """The optional fields that some sample has.
+
+    They include "hidden" if some point is, and "covered" if such a point has a place.
+    """
     found: set[str] = set()
     for sample in dataset:
         found.update(name for name in _FIELDS if getattr(sample, name) is not None)
-        if sample.visible is not None and "hidden" not in found and (sample.visible == 0).any():
-            found.add("hidden")
+        if sample.visible is not None and "covered" not in found and 0 in sample.visible:
+            found |= {"hidden", "covered"} if 0 in sample.visible[sample.labelled] else {"hidden"}
     return found
 
 
