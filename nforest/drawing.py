@@ -1,17 +1,22 @@
 """Draw landmarks on photos."""
 
+import colorsys
 import functools
+import importlib.metadata
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from .data.file_names import printable
 from .runtime.frames import as_complex, as_points
 from .runtime.inputs import as_image
 from .runtime.pixels import to_bytes, without_hot_pixels
 from .runtime.records import Array
 from .runtime.result import Landmarks
+from .runtime.scheme import Scheme
 
 Colour = tuple[int, ...]
 
@@ -22,7 +27,15 @@ _OUTLINES = {
     "mediapipe478": _LOOPS | dict.fromkeys(("outline", "right_brow", "left_brow"), True),
 }
 _BATCH = 1 << 20  # pixels that are shaded at a time
+_NAMED = 100  # landmarks. Of more, only some are named
+# Where a name may stand from its point: all round it, and some lines farther out if those are taken
+_HEADINGS, _AWAY = np.exp(2j * np.pi * np.arange(16) / 16), np.c_[[0, 1, 2, 3.4, 5]]
+_TRACKS = [  # Okabe and Ito's colours, which most people can tell apart, and white
+    *[(86, 180, 233), (230, 159, 0), (0, 158, 115), (204, 121, 167)],
+    *[(240, 228, 66), (213, 94, 0), (0, 114, 178), (255, 255, 255)],
+]
 GREEN = (60, 230, 60)
+CUTOFF = 0.6  # the likelihood under which labs drop a point: DeepLabCut's usual `pcutoff`
 
 
 def to_colour(image: Any) -> Array:
@@ -36,119 +49,225 @@ def to_colour(image: Any) -> Array:
 
 
 def draw(
-    image: Any, found: Any, colour: Colour = GREEN, *, labels: Sequence[object] | None = None
+    image: Any,
+    found: Any,
+    colour: Colour | None = GREEN,
+    *,
+    labels: Sequence[object] | None = None,
+    names: bool = False,
+    cutoff: float = 0.0,
 ) -> Array:
-    """A uint8 colour copy of the image, with landmarks drawn on it.
+    """A uint8 colour copy of the image, with landmarks and their skeleton drawn on it.
 
-    `found` is a result, one of its shapes or a list of them, or points (..., L, 2). `labels` has a
-    text for each shape, such as a tracker's `ids`, which is written above it.
+    Args:
+        image: A photo or a frame.
+        found: A result, one of its shapes or a list of them, or points (..., L, 2).
+        colour: Red, green and blue. With None each landmark has its own colour, and each shape's
+            lines and label have one that goes with its label.
+        labels: A text for each shape, such as a tracker's `ids`, which is written above it.
+        names: Write each landmark's name beside it.
+        cutoff: Leave out the points whose likelihood is under this, and the lines to them.
     """
     canvas, shapes = to_colour(image), list(_shapes(found))
     if labels is not None and len(labels) != len(shapes):
         raise ValueError(f"there are {len(labels)} labels for {len(shapes)} shapes")
-    for index, (shape, lines) in enumerate(shapes):
-        known = shape[np.isfinite(shape).all(1)]
-        if len(known):
-            _draw_shape(canvas, known, lines if len(known) == len(shape) else [], colour)
-        if len(known) and labels is not None:
-            x, y = map(int, known.min(0))
-            caption(canvas, str(labels[index]), x, y - 4, colour)
+    side = max(canvas.shape)
+    for index, (points, likelihood, scheme) in enumerate(shapes):
+        places = as_complex(np.clip(points, -20 * side, 20 * side))
+        known = np.isfinite(points).all(1)
+        if not known.any():
+            continue
+        label = index if labels is None else labels[index]
+        own = track_colour(label) if colour is None else colour
+        paints = landmark_colours(len(points)) if colour is None else np.array([own] * len(points))
+        shown = known & ~(likelihood < cutoff)
+        span = min(2 * float(abs(places[known] - places[known].mean()).max()), 2 * side)
+        radius = max(1.5, span / (60 if len(points) <= 30 else 110 if len(points) <= 200 else 180))
+        links = _links(scheme)
+        starts, ends = places[links[shown[links].all(1)].T]
+        lines(canvas, starts, ends, own, max(0.5, radius / 4))
+        dots(canvas, places[shown], radius, paints[shown], rim=colour is None and radius > 2.5)
+        height = int(np.clip(span / 10, 14, max(14, side / 30)))
+        if names:
+            texts = scheme.names if scheme else [str(number) for number in range(len(points))]
+            write_names(
+                canvas, np.where(shown, places, np.nan), texts, paints, radius, height * 0.7
+            )
+        if labels is not None:
+            corner = as_points(places[shown if shown.any() else known]).min(0) - (0, radius + 2)
+            caption(canvas, str(label), int(corner[0]), int(corner[1]), own, height)
     return canvas
 
 
-def _shapes(found: Any) -> Iterator[tuple[Array, list[Array]]]:
-    """Each shape's points, with the `_links` of its outlines."""
+def _shapes(found: Any) -> Iterator[tuple[Array, Array, Scheme | None]]:
+    """Each shape's points and likelihoods, and what they mean."""
     if isinstance(found, list | tuple) and all(hasattr(one, "points") for one in found):
         for one in found:
             yield from _shapes(one)
         return
-    found, lines = found.stacked() if hasattr(found, "stacked") else found, []
-    if isinstance(found, Landmarks):
-        kinds = _OUTLINES.get(found.scheme.name, {})
-        lines = [_links(found.scheme.indices(name), closed) for name, closed in kinds.items()]
+    found = found.stacked() if hasattr(found, "stacked") else found
     points = np.asarray(found.points if isinstance(found, Landmarks) else found, float)
     if points.size and (points.ndim < 2 or points.shape[-1] != 2):
         raise ValueError(f"the points have shape {points.shape}: pass (L, 2) or (N, L, 2)")
-    for shape in points.reshape(-1, *points.shape[-2:]) if points.size else ():
-        yield shape, lines
+    trust, scheme = getattr(found, "likelihood", None), getattr(found, "scheme", None)
+    for row, shape in enumerate(points.reshape(-1, *points.shape[-2:]) if points.size else ()):
+        yield shape, np.ones(len(shape)) if trust is None else trust[row], scheme
 
 
-def _links(group: Any, closed: bool) -> Array:
-    """(2, n) the landmarks at the two ends of each line along a group."""
-    return np.array([group, [*group[1:], group[0]]])[:, : None if closed else -1]
+def _links(scheme: Scheme | None) -> Array:
+    """(n, 2) the landmarks at the two ends of each line."""
+    groups = getattr(scheme, "connections", {}).values()
+    pairs = [pair for group in groups for pair in group]
+    for name, closed in _OUTLINES.get(scheme.name, {}).items() if scheme and not pairs else ():
+        ends = scheme.indices(name)
+        pairs += zip(ends, ends[1:] + ends[:1] * closed, strict=False)
+    return np.array(pairs, int).reshape(-1, 2)
 
 
-def _draw_shape(canvas: Array, shape: Array, lines: list[Array], colour: Colour) -> None:
-    side = max(canvas.shape)
-    span = min(float(np.ptp(shape, axis=0).max()), 2 * side)
-    radius = max(1.5, span / (100 if len(shape) > 30 else 75))
-    radius *= 0.6 if len(shape) > 200 else 1  # or a mesh would hide its face
-    places = as_complex(np.clip(shape, -20 * side, 20 * side))
-    if lines:
-        starts, ends = places[np.hstack(lines)]
-        _strokes(canvas, *_pieces(starts, ends, radius + 1), max(0.5, radius / 4), colour)
-    dots(canvas, places, radius, colour)
+@functools.cache
+def landmark_colours(count: int) -> Array:
+    """(L, 3) hues at even steps. Of a few, such as a body's parts, neighbours are far apart."""
+    strides = range(round(0.38 * count), count + 1) if count <= 30 else [1]
+    stride = next(step for step in strides if math.gcd(step, count) == 1)
+    hues = np.arange(count) * stride % count / count
+    return np.array([colorsys.hsv_to_rgb(hue, 0.75, 1) for hue in hues]) * 255 // 1
 
 
-def _pieces(starts: Array, ends: Array, longest: float) -> tuple[Array, Array]:
-    """The start and the run of short pieces of lines, so that each needs only a small window."""
-    counts = np.maximum(np.ceil(abs(ends - starts) / longest), 1).astype(int)
-    runs = np.repeat((ends - starts) / counts, counts)
-    along = np.arange(len(runs)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.repeat(starts, counts) + along * runs, runs
+def track_colour(label: object) -> Colour:
+    text = str(label)
+    return _TRACKS[(int(text) if text.isdecimal() else sum(map(ord, text))) % len(_TRACKS)]
 
 
-def dots(canvas: Array, places: Array, radius: float, colour: Colour, hole: float = 0) -> None:
-    """Draw discs, or rings round a `hole`, at complex places on a contiguous colour picture."""
-    _strokes(canvas, places, np.zeros_like(places), radius, colour, hole)
+def dots(
+    canvas: Array, places: Array, radius: float, colours: Any, hole: float = 0, rim: bool = False
+) -> None:
+    """Draw discs, or rings round a `hole`, at complex places on a contiguous colour picture.
+
+    They have one colour, or one each. A black `rim` sets them off from any photo.
+    """
+    if len(places):
+        _strokes(canvas, places, np.zeros_like(places), radius + rim, colours, hole, rim)
 
 
 def _strokes(
-    canvas: Array, starts: Array, runs: Array, radius: float, colour: Colour, hole: float = 0
+    canvas: Array,
+    starts: Array,
+    runs: Array,
+    radius: float,
+    colours: Any,
+    hole: float = 0,
+    rim: bool = False,
 ) -> None:
     """Paint all within `radius` of some lines. A pixel takes the share of it that is covered."""
     height, width = canvas.shape[:2]
-    reach = float(abs(runs).max()) / 2 + radius + 0.5
+    longest = float(abs(runs).max())
+    reach = longest / 2 + radius + 0.5
     down, across = np.indices([int(2 * reach) + 1] * 2, np.float32).reshape(2, -1)
     corners = np.ceil(as_points(starts + runs / 2) - reach)  # of a window round each line
-    lines = np.hstack([as_points(starts) - corners, as_points(runs)]).astype(np.float32)
-    paint, count = canvas.reshape(-1, 3), max(1, _BATCH // len(down))
+    local = np.hstack([as_points(starts) - corners, as_points(runs)]).astype(np.float32)
+    paints = np.broadcast_to(np.asarray(colours, np.float32)[..., :3], (len(starts), 3))
+    pixels, count = canvas.reshape(-1, 3), max(1, _BATCH // len(down))
     for first in range(0, len(starts), count):
-        x0, y0, dx, dy = lines[first : first + count].T[..., None]
+        x0, y0, dx, dy = local[first : first + count].T[..., None]
         x, y = across - x0, down - y0
-        along = np.clip((x * dx + y * dy) / (dx * dx + dy * dy + 1e-12), 0, 1)
-        distance = np.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2).ravel()
+        if longest:
+            along = np.clip((x * dx + y * dy) / (dx * dx + dy * dy + 1e-12), 0, 1)
+            x, y = x - along * dx, y - along * dy
+        distance = np.sqrt(x * x + y * y).ravel()
         share = np.minimum(radius + 0.5 - distance, distance + 0.5 - hole if hole else 1)
-        levels = (255 * share.clip(0, 1)).astype(np.uint8)
-        covered = np.flatnonzero(levels > 0)
-        covered = covered[levels[covered].argsort(kind="stable")]  # the fullest is written last
+        covered = np.flatnonzero(share > 0)
+        levels = (255 * share[covered].clip(0, 1)).astype(np.uint8)
+        covered = covered[levels.argsort(kind="stable")]  # the fullest is written last
         line, place = np.divmod(covered, len(down))
         x, y = corners[first + line, 0] + across[place], corners[first + line, 1] + down[place]
         inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        pixels, share = (y * width + x)[inside].astype(np.intp), levels[covered[inside]] / 255
-        for plane, value in zip(paint.T, colour, strict=False):
-            under = plane[pixels]
-            plane[pixels] = under + share * (float(value) - under) + 0.5
+        where, covered = (y * width + x)[inside].astype(np.intp), covered[inside]
+        paint = paints.take(first + line[inside], axis=0)
+        if rim:
+            paint *= (radius - 0.5 - distance[covered, None]).clip(0, 1)
+        under = pixels.take(where, axis=0)
+        blend = under + share[covered, None].clip(0, 1) * (paint - under) + 0.5
+        pixels.view("V3")[where] = blend.astype(np.uint8).view("V3")
 
 
-def caption(canvas: Array, text: str, x: int, y: int, colour: Colour = GREEN) -> None:
+def lines(canvas: Array, starts: Array, ends: Array, colour: Any, radius: float = 0.5) -> None:
+    """Draw lines between complex places. Each is cut short, so that it needs a small window."""
+    if len(starts):
+        counts = np.maximum(np.ceil(abs(ends - starts) / (2 * radius + 2)), 1).astype(int)
+        runs = np.repeat((ends - starts) / counts, counts)
+        along = np.arange(len(runs)) - np.repeat(np.cumsum(counts) - counts, counts)
+        _strokes(canvas, np.repeat(starts, counts) + along * runs, runs, radius, colour)
+
+
+def caption(
+    canvas: Array, text: str, x: int, y: int, colour: Any = GREEN, height: int = 20
+) -> None:
     """Write on a colour picture, with the text's lower left corner at x, y or as near as fits."""
-    letters = _letters(text)[: canvas.shape[0], : canvas.shape[1]]
+    letters = _letters(text, height)[: canvas.shape[0], : canvas.shape[1]]
     rows, columns = letters.shape[:2]
     top = min(max(y - rows, 0), canvas.shape[0] - rows)
     left = min(max(x, 0), canvas.shape[1] - columns)
     under = canvas[top : top + rows, left : left + columns]
-    under[...] = under + letters * (np.array(colour, np.float32) - under) + 0.5
+    ink, outline = letters[..., :1], letters[..., 1:]
+    under[...] = under * (1 - outline) + ink * np.array(colour[:3], np.float32) + 0.5
 
 
 @functools.lru_cache(maxsize=1024)
-def _letters(text: str) -> Array:
-    """(H, W, 1) how much of each pixel the text covers."""
-    font = ImageFont.load_default(20)
-    _, _, width, height = font.getbbox(text)
-    mask = Image.new("L", (int(width), int(height)))
-    ImageDraw.Draw(mask).text((0, 0), text, 255, font)
-    return np.asarray(mask, np.float32)[..., None] / 255
+def _letters(text: str, height: int) -> Array:
+    """(H, W, 2) how much of each pixel the text covers, alone and with its black outline."""
+    font, text = _font(height), " ".join(printable(text).split())
+    edge = 1 + height // 20
+    left, top, right, bottom = map(int, font.getbbox(text, stroke_width=edge))
+    masks = [Image.new("L", (right - left, bottom - top)) for _ in range(2)]
+    for mask, stroke in zip(masks, (0, edge), strict=True):
+        ImageDraw.Draw(mask).text((-left, -top), text, 255, font, stroke_width=stroke)
+    return np.dstack(masks).astype(np.float32) / 255
+
+
+@functools.lru_cache(maxsize=64)
+def _font(height: int) -> ImageFont.FreeTypeFont:
+    """DejaVu has most alphabets. It comes with matplotlib, which is slow to import."""
+    package = importlib.metadata.distribution("matplotlib")
+    file = package.locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(file), height)
+
+
+def write_names(
+    canvas: Array, places: Array, names: Sequence[str], paints: Array, radius: float, height: float
+) -> None:
+    """Name the complex places that are in the picture.
+
+    Each name goes where it covers no point and no other name, as near to its own as it can.
+    """
+    middle = complex(*canvas.shape[1::-1]) / 2
+    shown = np.flatnonzero(_overlap(places - middle, middle))
+    height = max(10, round(height))
+    taken = [(place, radius * (1 + 1j)) for place in places[shown]]  # centres, and half of sides
+    for index in shown[shown % -(-len(names) // _NAMED) == 0].tolist():
+        text, point = names[index][:20], places[index]
+        half = complex(*_letters(text, height).shape[1::-1]) / 2
+        clear = 1 / np.maximum(
+            abs(_HEADINGS.real) / (half.real + radius + 1),
+            abs(_HEADINGS.imag) / (half.imag + radius + 1),
+        )
+        centres = (point + (height * _AWAY + clear) * _HEADINGS).ravel()
+        others, halves = np.array(taken).T
+        covers = _overlap(centres[:, None] - others, halves + half).sum(1)
+        covers += 3 * ~_overlap(centres - middle, middle - half)
+        outwards = point - places[shown].mean()
+        detours = 3 * _AWAY - (_HEADINGS * np.conj(outwards)).real / (abs(outwards) + 1)
+        best = np.argmin(1000 * covers + detours.ravel())
+        taken.append((centres[best], half))
+        if best >= len(_HEADINGS):
+            away = np.clip(as_points(point - centres[best, None]), *as_points(np.r_[-half, half]))
+            lines(canvas, places[index, None], centres[best] + as_complex(away), paints[index])
+        corner = centres[best] - half.conjugate()
+        caption(canvas, text, round(corner.real), round(corner.imag), paints[index], height)
+
+
+def _overlap(gaps: Array, reach: Any) -> Array:
+    """Whether complex gaps are within a reach, both across and down."""
+    return np.asarray((abs(gaps.real) < reach.real) & (abs(gaps.imag) < reach.imag))
 
 
 def view_of(*shapes: Array) -> Array:

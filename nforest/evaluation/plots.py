@@ -12,7 +12,7 @@ _BLUE = "#2a6fb0"
 
 
 def _axes(**labels: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(5.4, 3.4), layout="constrained")
+    figure = Figure(figsize=(4.6, 3.1), layout="constrained")
     axes = figure.subplots()
     axes.set(axisbelow=True, **labels)
     for label in (axes.xaxis.label, axes.yaxis.label):

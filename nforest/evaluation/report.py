@@ -1,19 +1,16 @@
 """One self-contained HTML page on how a model did."""
 
-import base64
 import io
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
 
 from ..drawing import GREEN, draw, thumbnail, view_of
 from ..runtime.model import Model
 from ..runtime.records import Array
 from . import finding, metrics, plots, wording
+from .pages import data_uri, picture_uri, render
 from .scores import FAILURE, Scores
 from .units import PIXELS
 
@@ -32,21 +29,34 @@ def report(
     heading, *landmarks = wording.landmark_rows(summary)
     each, missed = metrics.mean(errors, 1), np.flatnonzero(scores.missed)
     worst = [row for row in np.argsort(-each)[:_WORST] if np.isfinite(each[row])]
-    template = (Path(__file__).parent / "report.html").read_text(encoding="utf-8")
-    return (
-        jinja2.Environment(autoescape=True)
-        .from_string(template)
-        .render(
-            model=model.path.name if model.path else model.kind,
-            summary=worded.described(summary, True if threshold else None),
-            figures={title: _plot_uri(plot) for title, plot in _plots(scores, summary).items()},
-            heading=heading,
-            landmarks=landmarks,
-            worst=[_case(scores, row, each[row]) for row in worst],
-            missed=[_case(scores, row, np.nan) for row in missed[:_WORST]],
-            unit=unit,
-        )
+    return render(
+        "report.html",
+        model=model.path.name if model.path else model.kind,
+        leading=_leading(summary),
+        summary=worded.described(summary, True if threshold else None),
+        figures={title: _plot_uri(plot) for title, plot in _plots(scores, summary).items()},
+        heading=heading,
+        landmarks=landmarks,
+        worst=[_case(scores, row, each[row]) for row in worst],
+        missed=[_case(scores, row, np.nan) for row in missed[:_WORST]],
+        unit=unit,
     )
+
+
+def _leading(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """The figures that a paper quotes, of those that the labels can give."""
+    unit, key = summary["unit"], "pixels" if summary["unit"] == PIXELS else "units"
+    figures = {
+        key: ("mean error", ".3g", unit),
+        f"median_{key}": ("median error", ".3g", unit),
+        "kept": (f"of points kept, over {summary['cutoff']:g}", ".1f", "%"),
+        f"kept_{key}": ("mean error of those kept", ".3g", unit),
+        "empty_present": ("of empty labels called present", ".1f", "%"),
+        "missed": ("specimens missed", "d", ""),
+        "samples": ("specimens scored", "d", ""),
+    }
+    known = [(summary[name], *rest) for name, rest in figures.items() if name in summary]
+    return [(title, f"{value:{form}} {sign}") for value, title, form, sign in known[:6]]
 
 
 def _errors(scores: Scores) -> tuple[Array, str]:
@@ -71,7 +81,7 @@ def _plots(scores: Scores, summary: dict[str, Any]) -> dict[str, Figure]:
     }
     if not scores.whole_photo:
         figures["Calibration"] = plots.calibration(found.confidence[known], shares[known] <= bar)
-    elif found.likelihood is not None:
+    if found.likelihood is not None and (scores.whole_photo or not scores.dataset.scheme.face):
         figures["Error by likelihood"] = plots.by_likelihood(errors, found.likelihood, unit)
     if np.isfinite(yaw).any():
         figures["Error by yaw"] = plots.by_yaw(scores.errors["box"], yaw)
@@ -83,19 +93,14 @@ def _case(scores: Scores, row: int, error: float) -> dict[str, Any]:
     shapes = (sample.points, scores.found.points[row])
     picture, (truth, found) = thumbnail(sample.read_image(), view_of(*shapes), _SIDE, *shapes)
     pair = np.hstack([draw(picture, truth, GREEN), draw(picture, found, _ORANGE)])
-    Image.fromarray(pair).save(buffer := io.BytesIO(), "JPEG", quality=85)
     facts = {
         "name": sample.image_path.name,
         "error": error,
         "confidence": scores.found.confidence[row],
     }
-    return facts | {"uri": _uri("jpeg", buffer)}
+    return facts | {"uri": picture_uri(pair)}
 
 
 def _plot_uri(figure: Figure) -> str:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=150)
-    return _uri("png", buffer)
-
-
-def _uri(kind: str, buffer: io.BytesIO) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=180)
+    return data_uri("png", buffer.getvalue())

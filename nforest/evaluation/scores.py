@@ -11,13 +11,13 @@ import numpy as np
 
 from ..data.dataset import Dataset
 from ..data.schemes import selected
+from ..drawing import CUTOFF
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from . import metrics
 from .units import PIXELS, UNNAMED, Units, spread
 
 FAILURE = 8.0  # percent of the leading normaliser
-CUTOFF = 0.6  # the likelihood over which a point is kept: DeepLabCut's usual `pcutoff`
 PRESENT = 0.5  # the likelihood over which a point is called present
 
 

@@ -52,7 +52,7 @@ def test_errors_come_in_the_users_units(shifted, cli):
     assert figures["by_landmark"]["30"]["within"] == {"0.5": 0, "1": 100}
     lines = [" ".join(line.split()) for line in cli(*command, "--each")[1].splitlines()]
     assert {"started from the labels' boxes", "points within 1 mm 73.53 %"} < set(lines)
-    assert "30 1 0.605 0.605 0.605 0.0 100.0" in lines
+    assert "30 1 0.605 0.605 0.605 0.0 100.0 100.0 0.605" in lines
 
 
 def test_a_files_own_scale_is_kept_and_units_need_one(shifted, shipped):
