@@ -2,7 +2,7 @@
 
 import abc
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,6 +75,10 @@ class Video(abc.ABC):
     @abc.abstractmethod
     def frames(self, after: Bookmark | None = None) -> Iterator[Frame]:
         """Every frame that decodes, from the first or after a bookmarked one."""
+
+    def pictures(self, wanted: Collection[int]) -> Iterator[Frame]:
+        """Some frames again, in order, of those that can be had again. `problems` stay the same."""
+        return iter(())
 
     def problems(self) -> list[str]:
         kinds = {

@@ -1,12 +1,13 @@
 """A video file's frames: upright, with their true times and numbers, and reached exactly."""
 
+import array
 import contextlib
 import functools
 import itertools
 import os
 import re
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 
 import av
 import numpy as np
@@ -14,10 +15,11 @@ from av.video.reformatter import VideoReformatter
 
 from ...runtime.records import Array
 from ..decoders.photo import orientation_of, turned
-from .decoding import PLACEHOLDER, Decoded, Decoding
+from .decoding import PLACEHOLDER, TRANSPORT_PACKETS, Decoded, Decoding
 from .frames import Bookmark, Frame, Video, add_span, checksum
 
 _RUN_UP = 4  # frames before the wanted one to seek to, as it may rest on ones that are shown later
+NEAR = 100  # frames that are sooner decoded than jumped over
 _FAR = 32  # frames from the start, beyond which seeking is quicker than decoding
 
 
@@ -27,6 +29,7 @@ class Recording(Video):
     ) -> None:
         self._path, self._given_rate, self._threads = os.path.abspath(source), rate, threads
         self._reformatter = VideoReformatter()
+        self._marks = array.array("q")  # the stamp of every `_FAR`th frame that has been passed
         try:
             self._decoding = decoding = Decoding(self._path, 1)
         except (av.FFmpegError, ValueError) as error:
@@ -61,13 +64,39 @@ class Recording(Video):
 
     def frames_from(self, index: int, wanted: Container[int]) -> Iterator[Frame]:
         """The wanted frames, from `index` or before. They are numbered as `frames` does it."""
+        mark = min(index // _FAR, len(self._marks) - 1)
         if index > _FAR and self.can_jump:
             decoded = self._seek(self._origin + round(index * self._decoding.period))
             for frame in itertools.islice(decoded, 1):
                 place = (frame.stamp - self._origin) / self._decoding.period
                 if frame.picture and round(place) <= index and abs(place - round(place)) < 0.1:
                     return self._numbered(itertools.chain([frame], decoded), round(place), wanted)
+        elif mark > 0 and self._can_seek:
+            stamp = self._marks[mark]
+            decoded = itertools.dropwhile(lambda one: one.stamp < stamp, self._seek(stamp))
+            for frame in itertools.islice(decoded, 1):
+                if frame.picture and frame.stamp == stamp and not frame.damaged:
+                    return self._numbered(itertools.chain([frame], decoded), mark * _FAR, wanted)
         return self._numbered(None, 0, wanted)
+
+    def pictures(self, wanted: Collection[int]) -> Iterator[Frame]:
+        faults, self._threads = (self.lost, self.patched, self.ending), 1
+        frames: Iterator[Frame] = iter(())
+        frame = None
+        try:
+            for index in sorted(wanted):
+                if frame is None or (index - frame.index > NEAR and self._seeks_to(index)):
+                    frames, frame = self.frames_from(index, wanted), None
+                while frame is None or frame.index < index:
+                    if (frame := next(frames, None)) is None:
+                        return
+                if frame.index == index:
+                    yield frame
+        finally:
+            self.lost, self.patched, self.ending = faults
+
+    def _seeks_to(self, index: int) -> bool:
+        return self.can_jump or (self._can_seek and index < _FAR * len(self._marks))
 
     @functools.cached_property
     def can_jump(self) -> bool:
@@ -124,6 +153,8 @@ class Recording(Video):
             spoilt = picture is None or frame.damaged or (spoilt and not picture.key_frame)
             if spoilt:
                 add_span(self.patched if picture else self.lost, index, index + 1)
+            if index == _FAR * len(self._marks) and not (self.lost or self.patched):
+                self._marks.append(frame.stamp)
             if picture and index in wanted:
                 clock = None if self.lost or self.patched else {"tick": frame.stamp}
                 seconds = self._seconds(index, frame.stamp)
@@ -131,6 +162,11 @@ class Recording(Video):
         if _ends_early(self._decoding, self._path):
             total = f" of its {self.length}" if (self.length or 0) > index + 1 else ""
             self.ending = f"ends early or is damaged: only {index + 1}{total} frames were read"
+        elif (self.lost or self.patched) and not self._decoding.counts_losses:
+            self.ending = (
+                "is of a kind that does not list its frames, so more may be missing, and those "
+                "after the damage may have the wrong numbers"
+            )
 
     def _seconds(self, index: int, stamp: int) -> float:
         if self._given_rate or self._decoding.bare:
@@ -199,7 +235,7 @@ def _ends_early(decoding: Decoding, path: str) -> bool:
             return True
     size = os.path.getsize(path)
     if decoding.kind == "mpegts":  # it has no header, and packets of one of these sizes
-        return all(size % packet for packet in (188, 192, 204))
+        return all(size % packet for packet in TRANSPORT_PACKETS)
     return _stated_bytes(path) > size
 
 

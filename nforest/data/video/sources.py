@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ...runtime.atomic import StrPath
@@ -72,6 +72,13 @@ class _Stack(Video):
             if not after or index > after["index"]:
                 yield Frame(
                     index, index / self.rate, pixels, None if self.lost else {"page": index}
+                )
+
+    def pictures(self, wanted: Collection[int]) -> Iterator[Frame]:
+        for index in sorted(wanted):
+            with contextlib.suppress(OSError):
+                yield Frame(
+                    index, index / self.rate, images.read_page(self._photo, self.name, index)
                 )
 
 
