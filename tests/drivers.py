@@ -7,9 +7,12 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from helpers import ROOT
 
+from nforest.export.onnx import write_onnx
 from nforest.native.packing import model_bin
 
 NATIVE = ROOT / "tests" / "csrc"
@@ -139,3 +142,24 @@ def assert_same(found, expected, tolerance=0.002):
         assert (given is None) == (wanted is None), name
         if wanted is not None:
             np.testing.assert_allclose(given.reshape(wanted.shape), wanted, atol=10 * tolerance)
+
+
+def graph_of(model, folder, find=False):
+    write_onnx(model.spec, folder / "out.onnx", find)
+    return opened(folder / "out.onnx")
+
+
+def opened(path):
+    """A function from an image and further inputs to the outputs, by name."""
+    onnx.checker.check_model(graph := onnx.load(path), full_check=True)
+    assert [entry.domain for entry in graph.opset_import] == [""]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    names = [output.name for output in session.get_outputs()]
+
+    def run(image, **inputs):
+        feeds = {k: np.array(v, bool if k == "rotated" else np.float32) for k, v in inputs.items()}
+        return dict(zip(names, session.run(None, {"image": image, **feeds}), strict=True))
+
+    return run

@@ -74,7 +74,8 @@ class shape_predictor:
     def __call__(self, image: Any, box: Any) -> full_object_detection:
         shape, confidence = self._predict(image, box)
         rect = box if hasattr(box, "left") else getattr(box, "rect", None)
-        rect = rectangle(*as_boxes(box, "xyxy", as_image(image))[0]) if rect is None else rect
+        if rect is None:
+            rect = rectangle(*map(round, as_boxes(box, "xyxy", as_image(image))[0]))
         return full_object_detection(rect, shape.tolist(), confidence)
 
     def _predict(self, image: Any, box: Any) -> tuple[Array, float]:

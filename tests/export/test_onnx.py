@@ -4,9 +4,8 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
+from drivers import graph_of, opened
 from helpers import BOX, KINDS, RELEASED, SIZE, distance
 from PIL import Image
 
@@ -16,27 +15,6 @@ from nforest.loading import from_spec
 
 SAMPLE = nforest.read_dataset(RELEASED / "labels.json")[0]
 IMAGE = nforest.read_image(SAMPLE.image_path)[..., None]
-
-
-def opened(path):
-    """A function from an image and further inputs to the outputs, by name."""
-    onnx.checker.check_model(graph := onnx.load(path), full_check=True)
-    assert [entry.domain for entry in graph.opset_import] == [""]
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options)
-    names = [output.name for output in session.get_outputs()]
-
-    def run(image, **inputs):
-        feeds = {k: np.array(v, bool if k == "rotated" else np.float32) for k, v in inputs.items()}
-        return dict(zip(names, session.run(None, {"image": image, **feeds}), strict=True))
-
-    return run
-
-
-def graph_of(model, folder, find=False):
-    write_onnx(model.spec, folder / "out.onnx", find)
-    return opened(folder / "out.onnx")
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,8 @@ import shutil
 import numpy as np
 import pytest
 from beetles import beetles
-from drivers import assert_same
+from drivers import assert_same, graph_of
 from helpers import QUICK, QUICK_CCL, TINY, distance
-from test_onnx import graph_of
 
 import nforest
 from nforest.export.checks import import_folder
