@@ -10,9 +10,11 @@ PAGE = Path(__file__).with_name("reference.md")
 PACKAGES = ("nforest", "nforest.training", "nforest.nn", "nforest.sklearn", "ccl.nn")
 OPENING = """# Reference
 
-These are the public names of each package, with their docstrings. `python docs/make_reference.py`
-writes this page. The [glossary](glossary.md) explains the words and the letters in array shapes.
+These are the public names of each package, with their docstrings. To learn a task, start with
+[the guide](../README.md#docs). `python docs/make_reference.py` writes this page.
+The [glossary](glossary.md) explains the words and the letters in array shapes.
 """
+LONGEST_DEFAULT = 80  # characters
 # Lightning, torch and scikit-learn document these hooks, which our classes only fill in.
 HOOKS = re.compile(r"on_.*|.*_dataloader|.*_step|configure_optimizers|extra_repr|set_.*_request")
 
@@ -22,6 +24,9 @@ def signature(name, value):
     found = inspect.signature(value)
     kept = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
     text = str(found.replace(parameters=kept, return_annotation=found.empty))
+    for default in (repr(p.default) for p in kept):
+        text = text.replace(default, "...") if len(default) > LONGEST_DEFAULT else text
+    text = text.replace("<factory>", "...")
     return name + re.sub(r"<(?:class|function) '?(?:[\w.]+\.)?(\w+)[^>]*>", r"\1", text)
 
 
@@ -59,8 +64,10 @@ def page():
     parts = [OPENING.strip()]
     for package in map(importlib.import_module, PACKAGES):
         parts += [f"## {package.__name__}", prose(package.__doc__)]
-        for name in sorted(package.__all__, key=str.lower):
-            parts += entry(name, getattr(package, name))
+        entries = {name: entry(name, getattr(package, name)) for name in package.__all__}
+        names = sorted(filter(entries.get, entries), key=str.lower)
+        parts.append(",\n".join(f"[`{name}`](#{name.lower()})" for name in names))
+        parts += [part for name in names for part in entries[name]]
     return "\n\n".join(parts) + "\n"
 
 
