@@ -7,8 +7,8 @@ from pathlib import Path
 from ..data import origins
 from ..data.dataset import Dataset
 from ..data.formats import deeplabcut_writer
-from ..data.frame_files import save_frames, with_files
 from ..data.frame_names import in_video
+from ..data.projects import save_frames, with_files
 from ..data.writing import WRITABLE, files_of, output_format, write_dataset
 from ..runtime.atomic import prepare_output, refuse_inputs
 from . import options as shared
@@ -34,7 +34,16 @@ def run(options: Namespace) -> None:
     dataset = _with_last_frames(dataset, Path(options.labels))
     dataset = _with_photos(dataset, Path(options.output), name, options.overwrite)
     shared.tell(write_dataset(dataset, options.output, name, options.overwrite))
+    _keep_source(Path(options.labels), Path(options.output), name)
     print(f"wrote {len(dataset)} samples of {len(dataset.scheme)} points to {options.output}")
+
+
+def _keep_source(labels: Path, output: Path, format: str) -> None:
+    """The output's record tells which job made the points, if the input's does."""
+    made = origins.read_record(origins.record_of(labels, labels.is_dir()))
+    if source := made if "command" in made else made.get("source"):
+        record = origins.record_of(output, format == "pts" and output.is_dir())
+        origins.update_record(record, source=source)
 
 
 def _with_last_frames(dataset: Dataset, labels: Path) -> Dataset:

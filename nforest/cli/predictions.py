@@ -4,6 +4,7 @@ import array
 import base64
 import dataclasses
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,6 @@ from ..runtime.result import Landmarks
 from .batch import Batch
 from .journal import Entry, Journal
 from .record import digest
-
-
-def photo_key(batch: Batch, photo: str) -> Entry:
-    """What must not have changed for an entry to stand."""
-    boxes = [sample.box.tolist() for sample in batch.known(photo)]
-    return {"photo": batch.name(Path(photo)), "digest": batch.content(photo), "labelled": boxes}
 
 
 def shapes_entry(found: Landmarks, boxes: Any) -> list[Entry]:
@@ -66,7 +61,7 @@ class Finished:
         self.file.keep(last)
 
     def _stands(self, entry: Entry, photo: str) -> bool:
-        if entry["key"] != photo_key(self.batch, photo):
+        if entry["key"] != self.batch.key(photo):
             return False
         if not self.batch.drawn_photos():
             return True
@@ -85,7 +80,16 @@ class Finished:
         self.starts[place] = start
 
     def dataset(self, model: Model, scale: float | None) -> Dataset:
-        return _Predictions(_Samples(self, Origin.of_model(model), scale), model.scheme)
+        """The photos and categories of a COCO file keep their ids, however a path is written."""
+        labels = self.batch.labels
+        ids = {os.path.realpath(photo): number for photo, number in labels.image_ids.items()}
+        real = ((photo, os.path.realpath(photo)) for photo in self.batch.photos if ids)
+        return _Predictions(
+            _Samples(self, Origin.of_model(model), scale),
+            model.scheme,
+            image_ids={Path(photo): ids[path] for photo, path in real if path in ids},
+            category_ids=labels.category_ids,
+        )
 
 
 class _Samples(Sequence[Sample]):

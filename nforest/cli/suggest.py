@@ -13,11 +13,11 @@ import numpy as np
 from ..data import naming, projects
 from ..data.dataset import Dataset, Sample
 from ..data.formats import sleap, sleap_writer
+from ..data.formats.deeplabcut_crops import Crop, crop_of_frames
 from ..data.formats.deeplabcut_project import Config, read_config
-from ..data.frame_files import refuse_shared_names
 from ..data.frame_names import FrameName
 from ..data.images import read_image
-from ..data.origins import Origin
+from ..data.origins import Origin, record_of, update_record
 from ..data.video import Frame, Video, open_video
 from ..data.video.stills import expect
 from ..data.writing import files_of, refuse_foreign
@@ -33,10 +33,12 @@ from . import options as shared
 from .failure import complain
 from .loops import progress
 from .paths import named_videos
+from .record import Record
 from .track_table import is_own_table
 
 _PLACEHOLDERS = ("bodypart1", "bodypart2", "bodypart3")
 _ANY_SCORE = 0.01
+Crops = dict[str, Crop | None]  # for each video, the part that the project's frames show
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -79,10 +81,11 @@ def run(options: Namespace) -> int:
     animals = options.animals or (1 if config and len(config.individuals) == 1 else None)
     if config and (animals or 0) > len(config.individuals):
         raise ValueError(f"--animals is {animals}, but {target} has {len(config.individuals)}")
-    candidates, problems = _candidates(videos, model, animals, labels, options)
+    crops = {video: crop_of_frames(target, video) if config else None for video in videos}
+    candidates, problems = _candidates(crops, target, model, animals, labels, options)
     if not (chosen := choose(candidates, options.count)):
         raise ValueError("the videos have no frame that is not in the project already")
-    filled = _filled(chosen, model, animals, options) if model else [[] for _ in chosen]
+    filled = _filled(chosen, crops, model, animals, options) if model else [[] for _ in chosen]
     individuals = config.individuals if config else _individuals(animals, filled)
     samples = [
         dataclasses.replace(sample, individual=None if is_sleap else individuals[place] or None)
@@ -94,10 +97,14 @@ def run(options: Namespace) -> int:
     photos = [_photo(one) for one in chosen]
     if is_sleap:
         sleap_writer.write(dataset, target, suggested=photos)
+        tables = [target]
     else:
         names, edges = list(dataset.scheme.names), list(dataset.edges)
         config = config or Config(projects.SCORER, names, individuals, edges, 0, [])
-        projects.add_to_deeplabcut(target, config, photos, dataset, time.strftime("%b%d"))
+        tables = projects.add_to_deeplabcut(target, config, photos, dataset, time.strftime("%b%d"))
+    made = Record.of_job(model, options).entry() if model else None
+    for table in tables:
+        update_record(record_of(table), source=made)
     _report(chosen, sum(map(bool, filled)), target, options)
     for problem in problems:
         complain(problem)
@@ -135,7 +142,7 @@ def _target(options: Namespace) -> tuple[Path, bool]:
 
 def _existing(root: Path, videos: list[str]) -> Config | None:
     """The settings of the DeepLabCut project that is there already."""
-    refuse_shared_names(FrameName(video, 0) for video in videos)
+    projects.refuse_shared_names(FrameName(video, 0) for video in videos)
     if not (root / "config.yaml").exists():
         return None
     config = read_config(root / "config.yaml")
@@ -177,7 +184,8 @@ def _landmarks(
 
 
 def _candidates(
-    videos: list[str],
+    videos: Crops,
+    target: Path,
     model: Model | None,
     animals: int | None,
     labels: Dataset | None,
@@ -187,14 +195,14 @@ def _candidates(
     if model and not (model.finder or model.whole_photo):
         raise ValueError("this model has no finder: train it again with finder.train=true")
     candidates, problems = [], []
-    for name in videos:
-        known = projects.frames_in_project(Path(options.output.removesuffix("config.yaml")), name)
+    for name, crop in videos.items():
+        known = projects.frames_in_project(target, name)
         known |= {s.frame for s in labels or () if s.frame is not None and _is_of(s, name)}
         settings: dict[str, Any] = shared.search(options) | {"smooth": False, "count": animals}
         tracker = Tracker(model, find=bool(model.finder), **settings) if model else None
         with open_video(name) as video:
             room = -(-CANDIDATES // len(videos))
-            candidates += survey(name, _counted(video), room, tracker, known)
+            candidates += survey(name, _counted(video, crop), room, tracker, known)
         problems += video.problems()
     return candidates, problems
 
@@ -204,10 +212,10 @@ def _is_of(sample: Sample, video: str) -> bool:
     return sample.video is not None and sample.video.name in (Path(video).name, Path(video).stem)
 
 
-def _counted(video: Video) -> Iterator[Frame]:
+def _counted(video: Video, crop: Crop | None) -> Iterator[Frame]:
     with progress(video.length, "frames") as bar:
         for frame in video.frames():
-            yield frame
+            yield dataclasses.replace(frame, pixels=crop.of(frame.pixels)) if crop else frame
             bar.update()
 
 
@@ -216,20 +224,22 @@ def _photo(candidate: Candidate) -> Path:
 
 
 def _filled(
-    chosen: Sequence[Candidate], model: Model, animals: int | None, options: Namespace
+    chosen: Sequence[Candidate], crops: Crops, model: Model, animals: int | None, options: Namespace
 ) -> list[list[tuple[int, Sample]]]:
     """For each frame, the model's shapes, each after its place among the individuals."""
     for one in chosen:
         expect(FrameName(one.video, one.frame))
     origin = Origin.of_model(model, unconfirmed=True)
     return [
-        [(place, origin.on(_sample(_photo(one), shape))) for place, shape in sorted(shapes.items())]
+        [(place, origin.on(_sample(one, crops[one.video], shape))) for place, shape in shapes]
         for one in chosen
-        for shapes in [_shapes(one, model, animals or 1, options)]
+        for shapes in [sorted(_shapes(one, crops[one.video], model, animals or 1, options).items())]
     ]
 
 
-def _shapes(one: Candidate, model: Model, least: int, options: Namespace) -> dict[int, Landmarks]:
+def _shapes(
+    one: Candidate, crop: Crop | None, model: Model, least: int, options: Namespace
+) -> dict[int, Landmarks]:
     """What the tracker had. Where it had lost an animal, the best guess is sooner put right."""
     assert one.found is not None
     shapes: dict[int, Landmarks] = {
@@ -237,6 +247,7 @@ def _shapes(one: Candidate, model: Model, least: int, options: Namespace) -> dic
     }
     if free := [place for place in range(least) if place not in shapes]:
         image, known = read_image(_photo(one)), [shape.points[0] for shape in shapes.values()]
+        image = crop.of(image) if crop else image
         if model.whole_photo:
             guesses = model.predict(image, [] if shapes else None)
         else:
@@ -247,13 +258,14 @@ def _shapes(one: Candidate, model: Model, least: int, options: Namespace) -> dic
     return shapes
 
 
-def _sample(photo: Path, shape: Landmarks) -> Sample:
+def _sample(one: Candidate, crop: Crop | None, shape: Landmarks) -> Sample:
     """A point outside the frame is left unlabelled, as it could not be dragged back in."""
     assert shape.likelihood is not None
     likelihood = shape.likelihood[0].astype(float)
     points = np.where(likelihood[:, None] > 0, shape.points[0].astype(float), np.nan)
     confidence = float(shape.confidence[0])
-    return Sample(photo, points, confidence=confidence, likelihood=likelihood)
+    points += crop.corner if crop else (0, 0)
+    return Sample(_photo(one), points, confidence=confidence, likelihood=likelihood)
 
 
 def _individuals(animals: int | None, filled: list[list[tuple[int, Sample]]]) -> list[str]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..data.photo_folders import photos_in
+from ..data.file_names import photos_in
 from ..data.writing import output_format, write_dataset
 from ..runtime.atomic import StrPath, check_writable, prepare_output
 from ..shipped import model_file

@@ -1,33 +1,30 @@
 """What `nforest track` writes: its own table, or DeepLabCut's or SLEAP's files made from that."""
 
-import csv
 import mmap
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
-from ..data import origins
+from ..data import formats, origins
 from ..data.dataset import Dataset, Sample
 from ..data.formats import deeplabcut_writer, sleap, sleap_writer
-from ..data.formats.csv import TRACK_HEADINGS, coordinate_headings, track_name, trust_headings
+from ..data.formats.csv import track_name
 from ..data.frame_names import FrameName
-from ..data.spreadsheet import cells
-from ..data.video import Frame
 from ..data.writing import output_format
 from ..runtime import atomic
 from ..runtime.records import Array
-from ..runtime.result import Landmarks
 from ..runtime.scheme import Scheme
-from ..tracking import Tracked
 from . import options as shared
 from .journal import Entry
+from .track_rows import shapes_in, write_heading
 
-FORMATS = ("csv", "deeplabcut", "deeplabcut-h5", "sleap")
+FORMATS = ("csv", "deeplabcut", "deeplabcut-h5", "simba", "sleap")
 _BY_SUFFIX = {".h5": "deeplabcut-h5", ".slp": "sleap"}
+# SimBA lists only files that end as a tracker's do, and cuts a video's name at a network's.
+_SIMBA = "DLC_resnet50_nforest_el.h5"
 _COLUMNS = 20_000  # of a DeepLabCut table, which has some for every id
 _OWN = {
     ".csv": rb"\A(frame,seconds,id,confidence|scorer,nforest),",
@@ -40,7 +37,17 @@ def table_format(output: str | Path | None, asked: str | None) -> str:
     name = asked or _BY_SUFFIX.get(Path(output or "").suffix.lower(), "csv")
     if name != "csv" and not output:
         raise ValueError(f"--to {name} needs an --output")
+    if name == "simba" and not str(output).endswith(_SIMBA):
+        raise ValueError(
+            f"SimBA finds a table by its name: give --output a folder, or the name VIDEO{_SIMBA}"
+        )
+    name = "deeplabcut-h5" if name == "simba" else name
     return output_format(output, name) if output else name
+
+
+def file_name(video: str, asked: str | None) -> str:
+    """The name of a video's table in a folder. `video` has no suffix."""
+    return video + (_SIMBA if asked == "simba" else formats.FORMATS[asked or "csv"].suffix)
 
 
 def is_own_table(path: Path) -> bool:
@@ -50,30 +57,6 @@ def is_own_table(path: Path) -> bool:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         marked = bool(re.search(_OWN[path.suffix], data))
     return marked and not (path.suffix == ".slp" and sleap.has_peoples_labels(path))
-
-
-def write_heading(table: TextIO, scheme: Scheme) -> None:
-    headings = TRACK_HEADINGS + coordinate_headings(scheme) + trust_headings(scheme)
-    csv.writer(table).writerow(cells(headings))
-
-
-def table_rows(frame: Frame, found: Tracked) -> list[str]:
-    count = len(found.scheme)
-    line = "%d,%.3f,%d" + ",%.3f" * (1 + 2 * count) + ",%d" * count + ",%.3f" * count + "\r\n"
-    points = found.points.reshape(len(found), 2 * count)
-    table = np.c_[found.ids, found.confidence, points, ~found.hidden, found.likelihood]
-    return [(line % (frame.index, frame.seconds, *v)).replace("nan", "NaN") for v in table.tolist()]
-
-
-def shapes_in(rows: list[str], scheme: Scheme) -> tuple[list[int], Landmarks]:
-    """The ids and the shapes in one frame's rows, without those that are lost."""
-    count = len(scheme)
-    table = np.array([row.split(",") for row in rows], float).reshape(-1, 4 + 4 * count)
-    table = table[np.isfinite(table[:, 4])]
-    points, shows, trust = np.split(table[:, 4:], [2 * count, 3 * count], axis=1)
-    points = points.reshape(len(table), count, 2)
-    found = Landmarks(points, table[:, 3], trust * 0, shows, None, scheme, likelihood=trust)
-    return table[:, 2].astype(int).tolist(), found
 
 
 @dataclass(frozen=True)
@@ -113,12 +96,12 @@ class TrackTable:
     def _labelled_frames(self) -> Iterator[tuple[Path, list[Sample]]]:
         for entry in self.entries():
             (ids, found), photo = shapes_in(entry["rows"], self.scheme), self._photo(entry["frame"])
-            assert found.likelihood is not None
+            assert found.likelihood is not None and found.visibility is not None
             samples = [
                 Sample(
                     photo,
                     found.points[row],
-                    visible=1.0 - found.hidden[row],
+                    visible=found.visibility[row],
                     confidence=float(found.confidence[row]),
                     individual=track_name(track),
                     likelihood=found.likelihood[row],

@@ -40,11 +40,13 @@ class Dataset:
         regions: A `Region` for each box that has no points.
         backgrounds: The photos that the labels list with no specimen in them.
         unread: What else the files held, such as other columns. `write_dataset` reports it as lost.
-        edges: The pairs of landmarks, by name, that a SLEAP or DeepLabCut skeleton joins.
+        edges: The pairs of landmarks, by name, that a skeleton joins.
         files: The label files that were read, with the settings and lists that they rest on.
         splits: The photos of "train", "val" and "test", where the labels divide them so.
         frames: For each video, how many frames a table of tracks covers, lost ones included.
         individuals: All that such a table names, even those that were never found.
+        image_ids: The id that a COCO file gave each photo. COCO output keeps them.
+        category_ids: The id that it gave each category.
         by_position: Whether landmarks whose names differ from another set's are paired in order.
         accept_predictions: Whether training and scoring take `unconfirmed` samples for labels.
     """
@@ -61,6 +63,8 @@ class Dataset:
     splits: Mapping[str, frozenset[Path]] = field(default_factory=dict)
     frames: Mapping[str, int] = field(default_factory=dict)
     individuals: Sequence[str] = ()
+    image_ids: Mapping[Path, int | str] = field(default_factory=dict)
+    category_ids: Mapping[str, int | str] = field(default_factory=dict)
     by_position: bool = False
     accept_predictions: bool = False
 
@@ -92,7 +96,9 @@ class Dataset:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks these."""
-        vars(self).update({"splits": {}, "frames": {}} | state)
+        vars(self).update(
+            {key: {} for key in ("splits", "frames", "image_ids", "category_ids")} | state
+        )
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -131,6 +137,10 @@ class Dataset:
     def marks(self) -> Iterator[Sample | Region]:
         """Its samples, and then its regions."""
         return itertools.chain(self.samples, self.regions)
+
+    def split_of(self, photo: Path) -> str | None:
+        """The split that a photo is in, or the first of them."""
+        return next((name for name, photos in self.splits.items() if photo in photos), None)
 
     def by_image(self) -> dict[Path, list[int]]:
         """For each photo that has samples, their indices."""

@@ -1,7 +1,9 @@
 """Read and write image files. A file's first bytes, not its name, choose the decoder."""
 
+import base64
 import contextlib
 import io
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +16,7 @@ from ..runtime.atomic import StrPath, replacing
 from ..runtime.records import Array
 from .decoders import pillow
 from .decoders.photo import Photo, UnreadType
-from .frame_names import in_video
+from .frame_names import FrameName, in_video
 from .memory import available_bytes, is_out_of_memory
 
 Source = StrPath | bytes | bytearray | memoryview | BinaryIO
@@ -123,9 +125,9 @@ def _opened(source: StrPath | io.BytesIO, stack: contextlib.ExitStack) -> Photo:
     if isinstance(source, io.BytesIO):
         file: BinaryIO = source
     elif frame := in_video(source):
-        from .video import stills  # which imports this module
-
-        return stills.opened(frame)
+        return _frame(frame, stack)
+    elif Path(source).suffix.lower() == ".json":  # labelme keeps a copy of the photo there
+        file = io.BytesIO(base64.b64decode(json.loads(Path(source).read_bytes())["imageData"]))
     else:
         file = stack.enter_context(open(source, "rb"))  # noqa: SIM115
     kind = _rare_kind(file.read(_START))
@@ -139,6 +141,23 @@ def _opened(source: StrPath | io.BytesIO, stack: contextlib.ExitStack) -> Photo:
 
         return tiff.opened(file)
     return pillow.opened_heic(file) if kind == "heif" else pillow.opened(file)
+
+
+def _frame(name: FrameName, stack: contextlib.ExitStack) -> Photo:
+    if name.part or not is_stack(Path(name.file)):
+        from .video import stills
+
+        return stills.opened(name)
+    pages = stack.enter_context(open_photo(name.file))
+    if name.number >= pages.pages:
+        raise ValueError(f"the stack has only {pages.pages} pages")
+    return Photo(pages.size, lambda _: read_page(pages, name.file, name.number))
+
+
+def is_stack(path: Path) -> bool:
+    """Whether a video is a photo with pages. A GIF is left to FFmpeg, which knows its times."""
+    suffix = path.suffix.lower()
+    return suffix != ".gif" and (suffix in SUFFIXES or not suffix and looks_like_photo(path))
 
 
 def read_page(photo: Photo, path: StrPath, page: int | None) -> Array:

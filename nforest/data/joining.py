@@ -5,14 +5,17 @@ import functools
 import operator
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from . import naming
 from .dataset import Dataset, Problems, Region, Sample
 from .origins import Marked, Origin
+
+Key = TypeVar("Key")
 
 
 def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> Dataset:
@@ -53,9 +56,17 @@ def joined(datasets: Sequence[Dataset], titles: Sequence[str] | None = None) -> 
         },
         frames=functools.reduce(operator.or_, (Counter(part.frames) for part in datasets)),
         individuals=list(dict.fromkeys(name for part in datasets for name in part.individuals)),
+        image_ids=_ids((spelling(p), n) for part in datasets for p, n in part.image_ids.items()),
+        category_ids=_ids(pair for part in datasets for pair in part.category_ids.items()),
         by_position=by_position,
         accept_predictions=all(part.accept_predictions for part in waiting or datasets),
     )
+
+
+def _ids(pairs: Iterable[tuple[Key, int | str]]) -> dict[Key, int | str]:
+    """None are kept if two files give one id to different things."""
+    ids = dict(pairs)
+    return ids if len(set(ids.values())) == len(ids) else {}
 
 
 def _aligned(

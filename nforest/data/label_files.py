@@ -1,19 +1,18 @@
 """Find the label files that a path stands for, and the format of each."""
 
-import contextlib
 import itertools
 import os
 import re
 from pathlib import Path
 
 from . import formats
-from .formats import deeplabcut_project, yolo
+from .file_names import files_in, is_hidden
+from .formats import deeplabcut_project, labelme, yolo
 from .formats.columns import is_header
 from .formats.source import Source
 from .formats.table import Table
-from .formats.text import read_text
+from .formats.text import start_of
 from .origins import RECORD_SUFFIX
-from .photo_folders import files_in
 
 _PER_PHOTO = (".pts", ".mat")
 _LAB = (".slp", ".h5")  # in a folder, these count only where there is no other label file
@@ -43,21 +42,19 @@ def label_files(path: Path, format: str | None) -> tuple[list[Path], list[Path]]
     chosen = _chosen(path, [f for f in listed if f.suffix.lower() in known], format)
     as_yolo = chosen[0].is_dir() or chosen[0].suffix in yolo.YAML
     read = set(chosen) | {file.with_suffix(".h5") for file in chosen if file.suffix == ".csv"}
+    read |= set(labelme.files(path)) if chosen[0].is_dir() else set()
     others = (f for f in listed if f not in read and not (as_yolo and f.suffix == ".txt"))
     return chosen, [file for file in others if _may_hold_labels(file)]
 
 
 def _is_aside(file: Path) -> bool:
-    hidden = any(part.startswith(".") for part in file.parts)
-    return hidden or file.name.endswith(("_pts.mat", RECORD_SUFFIX))
+    return is_hidden(file) or file.name.endswith(("_pts.mat", RECORD_SUFFIX))
 
 
 def _may_hold_labels(file: Path) -> bool:
     if file.suffix.lower() != ".txt":
         return not deeplabcut_project.is_copy(file) and file.name != "notes.json"
-    with contextlib.suppress(ValueError):
-        return bool(_COORDINATES.search(read_text(file, 1 << 16)))
-    return False
+    return bool(_COORDINATES.search(start_of(file, 1 << 16)))
 
 
 def _chosen(path: Path, files: list[Path], format: str | None) -> list[Path]:
@@ -66,6 +63,9 @@ def _chosen(path: Path, files: list[Path], format: str | None) -> list[Path]:
     for suffix in _PER_PHOTO:
         if chosen := [file for file in files if file.suffix.lower() == suffix]:
             return chosen
+    described = format is None and any(map(yolo.looks_like, path.glob("*.y*ml"))) and _yolo(path)
+    if format in (None, "labelme") and not described and any(map(labelme.looks_like, files)):
+        return [path]
     if format is None:
         files = [file for file in files if file.suffix.lower() != ".txt"] or files
         files = [file for file in files if file.suffix.lower() not in _LAB] or files
@@ -101,9 +101,9 @@ def passed_over(files: list[Path], read: list[Path]) -> list[str]:
 
 
 def project_folder(path: Path) -> Path:
-    """DeepLabCut's config.yaml stands for its folder."""
-    is_config = path.name == "config.yaml" and (path.parent / "labeled-data").is_dir()
-    return path.parent if is_config else path
+    """DeepLabCut's config.yaml and labeled-data stand for the folder that holds them."""
+    inner = path.name in ("config.yaml", "labeled-data") and (path.parent / "labeled-data").is_dir()
+    return path.parent if inner else path
 
 
 def _yolo(folder: Path) -> Path | None:
@@ -116,7 +116,9 @@ def _yolo(folder: Path) -> Path | None:
 
 def format_of(source: Source) -> str:
     suffix = source.path.suffix.lower()
-    if source.path.is_dir() or (suffix in (".txt", *yolo.YAML) and yolo.looks_like(source.path)):
+    if source.path.is_dir():
+        return "labelme" if any(labelme.files(source.path)) else "yolo"
+    if suffix in (".txt", *yolo.YAML) and yolo.looks_like(source.path):
         return "yolo"
     if suffix in yolo.YAML:
         raise ValueError(

@@ -39,8 +39,8 @@ def read_dataset(
         format: The format's name, if the suffix does not tell it.
         scheme: A scheme's name, in place of the one that is recognised.
         **options: What a file cannot say about itself. `images` is the photos' folder. `y_up`
-            says that a CSV file's y counts from the bottom. `label` picks a CVAT label, a COCO
-            category, a YOLO class, a DeepLabCut individual or a SLEAP track.
+            says that a CSV file's y counts from the bottom. `label` picks a class, a DeepLabCut
+            individual or a SLEAP track.
             A point with no place is hidden where its format means that, as DeepLabCut's and
             SLEAP's do: `unlabelled_hidden=False` turns that off, and `"always"` on for any format.
             `skip_missing` leaves out the labels of photos that are not found.
@@ -180,6 +180,8 @@ def _dataset(source: Source) -> Dataset:
         splits={name: frozenset(source.splits[name]) for name in NAMES if name in source.splits},
         frames=source.frames,
         individuals=list(source.individuals),
+        image_ids=source.image_ids,
+        category_ids=source.category_ids,
         by_position=source.options.by_position,
         accept_predictions=source.options.accept_predictions,
     )

@@ -11,6 +11,8 @@ from ..runtime.records import Array
 from . import images as files
 from .frame_names import in_video, video_and_frame
 
+PER_POINT = ("points", "visible", "likelihood", "depth")  # the fields with a row for each landmark
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -41,6 +43,7 @@ class Sample:
         terms: The terms of use of these labels, which pass to a model that learns from them.
         unconfirmed: Whether they are predictions that wait for a person to check them. Training
             and scoring refuse those, unless `accept_predictions` is set.
+        category: The specimen's class, where the labels name one, as COCO's and YOLO's do.
     """
 
     image_path: Path
@@ -66,6 +69,7 @@ class Sample:
     teacher: str | None = None
     terms: str | None = field(default=None, repr=False)
     unconfirmed: bool = False
+    category: str | None = None
 
     @property
     def video(self) -> Path | None:
@@ -133,6 +137,7 @@ class Region:
         teacher: The model that made it, if it is model-labelled.
         terms: Its terms of use, which pass to a finder that learns from it.
         unconfirmed: Whether it is a prediction that waits for a person to check it.
+        category: The specimen's class, where the labels name one.
     """
 
     image_path: Path
@@ -145,6 +150,7 @@ class Region:
     teacher: str | None = None
     terms: str | None = field(default=None, repr=False)
     unconfirmed: bool = False
+    category: str | None = None
 
     def read_image(self) -> Array:
         """The photo's pixels, (H, W) or (H, W, C), whether they are in memory or in a file."""
@@ -171,13 +177,13 @@ def missing_photo(path: Path) -> FileNotFoundError:
 
 def with_landmarks(sample: Sample, order: list[int]) -> Sample:
     """A sample with some of its landmarks, or with all of them in another order."""
-    fields = {name: getattr(sample, name) for name in ("points", "visible", "likelihood", "depth")}
+    fields = {name: getattr(sample, name) for name in PER_POINT}
     chosen = {name: values[order] for name, values in fields.items() if values is not None}
     return dataclasses.replace(sample, **chosen, curves=None)
 
 
 def as_region(sample: Sample) -> Region:
-    shared = ("pixels", "page", "teacher", "terms", "unconfirmed")
+    shared = ("pixels", "page", "teacher", "terms", "unconfirmed", "category")
     return Region(sample.image_path, sample.box, **{name: getattr(sample, name) for name in shared})
 
 

@@ -88,6 +88,9 @@ def write_dataset(
         refuse_existing(file, overwrite)
     refuse_foreign(file for file in there if file != target and not is_own_pts(file))
     replace_with(dataset, target, name)
+    record = origins.record_of(target)  # a job's, of the file that has now been replaced
+    if stale := origins.read_record(record).keys() - {"origins"}:
+        origins.update_record(record, **dict.fromkeys(stale))
     return _losses(dataset, name, filled)
 
 
@@ -117,6 +120,7 @@ def _losses(dataset: Dataset, format: str, filled: set[str]) -> list[str]:
     present = [word for field, word in _WORDS.items() if field in filled]
     present += ["names"] * (not are_numbers(dataset.scheme.names))
     present += [n for n in ("regions", "backgrounds", "edges", "splits") if getattr(dataset, n)]
+    present += ["classes"] * ("category" in filled and len({s.category for s in dataset}) > 1)
     held = formats.FORMATS[format].holds.split()
     held += ["visibility"] * ("gaps" in held and "covered" not in filled)
     lost = ", ".join(_EXPLAINED.get(word, word) for word in present if word not in held)

@@ -11,8 +11,8 @@ from PIL import Image
 
 from ..data import schemes
 from ..data.dataset import Dataset, Region, Sample, joined_terms
+from ..data.file_names import photos_in
 from ..data.images import read_image
-from ..data.photo_folders import photos_in
 from ..drawing import to_colour
 from ..runtime.atomic import StrPath
 from ..runtime.records import Array

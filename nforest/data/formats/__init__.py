@@ -24,10 +24,18 @@ _POSES = "names individuals likelihood gaps"  # a gap is a hidden point
 FORMATS = {
     "pts": Format(".pts", writable=True),
     "labelstudio": Format(".json", marked=lambda source: module("labelstudio").marked(source)),
+    "labelme": Format(".json", marked=lambda source: module("labelme").marked(source)),
+    "coco-results": Format(
+        ".json",
+        True,
+        "confidence likelihood classes",
+        lambda source: module("coco-results").marked(source),
+        origins_beside=True,
+    ),
     "coco": Format(
         ".json",
         True,
-        f"{_RECORD} {_TRUST} yaw curves regions backgrounds depth",
+        f"{_RECORD} {_TRUST} yaw curves regions backgrounds depth classes edges splits",
     ),
     "cvat": Format(".xml", marked=lambda source: module("cvat").marked(source)),
     "imglab": Format(".xml", True, f"{_RECORD} regions backgrounds"),
@@ -40,7 +48,7 @@ FORMATS = {
         origins_beside=True,
     ),
     "deeplabcut-h5": Format(".h5", True, _POSES, needs=("pandas", "tables"), origins_beside=True),
-    "csv": Format(".csv", True, f"{_RECORD} {_TRUST} yaw", origins_beside=True),
+    "csv": Format(".csv", True, f"{_RECORD} {_TRUST} yaw splits", origins_beside=True),
     "sleap": Format(".slp", True, f"{_POSES} {_TRUST} backgrounds edges", needs=("sleap_io",)),
     "wflw": Format(".txt"),
     "yolo": Format(".txt"),

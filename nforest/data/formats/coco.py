@@ -1,101 +1,122 @@
-"""COCO keypoints."""
+"""COCO keypoints. Categories that have the same landmarks are one set."""
 
-import array
-import json
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from ...runtime import limits
-from ...runtime.atomic import replacing_text
 from ...runtime.records import Array
-from ..dataset import Dataset, Region, Sample
-from ..images import image_size
+from ..dataset import Dataset
 from ..origins import Origin
+from . import coco_writer
+from .coco_writer import NUMBERS, TEXTS, VISIBILITY, Json
 from .numbers import flagged, number, optional, positive_scale
-from .source import Source
-from .target import relative_to
+from .source import Source, is_set
+from .text import read_json
 
-_TEXTS = {"id": "specimen", "individual": "individual", "comment": "comment"}
-_NUMBERS = {"scale": "units_per_pixel", "yaw": "yaw", "confidence": "score"}
 _KNOWN = {"id", "image_id", "category_id", "iscrowd", "bbox", "area", "num_keypoints", "keypoints"}
-_KNOWN |= {*_TEXTS.values(), *_NUMBERS.values(), "bbox_from_points", "curves"}
+_KNOWN |= {*TEXTS.values(), *NUMBERS.values(), VISIBILITY, "bbox_from_points", "curves"}
 _KNOWN |= {"depth", "surface", "license", "keypoint_scores", "model_labelled_by", "unconfirmed"}
 
 
 def read(source: Source) -> None:
-    document = _document(source)
+    document = read_json(source.text)
+    if not isinstance(document, dict) or not {"images", "annotations"} <= set(document):
+        raise ValueError(
+            'it is not COCO keypoints, which have "images" and "annotations": '
+            "export the labels in that format"
+        )
     images = {str(image["id"]): image for image in document["images"]}
     if len(images) < len(document["images"]):
         raise ValueError("two of its images have the same id")
     rows = [row for row in document["annotations"] if isinstance(row, dict)]
-    category, flags = _category(source, document, rows), _used_flags(rows)
-    source.names = [str(name).strip() for name in category.get("keypoints") or []] or None
-    source.from_one = category.get("from_one") is True
-    if category.get("skeleton"):
-        source.unread["the skeleton's edges"] = None
+    categories, flags = _categories(source, document, rows), _used_flags(rows)
+    first = next(iter(categories), "")
+    _describe(source, categories.get(first, {}))
     empty, terms = dict(images), _terms(document)
     for index, annotation in enumerate(document["annotations"], 1):
         with source.record(f"annotation {index}"):
-            key = str(annotation["image_id"])
-            if category and str(annotation.get("category_id", category["id"])) != category["id"]:
+            key, kind = str(annotation["image_id"]), str(annotation.get("category_id", first))
+            if categories and kind not in categories:
                 source.skipped["annotations of other categories"] += 1
             elif key not in images:
                 raise ValueError(f"its image_id {annotation['image_id']!r} is not among the images")
             else:
                 empty.pop(key, None)
                 size = (images[key].get("height"), images[key].get("width"))
-                photo = source.image(images[key]["file_name"], size=size)
-                _add(source, annotation, photo, flags, _origin(source, annotation, terms))
+                photo, origin = (
+                    _photo(source, images[key], size),
+                    _origin(source, annotation, terms),
+                )
+                _add(source, annotation, photo, flags, origin, categories.get(kind, {}))
     for image in empty.values():
         if image.get("file_name"):
-            source.add_background(source.image(image["file_name"]))
+            source.add_background(_photo(source, image))
 
 
-def _document(source: Source) -> dict[str, Any]:
-    try:
-        document = json.loads(source.text)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is not well-formed JSON ({error})") from None
-    if not isinstance(document, dict) or not {"images", "annotations"} <= set(document):
-        raise ValueError(
-            'it is not COCO keypoints, which have "images" and "annotations": '
-            "export the labels in that format"
-        )
-    return document
+def write(dataset: Dataset, path: Path) -> None:
+    coco_writer.write(dataset, path)
 
 
-def _terms(document: dict[str, Any]) -> dict[str, str]:
+def _photo(source: Source, image: Json, size: tuple[Any, ...] = ()) -> Path:
+    photo = source.image(image["file_name"], size=size)
+    if isinstance(image["id"], int | str):
+        source.image_ids.setdefault(photo, image["id"])
+    source.put_in_split(photo, str(image.get("split")))
+    return photo
+
+
+def _terms(document: Json) -> dict[str, str]:
     """The licences that annotations may refer to, by their ids."""
     listed = document.get("licenses")
     entries = [x for x in listed if isinstance(x, dict)] if isinstance(listed, list) else []
     return {str(x["id"]): str(x["name"]) for x in entries if "id" in x and x.get("name")}
 
 
-def _origin(source: Source, annotation: dict[str, Any], terms: dict[str, str]) -> Origin:
+def _origin(source: Source, annotation: Json, terms: dict[str, str]) -> Origin:
     """A score that is neither 0 nor 1 is a model's."""
     origin = Origin.from_entry(annotation | {"terms": terms.get(str(annotation.get("license")))})
     scored = 0 < (_number(annotation.get("score")) or 0) < 1
     return origin.merged(Origin(source.maker if scored else None))
 
 
-def _category(
-    source: Source, document: dict[str, Any], rows: list[dict[str, Any]]
-) -> dict[str, Any]:
+def _names(category: Json) -> list[str]:
+    return [str(name).strip() for name in category.get("keypoints") or []]
+
+
+def _categories(source: Source, document: Json, rows: list[Json]) -> dict[str, Json]:
+    """Those to read, by their ids."""
     what = "boxes" if source.options.boxes_only else "keypoints"
-    used = {str(row.get("category_id")) for row in rows if what == "boxes" or row.get(what)}
-    found = [c | {"id": str(c["id"])} for c in document.get("categories") or []]
-    found = [category for category in found if category["id"] in used]
-    wanted = [c for c in found if source.options.label in (None, c.get("name"))]
-    if found and len(wanted) != 1:
-        names = ", ".join(str(category.get("name")) for category in found)
+    counts = {str(row.get("category_id")): 0 for row in rows if what == "boxes"}
+    counts |= {str(r.get("category_id")): len(r["keypoints"]) for r in rows if r.get("keypoints")}
+    found = {str(c["id"]): c for c in document.get("categories") or [] if str(c["id"]) in counts}
+    wanted = {k: c for k, c in found.items() if source.options.label in (None, c.get("name"), k)}
+    kinds = {frozenset(_names(c)) or counts[key] or key for key, c in wanted.items()}
+    if found and len(kinds) != 1:
+        names = ", ".join(str(category.get("name")) for category in found.values())
         raise ValueError(f"it has {what} for {names}: choose one with the label option")
-    return wanted[0] if wanted else {}
+    for key, category in wanted.items():
+        name = str(category.get("name") or key)
+        category["name"] = f"{name} {key}" if name in source.category_ids else name
+        source.category_ids[category["name"]] = category["id"]
+    source.note_classes(list(source.category_ids))
+    return wanted
 
 
-def _used_flags(rows: list[dict[str, Any]]) -> set[float]:
+def _describe(source: Source, category: Json) -> None:
+    """A skeleton counts from 1, but some programs count from 0."""
+    source.names = (names := _names(category)) or None
+    source.from_one = category.get("from_one") is True
+    edges = [edge for edge in category.get("skeleton") or () if isinstance(edge, list)]
+    named = {str(n): name for n, name in enumerate(names, not any(0 in edge for edge in edges))}
+    pairs = ([named.get(str(end), "") for end in edge] for edge in edges if len(edge) == 2)
+    source.edges = [(start, end) for start, end in pairs if start and end]
+    if len(source.edges) < len(edges):
+        source.unread["the skeleton's edges"] = None
+
+
+def _used_flags(rows: list[Json]) -> set[float]:
     lists = (row["keypoints"] for row in rows if isinstance(row.get("keypoints"), list))
     written = {str(flag).strip() for values in lists for flag in values[2::3]}
     return {flag for flag in (0, 1, 2) if {f"{flag}", f"{flag}.0"} & written}
@@ -108,12 +129,8 @@ def _numbers(values: Any) -> Array:
     return np.array(values, float)
 
 
-def _is_set(value: Any) -> bool:
-    return str(value).strip().lower() not in ("none", "", "0", "0.0", "false")
-
-
 def _add(
-    source: Source, annotation: dict[str, Any], image: Path, used: set[float], origin: Origin
+    source: Source, annotation: Json, image: Path, used: set[float], origin: Origin, category: Json
 ) -> None:
     box = _numbers(annotation["bbox"]) if annotation.get("bbox") else None
     if box is not None and box.shape == (4,):
@@ -122,32 +139,44 @@ def _add(
     if values.ndim != 1 or len(values) % 3:
         raise ValueError(f"its keypoints are {values.size} numbers, not triples of x, y, v")
     points, flags = values.reshape(-1, 3)[:, :2], values[2::3]
-    crowd = _is_set(annotation.get("iscrowd"))
+    crowd = is_set(annotation.get("iscrowd"))
     if crowd or not flags.any():
         kind = "crowds" if crowd else "records with no labelled point"
-        ignore = crowd or _is_set(annotation.get("ignore"))
-        source.add_region(image, box, kind, ignore, _number(annotation.get("roll")), origin)
+        ignore = crowd or is_set(annotation.get("ignore"))
+        roll = _number(annotation.get("roll"))
+        source.add_region(image, box, kind, ignore, roll, origin, category.get("name"))
         return
     if not np.isin(flags, (0, 1, 2)).all() or not np.isfinite(points[flags > 0]).all():
         raise ValueError(
             "a keypoint has a v other than 0, 1 or 2, or a coordinate that is no number"
         )
     points, visible = flagged(points, flags, used, source.options.unlabelled_hidden)
-    box = None if _is_set(annotation.get("bbox_from_points")) else box
+    if VISIBILITY in annotation:
+        visible = _stated_visibility(annotation[VISIBILITY], flags, source)
+    box = None if is_set(annotation.get("bbox_from_points")) else box
     fields = _fields(annotation, len(points)) | _depth(annotation, len(points))
-    source.add(image, points, box, visible=visible, **origin._asdict(), **fields)
+    fields |= {"visible": visible, "category": category.get("name"), **origin._asdict()}
+    source.add(image, points, box, **fields, named=_names(category))
     source.unread |= {
         f"the field {k}": None for k, v in annotation.items() if v and k not in _KNOWN
     }
+
+
+def _stated_visibility(stated: Any, flags: Array, source: Source) -> Array | None:
+    """What nforest wrote beside the flags. A point that was since marked as hidden is so."""
+    told = np.full(len(flags), np.nan) if stated is None else _numbers(stated).reshape(len(flags))
+    told[(flags == 0) & (not source.options.unlabelled_hidden)] = np.nan
+    visible = np.where(flags == 1, 0, told)
+    return None if np.isnan(visible).all() else visible
 
 
 def _number(value: Any) -> float | None:
     return optional(number(str(value)))
 
 
-def _fields(annotation: dict[str, Any], count: int) -> dict[str, Any]:
-    fields: dict[str, Any] = {field: _number(annotation.get(k)) for field, k in _NUMBERS.items()}
-    for field, key in _TEXTS.items():
+def _fields(annotation: Json, count: int) -> Json:
+    fields: Json = {field: _number(annotation.get(k)) for field, k in NUMBERS.items()}
+    for field, key in TEXTS.items():
         fields[field] = None if annotation.get(key) is None else str(annotation[key])
     if fields["scale"] is not None:
         positive_scale(fields["scale"])
@@ -160,7 +189,7 @@ def _fields(annotation: dict[str, Any], count: int) -> dict[str, Any]:
     return fields | {"curves": curves or None}
 
 
-def _depth(annotation: dict[str, Any], count: int) -> dict[str, Array]:
+def _depth(annotation: Json, count: int) -> dict[str, Array]:
     """Other tools use these names for other things, which are left unread."""
     found = {}
     for name, fits in (("depth", lambda n: n == count), ("surface", lambda n: n and n % 3 == 0)):
@@ -170,107 +199,3 @@ def _depth(annotation: dict[str, Any], count: int) -> dict[str, Array]:
             if found[name].ndim != 1 or not np.abs(found[name]).max() < limits.COORDINATE:
                 raise ValueError(f"its {name} is not a list of finite numbers")
     return {k: values.reshape(-1, 3) if k == "surface" else values for k, values in found.items()}
-
-
-def write(dataset: Dataset, path: Path) -> None:
-    """Written piece by piece, so that memory does not grow with the number of samples."""
-    numbers = array.array("q", [0]) * len(dataset)  # of each sample's image
-    others = dict.fromkeys([*(r.image_path for r in dataset.regions), *dataset.backgrounds], 0)
-    category: dict[str, Any] = {"id": 1, "name": "face" if dataset.scheme.face else "specimen"}
-    category |= {"keypoints": dataset.scheme.names, "skeleton": []}
-    category |= {"from_one": True} if dataset.scheme.from_one else {}
-    licences: dict[str, int] = {}
-    teachers: dict[str, None] = {}
-
-    def origin_of(marked: Sample | Region) -> dict[str, Any]:
-        fields = Origin.of(marked).entry()
-        if terms := fields.pop("terms", None):
-            fields["license"] = licences.setdefault(terms, len(licences) + 1)
-        if marked.teacher:
-            teachers[marked.teacher] = None
-        return fields
-
-    def annotations() -> Iterator[dict[str, Any]]:
-        for row, sample in enumerate(dataset):
-            fields = {"id": row + 1, "image_id": numbers[row], **_annotation(sample)}
-            yield fields | origin_of(sample)
-        for row, region in enumerate(dataset.regions, len(dataset)):
-            fields = {"id": row + 1, "image_id": others[region.image_path], **_region(region)}
-            yield fields | origin_of(region)
-
-    with replacing_text(path) as file:
-        _write_list(file, '{"images": ', _images(dataset, path, numbers, others))
-        _write_list(file, ', "annotations": ', annotations())
-        _write_list(file, ', "categories": ', [category])
-        if licences:
-            _write_list(file, ', "licenses": ', [{"id": n, "name": t} for t, n in licences.items()])
-        if teachers:
-            said = {"description": f"Model-labelled, by {' and by '.join(teachers)}."}
-            file.write(f', "info": {json.dumps(said)}')
-        file.write("}\n")
-
-
-def _write_list(file: TextIO, before: str, items: Iterable[dict[str, Any]]) -> None:
-    file.write(f"{before}[")
-    for index, item in enumerate(items):
-        file.write(", " * (index > 0) + json.dumps(item, allow_nan=False))
-    file.write("]")
-
-
-def _images(
-    dataset: Dataset, path: Path, numbers: "array.array[int]", others: dict[Path, int]
-) -> Iterator[dict[str, Any]]:
-    """Fills in the image's number for each sample, and for each photo in `others`."""
-    relative, count = relative_to(path), 0
-    for count, (image, rows) in enumerate(dataset.photos(), 1):
-        for row in rows:
-            numbers[row] = count
-        if image in others:
-            others[image] = count
-        height, width = dataset[rows[0]].image_size()
-        yield {"id": count, "file_name": relative(image), "width": width, "height": height}
-    for image in [image for image in others if not others[image]]:
-        others[image] = count = count + 1
-        height, width = image_size(image)
-        yield {"id": count, "file_name": relative(image), "width": width, "height": height}
-
-
-def _boxed(box: Array, crowd: bool = False) -> dict[str, Any]:
-    x0, y0, x1, y1 = map(float, box)
-    return {
-        "category_id": 1,
-        "iscrowd": int(crowd),
-        "bbox": [round(value, 4) for value in (x0, y0, x1 - x0, y1 - y0)],
-        "area": round((x1 - x0) * (y1 - y0), 2),
-    }
-
-
-def _region(region: Region) -> dict[str, Any]:
-    roll = {} if region.roll is None else {"roll": region.roll}
-    return _boxed(region.box, region.ignore) | {"num_keypoints": 0} | roll
-
-
-def _flat(values: Array | None) -> list[float] | None:
-    return None if values is None else values.astype(float).round(2).ravel().tolist()
-
-
-def _annotation(sample: Sample) -> dict[str, Any]:
-    """Where visibility is unknown every v is 1, as mmpose writes it."""
-    flags = sample.labelled * (1 if sample.visible is None else 1 + (sample.visible != 0))
-    points = np.nan_to_num(sample.points).astype(float).round(4).tolist()
-    trust = sample.likelihood
-    scores = None if trust is None else np.nan_to_num(trust).astype(float).round(4).tolist()
-    extras = {
-        "bbox_from_points": True if sample.labelled_box is None else None,
-        "specimen": sample.id,
-        **{key: getattr(sample, field) for field, key in (_NUMBERS | _TEXTS).items()},
-        "curves": sample.curves,
-        "keypoint_scores": scores,
-        "depth": _flat(sample.depth),
-        "surface": _flat(sample.surface),
-    }
-    return {
-        **_boxed(sample.box),
-        "num_keypoints": int(sample.labelled.sum()),
-        "keypoints": [v for point, f in zip(points, flags, strict=True) for v in (*point, int(f))],
-    } | {key: value for key, value in extras.items() if value is not None}

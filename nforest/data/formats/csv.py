@@ -16,7 +16,6 @@ from ..dataset import Dataset
 from ..frame_names import FrameName
 from ..images import SUFFIXES
 from ..naming import are_numbers
-from ..schemes import numbered
 from ..spreadsheet import from_text, write_rows
 from .columns import Columns, is_header
 from .numbers import flagged, optional, positive_scale
@@ -57,9 +56,9 @@ class _Reader:
         others = [column for column in self.columns.others if column != self.image]
         self.rest = {self.columns.keys[column]: column for column in others}
         self.used_flags = self._used_flags()
-        source.names = names = self.columns.names
-        source.from_one = tuple(names) == numbered(len(names) + 1)[1:]
-        known = {*_FIELDS, *(key for size in _SIZES for key in size), ""}
+        source.name_landmarks(self.columns.names)
+        known = {*_FIELDS, *(key for size in _SIZES for key in size), "", "split"}
+        known |= {"patched"} if self.video else set()
         for column in others:
             if self.columns.keys[column] not in known and any(self._cells(column)):
                 source.unread[f"the column {table.header[column]}"] = None
@@ -246,7 +245,8 @@ def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
     told = "hidden" in filled or {"visible", "confidence"} <= filled
     scored, unknown = "likelihood" in filled, np.full(len(dataset.scheme), np.nan)
     flags = trust_headings(dataset.scheme) if scored else _headings(dataset.scheme, "v") * told
-    yield ["image", *coordinate_headings(dataset.scheme), *first, *sides, *last, *flags]
+    split = ["split"] * bool(dataset.splits)
+    yield ["image", *coordinate_headings(dataset.scheme), *first, *sides, *last, *flags, *split]
     for sample in dataset:
         likelihood = unknown if sample.likelihood is None else sample.likelihood
         visible = np.sign(likelihood) if sample.visible is None else sample.visible
@@ -258,6 +258,7 @@ def _rows(dataset: Dataset, path: Path) -> Iterator[list[object]]:
             *(getattr(sample, field) for field in last),
             *(_rounded(visible) if flags else ()),
             *(_rounded(likelihood) if scored else ()),
+            *(dataset.split_of(sample.image_path) for _ in split),
         ]
 
 

@@ -1,6 +1,7 @@
 """DeepLabCut's tables, of labels or of results: headings of scorer, perhaps individuals, bodyparts
 and coords, and a row for each photo or frame."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PureWindowsPath
@@ -12,12 +13,15 @@ from ..dataset import Dataset
 from ..frame_names import FrameName
 from ..spreadsheet import from_text
 from . import deeplabcut_writer
+from .deeplabcut_crops import corner_of_results
 from .deeplabcut_project import MACHINE
-from .numbers import check_count
+from .numbers import check_count, flagged
 from .source import Source, is_scored
 from .table import Table, fitted
 
 HDF5 = (".h5", ".hdf5")
+_AXES = ("x", "y", "likelihood", "visible")
+Key = tuple[str, str]  # a part and an axis
 Headings = dict[str, list[str]]  # for each level, a cell for each column
 
 
@@ -53,29 +57,48 @@ def add_rows(
     animals = _animals(source, headings, axes)
     source.names = names = list(dict.fromkeys(part for part, _ in next(iter(animals.values()))))
     check_count(len(names))
-    source.empty_is_hidden = True
+    source.empty_is_hidden = "visible" not in axes
     first, scored = min(axes.index("x"), axes.index("y")), "likelihood" in axes
     video = source.own_video() if scored else ""
-    is_there = scored and source.video_home(video)  # or else a number may be a photo's name
+    home = source.video_home(video) if scored else None  # or else a number may be a photo's name
+    scorers = set(headings.get("scorer", ())[first:]) - {""}
+    analysed = scored and scorers != {deeplabcut_writer.SCORER}
+
+    @functools.cache
+    def corner(of_video: bool) -> tuple[int, int]:
+        file = (home or source.home) / video if of_video else None
+        return corner_of_results(source, file) if analysed else (0, 0)
+
     for place, row in rows:
         if len(row) == 1 and not source.find(row[0]):
             source.skipped["lines of text"] += 1
             continue
+        start = corner(str(row[0]).isdecimal())
         with source.record(place):
             cells = fitted(list(row), headings["coords"])
             name = from_text("/".join(filter(None, cells[:first])))
-            if video and name.isdecimal() and (is_there or not source.find(name)):
+            if video and name.isdecimal() and (home or not source.find(name)):
                 name = str(FrameName(video, int(name)))
             image = source.image(_from_table(source, name))
             for animal, columns in animals.items():
-                points = [number(cells[columns[n, a]]) for n in names for a in "xy"]
-                trust = [columns.get((n, "likelihood")) for n in names]
-                likelihood = np.array([np.nan if c is None else number(cells[c]) for c in trust])
-                fields = {"likelihood": likelihood} if np.isfinite(likelihood).any() else {}
-                source.add(image, points, individual=animal or None, **fields)
+                values = {key: number(cells[column]) for key, column in columns.items()}
+                _add(source, image, animal, values, start)
             if scored:
                 source.covers(image, *animals)
-    _note_predictions(source, set(headings.get("scorer", ())[first:]))
+    _note_predictions(source, scorers)
+
+
+def _add(
+    source: Source, image: Path, animal: str, values: dict[Key, float], corner: tuple[int, int]
+) -> None:
+    """Lightning Pose may have COCO's flags in columns called visible."""
+    names = source.names or ()
+    written = np.array([[values[name, axis] for axis in "xy"] for name in names])
+    trust, flags = (np.array([values.get((n, axis), np.nan) for n in names]) for axis in _AXES[2:])
+    fields: dict[str, Any] = {"likelihood": trust} if np.isfinite(trust).any() else {}
+    if np.isfinite(flags).any():
+        written, fields["visible"] = flagged(written, flags, (1, 2), False)
+    source.add(image, written + corner, written=written, individual=animal or None, **fields)
 
 
 def _note_predictions(source: Source, scorers: set[str]) -> None:
@@ -84,7 +107,7 @@ def _note_predictions(source: Source, scorers: set[str]) -> None:
     networks = any(scorer.startswith(("DLC_", "DeepCut_")) for scorer in scorers)
     networks &= not deeplabcut_writer.is_labels(source.path)
     if named or networks or any(map(is_scored, source.samples)):
-        ours = scorers - {""} == {deeplabcut_writer.SCORER}
+        ours = scorers == {deeplabcut_writer.SCORER}
         source.note_predictions(unconfirmed=named or not ours or bool(source.frames))
 
 
@@ -95,13 +118,11 @@ def _from_table(source: Source, name: str) -> str:
     return path.name if beside and not (source.options.images or source.find(name)) else name
 
 
-def _animals(
-    source: Source, headings: Headings, axes: list[str]
-) -> dict[str, dict[tuple[str, str], int]]:
+def _animals(source: Source, headings: Headings, axes: list[str]) -> dict[str, dict[Key, int]]:
     """For each individual, the column of each part and axis."""
-    animals: dict[str, dict[tuple[str, str], int]] = {}
+    animals: dict[str, dict[Key, int]] = {}
     for column, axis in enumerate(axes):
-        if axis in ("x", "y", "likelihood"):
+        if axis in _AXES:
             animal = headings["individuals"][column] if "individuals" in headings else ""
             part = headings["bodyparts"][column]
             if animals.setdefault(animal, {}).setdefault((part, axis), column) != column:

@@ -1,6 +1,5 @@
 """A DeepLabCut project: which of its files hold the labels, and what its config.yaml adds."""
 
-import contextlib
 import dataclasses
 import os
 from collections.abc import Sequence
@@ -12,8 +11,9 @@ import numpy as np
 from .. import origins
 from ..dataset import Sample, joined_terms
 from ..origins import Origin
+from ..samples import PER_POINT
 from .source import Source
-from .text import read_text, read_yaml
+from .text import read_yaml, start_of
 
 MACHINE = "machinelabels"
 _LABELS, _FRAMES = "CollectedData", "labeled-data"
@@ -66,10 +66,8 @@ def label_files(folder: Path, files: list[Path]) -> list[Path]:
 
 def _is_labels(file: Path) -> bool:
     """Whether it has DeepLabCut's headings, and no likelihoods. Lightning Pose takes any name."""
-    with contextlib.suppress(ValueError):
-        start = read_text(file, 1 << 18).lower() if file.suffix.lower() == ".csv" else ""
-        return start.startswith("scorer") and "\ncoords" in start and "likelihood" not in start
-    return False
+    start = start_of(file).lower() if file.suffix.lower() == ".csv" else ""
+    return start.startswith("scorer") and "\ncoords" in start and "likelihood" not in start
 
 
 def is_copy(file: Path) -> bool:
@@ -95,8 +93,11 @@ def as_project(folder: Path, sources: list[Source]) -> list[Source]:
     roots = [source for source in sources if (source.path.parent / _FRAMES).is_dir()]
     _once_each(roots, [source for source in sources if source not in roots])
     for source in roots if len(roots) > 1 else ():  # such as CollectedData_test.csv
+        first, _, last = source.path.stem.rpartition("_")
+        if last == "new" and any(other.path.stem == first for other in roots):
+            last = "test"  # Lightning Pose scores that file, and never learns from it
         for sample in source.samples:
-            source.put_in_split(sample.image_path, source.path.stem.rpartition("_")[2])
+            source.put_in_split(sample.image_path, last)
     return sources
 
 
@@ -163,7 +164,7 @@ def _rename(source: Source, names: Sequence[str]) -> None:
 
     def renamed(sample: Sample) -> Sample:
         """Nobody looked for a part that the folder lacks, so it is not known to be hidden."""
-        fields = {name: getattr(sample, name) for name in ("points", "visible", "likelihood")}
+        fields = {name: getattr(sample, name) for name in PER_POINT}
         longer = {
             name: np.insert(values, len(own), np.nan, axis=0)[order]
             for name, values in fields.items()

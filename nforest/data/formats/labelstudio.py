@@ -1,9 +1,7 @@
 """Label Studio's JSON and JSON-MIN: a task for each photo, with points in per cent of its size."""
 
 import itertools
-import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,12 +12,18 @@ import numpy as np
 from ...runtime.records import Array
 from ..frame_names import FrameName
 from ..images import SUFFIXES
-from .numbers import check_count, number
+from .dots import Drawing, Mark, add_drawings
+from .numbers import number
 from .source import Source
+from .text import read_json
 
 Json = dict[str, Any]
 _NAMES = ("keypointlabels", "rectanglelabels", "labels")
 _UPLOADED = re.compile(r"^[0-9a-f]{8}-")  # goes before the name of a file that is uploaded
+_REMEDY = (
+    "draw a box round each specimen, and drag the point onto its own box in the Regions panel "
+    "or join the two with a relation"
+)
 _TASKS = re.compile(r'"(original_width|annotations|completions|annotation_id)"')
 
 
@@ -39,12 +43,12 @@ class _Mark:
         return np.array([number(str(self.value[key])) for key in keys])
 
     @property
-    def corners(self) -> Array | None:
-        """None if it is turned, or is the stand-in for the whole photo that sleap-io writes."""
+    def corners(self) -> Array:
+        """NaN if it is turned, or is the stand-in for the whole photo that sleap-io writes."""
         box = self.numbers("x", "y", "width", "height")
         whole = [0, 0, self.value.get("original_width"), self.value.get("original_height")]
         if self.value.get("rotation") or box.tolist() == whole:
-            return None
+            return np.full((2, 2), np.nan)
         return np.array([box[:2], box[:2] + box[2:]])
 
 
@@ -54,10 +58,7 @@ def marked(source: Source) -> bool:
 
 
 def read(source: Source) -> None:
-    try:
-        document = json.loads(source.text)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is not well-formed JSON ({error})") from None
+    document = read_json(source.text)
     tasks = document if isinstance(document, list) else [document]
     by_people = any(_drafts(task, True) for task in tasks)
     if not by_people and any(_drafts(task, False) for task in tasks):
@@ -67,19 +68,17 @@ def read(source: Source) -> None:
         with source.record(place := f"task {task.get('id', index)}"):
             if (results := _results(source, task, by_people)) is not None:
                 marked_tasks.append((place, task, _marks(source, results)))
-    names = list(dict.fromkeys(p.name for *_, (points, _) in marked_tasks for p in points.values()))
-    source.names = names if check_count(len(names)) > 1 else None
-    if len(names) == 1:
-        source.notes.append("its points have one label, so they are numbered as they were drawn")
-    seen: set[Path] = set()
+    in_order = len({p.name for *_, (points, _) in marked_tasks for p in points.values()}) == 1
+    drawings: dict[Path, Drawing] = {}
     for place, task, (points, boxes) in marked_tasks:
         with source.record(place):
             image = _image(source, task, [*points.values(), *boxes.values()])
-            if image in seen:  # JSON-MIN has a task again for each annotator
+            if image in drawings:  # JSON-MIN has a task again for each annotator
                 source.skipped["further annotations of a photo"] += 1
             else:
-                seen.add(image)
-                _add(source, image, list(points.values()), boxes)
+                marks = _placed(source, image, list(points.values()), boxes, in_order)
+                drawings[image] = Drawing(image, marks, place)
+    add_drawings(source, list(drawings.values()), _REMEDY)
 
 
 def _drafts(task: Json, by_people: bool) -> list[Json]:
@@ -153,57 +152,26 @@ def _is_photo(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in SUFFIXES
 
 
-def _add(source: Source, image: Path, points: list[_Mark], boxes: dict[str, _Mark]) -> None:
+def _placed(
+    source: Source, image: Path, points: list[_Mark], boxes: dict[str, _Mark], in_order: bool
+) -> list[Mark]:
+    """In pixels. Points that have no names are `in_order`, each specimen's after its box.
+
+    Label Studio's import of COCO marks points as hidden.
+    """
     if not points and not boxes:
-        source.add_background(image)
-        return
+        return []
     stated = [[*points, *boxes.values()][0].value.get(f"original_{s}") for s in ("width", "height")]
     gain = np.array(stated if all(stated) else source.size(image)[::-1], float) / 100
-    for box, own in _specimens(points, boxes, in_order=not source.names):
-        if box and source.options.label not in (None, box.name):
-            source.skipped["specimens with other labels"] += 1
-            continue
-        table = _table(own, source.names)
-        corners = None if box is None or box.corners is None else (box.corners * gain).ravel()
-        visible = table[:, 2] if (table[:, 2] == 0).any() else None
-        source.add(image, table[:, :2] * gain, corners, visible=visible)
-
-
-def _specimens(
-    points: list[_Mark], boxes: dict[str, _Mark], in_order: bool
-) -> Iterator[tuple[_Mark | None, list[_Mark]]]:
-    """A point belongs to the box that it is joined to, or else to the only one round it.
-
-    Points that have no names are `in_order`, each specimen's after its box.
-    """
-    groups: dict[str | None, list[_Mark]] = {key: [] for key in boxes}
+    marks = [Mark(box.name, (box.corners * gain).ravel(), key) for key, box in boxes.items()]
+    told = any(point.value.get("hidden") for point in points)
     for point in points:
-        owners = list(point.links & set(boxes))
-        owners = owners or ([point.after] if in_order and point.after else [])
-        owners = owners or [k for k, box in boxes.items() if len(boxes) == 1 or _holds(box, point)]
-        if boxes and len(owners) != 1:
-            raise ValueError(
-                f"its point {point.name} is in {len(owners)} boxes: drag it onto its own box in "
-                "the Regions panel, or join the two with a relation"
-            )
-        groups.setdefault(owners[0] if owners else None, []).append(point)
-    return ((boxes[key] if key else None, own) for key, own in groups.items())
-
-
-def _holds(box: _Mark, point: _Mark) -> bool:
-    corners, place = box.corners, point.numbers("x", "y")
-    return corners is not None and bool(((corners[0] <= place) & (place <= corners[1])).all())
-
-
-def _table(points: list[_Mark], names: Any) -> Array:
-    """(L, 3): x, y and whether it shows. Label Studio's import of COCO marks points as hidden."""
-    table = np.full((len(names or points), 3), np.nan)
-    for order, point in enumerate(points):
-        row = names.index(point.name) if names else order
-        if not np.isnan(table[row, 2]):
-            raise ValueError(
-                f"it has {point.name} twice in one specimen: draw a box round each specimen"
-            )
-        place, hidden = point.numbers("x", "y"), bool(point.value.get("hidden"))
-        table[row] = *(place * np.nan if hidden and not place.any() else place), not hidden
-    return table
+        owners = list(point.links & set(boxes)) or [point.after] * bool(in_order and point.after)
+        owners = owners or [*boxes] * (len(boxes) == 1)
+        if len(owners) > 1:
+            raise ValueError(f"its point {point.name} is in {len(owners)} boxes: {_REMEDY}")
+        place, hidden = point.numbers("x", "y") * gain, bool(point.value.get("hidden"))
+        place = place * np.nan if hidden and not place.any() else place
+        visible = float(not hidden) if told else np.nan
+        marks.append(Mark(point.name, place, next(iter(owners), None), visible))
+    return marks

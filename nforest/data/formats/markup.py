@@ -9,7 +9,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from ...runtime import limits
 from .numbers import number
-from .source import Source
+from .source import Source, is_set
 
 
 @functools.lru_cache(maxsize=1)
@@ -41,4 +41,4 @@ def stated_size(image: Element) -> tuple[str | None, str | None]:
 
 
 def flag(element: Element, name: str) -> bool:
-    return element.get(name, "0").strip().lower() in ("1", "true")
+    return is_set(element.get(name))

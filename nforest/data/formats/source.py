@@ -20,16 +20,19 @@ from .. import frame_names, images, origins
 from ..dataset import Region, Sample, as_region, missing_photo
 from ..file_names import printable
 from ..origins import Lookup, Marked, Origin
+from ..samples import PER_POINT
+from ..schemes import numbered
 from ..video.stills import expect
 from .numbers import check_count, number
 from .photo_search import PhotoSearch, Resizing
-from .text import decoded
+from .text import contents, decoded
 
 _MARKS = (-1, -999, -9999)  # as both x and y, these stand for a missing point
 _OTHERS, _NEAR = 3, 10  # records, and pixels: what it takes to judge a point at (0, 0)
 _NO_POINT = "records with no labelled point"
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+_SPLIT = re.compile(
+    r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:[ _-]?(?:set|\d+))?"
+)
 _AFTER_VIDEO = re.compile(r"(DLC|DeepCut)[_a-zA-Z].*")  # in the name of a video's results
 
 
@@ -83,8 +86,10 @@ class Source:
         self.splits: dict[str, set[Path]] = {}
         self.frames: Counter[str] = Counter()  # of each video, that a table of tracks covers
         self.individuals: dict[str, None] = {}
+        self.image_ids: dict[Path, int | str] = {}
+        self.category_ids: dict[str, int | str] = {}
         self.stated: Lookup | None = None  # the origins that the file, or its record, gives
-        self._search, self._home = search or PhotoSearch(), Path(options.images or path.parent)
+        self._search, self.home = search or PhotoSearch(), Path(options.images or path.parent)
         self._absent: set[Path] = set()
         self._videos: dict[str, tuple[Path, bool]] = {}
         self._resizings: dict[Path, Resizing | None] = {}
@@ -98,8 +103,11 @@ class Source:
 
     @functools.cached_property
     def text(self) -> str:
-        text, doubt = decoded(self.path.read_bytes())
-        self.doubt = doubt and f"{self.path} {doubt}"
+        return self.text_of(self.path)
+
+    def text_of(self, file: Path) -> str:
+        text, doubt = decoded(contents(file))
+        self.doubt = self.doubt or (doubt and f"{file} {doubt}")
         return io.StringIO(text, newline=None).read()
 
     @contextlib.contextmanager
@@ -120,7 +128,7 @@ class Source:
 
     def find(self, name: str) -> Path | None:
         """The photo of this name, if there is one. The name need not have a suffix."""
-        return self._search.find(self._home, name)
+        return self._search.find(self.home, name)
 
     def photo_named(self, stem: str) -> str | None:
         """The name to give `image` for a photo with any suffix, if there is one."""
@@ -132,7 +140,7 @@ class Source:
         if frame and (frame.file in self._videos or not self.find(name)):
             path, found = self._frame(frame)
         else:
-            path, found = self._search.claim(self._home, name, subset)
+            path, found = self._search.claim(self.home, name, subset)
         if not found:
             self._absent.add(path)
         elif size and path not in self._resizings and not self.options.ignore_sizes:
@@ -145,7 +153,7 @@ class Source:
 
     def video_home(self, name: str) -> Path | None:
         """The folder from which a video is found. It may have been moved into `videos`."""
-        homes = (self._home, self._home / "videos", self._home.parent / "videos")
+        homes = (self.home, self.home / "videos", self.home.parent / "videos")
         return next((home for home in homes if self._search.find(home, name)), None)
 
     def own_video(self) -> str:
@@ -158,7 +166,7 @@ class Source:
 
     def _frame(self, name: frame_names.FrameName) -> tuple[Path, bool]:
         if name.file not in self._videos:
-            home = self.video_home(name.file) or self._home
+            home = self.video_home(name.file) or self.home
             self._videos[name.file] = self._search.claim(home, name.file)
         file, found = self._videos[name.file]
         expect(name := name._replace(file=str(file)))
@@ -181,15 +189,27 @@ class Source:
         """All that it holds are a model's, unless it states otherwise."""
         self._assumed = Origin(self.maker, unconfirmed=unconfirmed)
 
+    def note_classes(self, names: Sequence[str]) -> None:
+        if len(names) > 1:
+            self.notes.append(
+                f"read the classes {', '.join(names)} as one set, as they have the same "
+                "landmarks: the label option picks one"
+            )
+
     def covers(self, image: Path, *individuals: str) -> None:
         """A table of results has a place for these, whether or not they were found."""
         self.individuals |= dict.fromkeys(filter(None, individuals))
         if frame := frame_names.in_video(image):
             self.frames[frame.video] = max(self.frames[frame.video], frame.number + 1)
 
-    def put_in_split(self, image: Path, name: str) -> None:
-        """Names other than those of `SPLITS` divide nothing."""
-        if split := SPLITS.get(name.strip().lower()):
+    def name_landmarks(self, names: Sequence[str]) -> None:
+        """Numbers that count from 1 are the file's own, and are kept."""
+        self.names = list(names) or None
+        self.from_one = tuple(names) == numbered(len(names) + 1)[1:]
+
+    def put_in_split(self, image: Path, *names: str) -> None:
+        """The first of the names that is a split's counts. Other names divide nothing."""
+        if split := next(filter(None, map(split_named, names)), None):
             self.splits.setdefault(split, set()).add(image)
 
     def flipped(self, points: Array, image: Path) -> Array:
@@ -202,12 +222,22 @@ class Source:
         return flip_y(points, (resizing.stated if resizing else images.image_size(image))[0])
 
     def add(
-        self, image: Path, points: Any, box: Any = None, written: Any = None, **fields: Any
+        self,
+        image: Path,
+        points: Any,
+        box: Any = None,
+        written: Any = None,
+        named: Sequence[str] = (),
+        **fields: Any,
     ) -> None:
-        """A specimen. `written` are its points as the file has them, if they were converted."""
+        """A specimen. `written` are its points as the file has them, if they were converted.
+
+        `named` are their names, if its class may have the file's landmarks in another order.
+        """
         array = _checked_points(points)
         if np.isnan(array).all():
-            self.add_region(image, box, _NO_POINT)
+            origin = Origin(*map(fields.get, Origin._fields[:2]), bool(fields.get("unconfirmed")))
+            self.add_region(image, box, _NO_POINT, origin=origin, category=fields.get("category"))
             return
         box = None if box is None else _checked_box(box)
         if box is not None and _is_empty(box):
@@ -215,6 +245,10 @@ class Source:
             box = None
         if not self._has_photo(image):
             return
+        if named and len(named) == len(array) and list(named) != self.names:
+            order = [named.index(name) for name in self.names or ()]
+            array = array[order]
+            fields |= {k: fields[k][order] for k in PER_POINT if fields.get(k) is not None}
         self._note_marks(array if written is None else np.reshape(written, (-1, 2)))
         if resizing := self._resizings.get(image):
             array, box = resizing.points(array), None if box is None else resizing.box(box)
@@ -233,6 +267,7 @@ class Source:
         ignore: bool = False,
         roll: float | None = None,
         origin: Origin = Origin(),  # noqa: B008
+        category: str | None = None,
     ) -> None:
         """A specimen with no points. Unless only boxes are wanted, it is a skipped `kind`."""
         corners = np.array(box if box is not None else [], float)
@@ -242,7 +277,7 @@ class Source:
         if usable and self._has_photo(image):
             resizing = self._resizings.get(image)
             corners = resizing.box(corners) if resizing else corners
-            region = Region(image, corners, ignore, roll, page=self.options.page)
+            region = Region(image, corners, ignore, roll, page=self.options.page, category=category)
             self.regions.append(origin.on(region))
 
     def add_background(self, image: Path) -> None:
@@ -285,6 +320,17 @@ class Source:
         if wanted == "always" or (wanted and self.empty_is_hidden):
             self.samples = list(map(_with_empty_hidden, self.samples))
         self._settle_origins()
+        self._to_pixels(origins.read_record(origins.record_of(self.path)))
+
+    def _to_pixels(self, record: dict[str, Any]) -> None:
+        """`track` can write millimetres, and its record then says how many pixels each was."""
+        if gain := (record.get("settings") or {}).get("pixels_per_mm"):
+            aspect = record.get("aspect") or 1
+            gains, scale = np.array([gain / aspect, gain]), 1 / gain if aspect == 1 else None
+            self.samples = [
+                dataclasses.replace(s, points=s.points * gains, scale=scale) for s in self.samples
+            ]
+            self.notes.append(f"{self.path} is in millimetres, which were read as {gain:g} pixels")
 
     def _missing_zeros(self) -> dict[int, Array]:
         """A landmark that other records have, and never near that corner, is not there."""
@@ -329,6 +375,17 @@ class Source:
         elif sample.visible is not None:
             visible = np.where(gone & (sample.visible == 1), np.nan, sample.visible)
             self.samples[row] = dataclasses.replace(sample, visible=visible)
+
+
+def split_named(name: str) -> str | None:
+    """The split that a name such as Train, valid or val2017 stands for."""
+    match = _SPLIT.fullmatch(name.strip().lower())
+    return match[match.lastindex or 0] if match else None
+
+
+def is_set(value: Any) -> bool:
+    """A flag, however a program or a person has written it."""
+    return str(value).strip().lower() not in ("none", "", "0", "0.0", "false", "no")
 
 
 def is_scored(sample: Sample) -> bool:

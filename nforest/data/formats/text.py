@@ -1,6 +1,7 @@
 """A label file's bytes as text. Statistics cannot tell code pages apart from a few names."""
 
 import contextlib
+import io
 import json
 import re
 from pathlib import Path
@@ -26,12 +27,28 @@ def decoded(data: bytes) -> tuple[str, str | None]:
     raise ValueError(f"it is binary, or in a rare encoding: {_REMEDY}")
 
 
-def read_text(path: Path, most: int | None = None) -> str:
-    """A file's text, or that of its first bytes."""
-    if not most and path.stat().st_size > limits.LABEL_BYTES:
+def contents(path: Path) -> bytes:
+    if path.stat().st_size > limits.LABEL_BYTES:
         raise ValueError(f"{path} is over {limits.LABEL_BYTES:,} bytes: split it")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    return io.StringIO(decoded(contents(path))[0], newline=None).read()
+
+
+def start_of(path: Path, size: int = 1 << 18) -> str:
+    """Enough of a file's text to tell its kind. It may be no text at all."""
     with open(path, "rb") as file:
-        return decoded(file.read(most))[0].replace("\r\n", "\n").replace("\r", "\n")
+        data = file.read(size)
+    return io.StringIO(data.decode(json.detect_encoding(data), "replace"), newline=None).read()
+
+
+def read_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not well-formed JSON ({error})") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

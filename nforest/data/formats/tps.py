@@ -66,9 +66,7 @@ def _add(source: Source, keys: dict[str, str], blocks: list[list[list[float]]]) 
     pairs = [point for block in blocks for point in block]
     points = np.array(pairs, float).reshape(check_count(len(pairs)), 2)
     points[(points < 0).all(1)] = math.nan
-    if not keys.get("IMAGE"):
-        raise ValueError("it has no IMAGE= line, so its photo is not known")
-    image = source.image(keys["IMAGE"].strip('"'))
+    image = source.image(_photo_name(source, keys))
     source.unread |= {f"{key}=": None for key, value in keys.items() if value and key not in _READ}
     source.add(
         image,
@@ -79,6 +77,20 @@ def _add(source: Source, keys: dict[str, str], blocks: list[list[list[float]]]) 
         comment=keys.get("COMMENT") or None,
         curves=tuple(len(block) for block in blocks[1:]) or None,
     )
+
+
+def _photo_name(source: Source, keys: dict[str, str]) -> str:
+    """With no IMAGE=, geomorph and others write the photo's name as the ID."""
+    if name := keys.get("IMAGE", "").strip('"'):
+        return name
+    if not (name := keys.get("ID", "").strip('"')):
+        raise ValueError("it has no IMAGE= or ID= line, so its photo is not known")
+    if not (source.find(name) or source.options.skip_missing):
+        raise ValueError(
+            f"it has no IMAGE= line, and no single photo is named after its ID={name}: "
+            "add that line, or name the photos' folder with --images"
+        )
+    return name
 
 
 def write(dataset: Dataset, path: Path) -> None:

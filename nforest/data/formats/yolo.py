@@ -13,28 +13,28 @@ from typing import Any
 import numpy as np
 
 from ...runtime.records import Array
+from ..file_names import files_in
 from ..images import READABLE
 from ..origins import Origin
-from ..photo_folders import files_in
 from ..splits import NAMES
 from .numbers import check_count, flagged, number
-from .source import SPLITS, Source
-from .text import read_text, read_yaml
+from .source import Source, split_named
+from .text import read_text, read_yaml, start_of
 
 YAML = (".yaml", ".yml")
 Line = tuple[Path, int, Array]  # a file, a line's number and its values
-_LINE = re.compile(r"\s*\d+(\.0*)?(\s+-?[012]([.,]\d*)?(e[-+]?\d+)?){4,}\s*", re.IGNORECASE)
+_LINE = re.compile(
+    r"\s*\d+(\.0*)?(\s+-?([012]([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?){4,}\s*", re.IGNORECASE
+)
+_NO_SUBSETS = ("path", "names", "download")
 _DEEPEST = 4  # folders between a label file and its data.yaml
 
 
 def looks_like(path: Path) -> bool:
     """Its list of folders, or a file of a class and fractions of the photo on each line."""
-    try:
-        text = read_text(path, 1 << 18)
-    except ValueError:
-        return False
+    text = start_of(path)
     if path.suffix.lower() in YAML:
-        return bool(re.search(r"""^["']?(kpt_shape|train)["']? *:""", text, re.MULTILINE))
+        return bool(re.search(r"""^["']?(kpt_shape|train)["']? *:""", text, re.M | re.I))
     return bool(_LINE.fullmatch(text.strip().partition("\n")[0]))
 
 
@@ -49,8 +49,13 @@ def text_files(folder: Path) -> list[Path]:
     """The labels of the photos in a folder, or the labels in it."""
     homes = [home for home in (_swapped(folder, "images", "labels"), folder) if home.is_dir()]
     files = [Path(f) for f in files_in(homes[0]) if f.endswith(".txt")] if homes else []
-    aside = re.compile(r"\..*|classes\.txt|readme.*|(train|val|valid|test)\.txt", re.IGNORECASE)
-    return [file for file in files if not aside.fullmatch(file.name)]
+    aside = re.compile(r"\..*|classes\.txt|readme.*", re.IGNORECASE)
+    return [file for file in files if not (aside.fullmatch(file.name) or _is_list(file))]
+
+
+def _is_list(file: Path) -> bool:
+    """Whether it lists a split's photos. A photo may be called test1 too."""
+    return bool(split_named(file.stem)) and file.stat().st_size > 0 and not looks_like(file)
 
 
 def _swapped(folder: Path, old: str, new: str) -> Path:
@@ -69,9 +74,9 @@ def read(source: Source) -> None:
     files = list(dict.fromkeys(file for part in splits.values() for file in part))
     source.files += files
     lines = [line for file in files for line in _lines(source, file)]
-    kind = _class(source, config, lines)
-    count, sides = _layout(source, config, [line for line in lines if line[2][0] == kind])
-    _describe(source, config, kind, count)
+    classes = _classes(source, config, lines)
+    count, sides = _layout(source, config, [line for line in lines if line[2][0] in classes])
+    _describe(source, config, _names(config, next(iter(classes), 0)), count)
     used = {flag for *_, values in lines for flag in values[7::3].tolist()}
     waiting = all(_is_predicted(values, count, sides) for *_, values in lines)
     made = Origin(source.maker, unconfirmed=waiting)
@@ -81,10 +86,12 @@ def read(source: Source) -> None:
             source.put_in_split(images[file], split)
     for file, place, values in lines:
         with source.record(f"line {place}", file):
-            if values[0] != kind:
+            if (kind := int(values[0])) not in classes:
                 source.skipped["specimens of other classes"] += 1
             else:
-                _add(source, images[file], values, count, sides, used, made)
+                fields = {"category": classes[kind], "named": _names(config, kind)}
+                fields |= made._asdict() if _is_predicted(values, count, sides) else {}
+                _add(source, images[file], values, count, sides, used, fields)
     for file in sorted(set(files) - {line[0] for line in lines}):
         source.add_background(images[file])
     if files != [path]:
@@ -103,20 +110,19 @@ def _of_folders(path: Path) -> dict[str, list[Path]]:
     splits: dict[str, list[Path]] = {}
     for file in text_files(path) if path.is_dir() else [path]:
         below = Path(os.path.abspath(file)).parts[len(Path(os.path.abspath(path)).parts) : -1]
-        splits.setdefault(next((x for x in below if x.lower() in SPLITS), ""), []).append(file)
+        splits.setdefault(next(filter(split_named, below), ""), []).append(file)
     return splits
 
 
 def _of_config(source: Source, config: dict[str, Any]) -> dict[str, list[Path]]:
     splits: dict[str, list[Path]] = {}
-    keys = [key for key in config if key.lower() in SPLITS]
-    for split in sorted(keys, key=lambda key: NAMES.index(SPLITS[key.lower()])):
+    for split in _subsets(source.path.parent, config):
         entries = config[split] or []
         for entry in [entries] if isinstance(entries, str) else entries:
             if place := _place(source.path.parent, config.get("path") or "", entry):
                 splits.setdefault(split, []).extend(_listed(place))
                 source.files += [place] * place.is_file()
-            elif split.lower() == "train" and entry not in ("null", "~"):
+            elif split_named(split) == "train" and entry not in ("null", "~"):
                 raise ValueError(f"its train folder {entry} is not beside it: correct its path")
             elif entry not in ("null", "~"):
                 source.notes.append(f"{source.path} names {entry} for {split}, which is not there")
@@ -126,6 +132,14 @@ def _of_config(source: Source, config: dict[str, Any]) -> dict[str, list[Path]]:
     if left := [file for file in files if os.path.realpath(file) not in read]:
         source.skipped[f"label files that are in no split, such as {left[0]}"] += len(left)
     return splits
+
+
+def _subsets(home: Path, config: dict[str, Any]) -> list[str]:
+    """The keys that name photos, with training's first. CVAT's subsets may have any name."""
+    named = [key for name in NAMES for key in config if split_named(key) == name]
+    texts = [k for k, v in config.items() if isinstance(v, str) and k not in (*named, *_NO_SUBSETS)]
+    texts = [key for key in texts if re.search(r"\.txt$|\bimages\b", config[key])]
+    return named + [key for key in texts if _place(home, "", config[key])]
 
 
 def _place(home: Path, root: str, entry: str) -> Path | None:
@@ -163,15 +177,28 @@ def _lines(source: Source, file: Path) -> Iterator[Line]:
                 yield file, place, np.array(values)
 
 
-def _class(source: Source, config: dict[str, Any], lines: list[Line]) -> int:
+def _classes(source: Source, config: dict[str, Any], lines: list[Line]) -> dict[int, str]:
+    """Those to read. They all have one count of points, but the points' names may differ."""
     given = config.get("names") or {}
     names = {str(k): v for k, v in (given.items() if isinstance(given, dict) else enumerate(given))}
-    used = {n: names.get(str(n), str(n)) for n in sorted({int(line[2][0]) for line in lines})}
-    wanted = [n for n, name in used.items() if source.options.label in (None, name, str(n))]
-    if used and len(wanted) != 1:
+    used = {n: str(names.get(str(n), n)) for n in sorted({int(line[2][0]) for line in lines})}
+    wanted = {n: name for n, name in used.items() if source.options.label in (None, name, str(n))}
+    if not source.options.label:
+        pointed = {int(values[0]) for *_, values in lines if values[5:].any()}
+        wanted = {n: name for n, name in wanted.items() if n in pointed} or wanted
+    unlike = len(wanted) > 1 and not any(values[5:].any() for *_, values in lines)
+    if used and (unlike or len({frozenset(_names(config, n)) for n in wanted}) != 1):
         listed = ", ".join(used.values())
         raise ValueError(f"it has the classes {listed}: choose one with the label option")
-    return wanted[0] if wanted else 0
+    source.note_classes(list(wanted.values()))
+    return wanted
+
+
+def _names(config: dict[str, Any], kind: int) -> list[str]:
+    """Ultralytics has the points' names for each class, and sleap-io one list."""
+    names = config.get("kpt_names") or config.get("node_names")
+    names = names.get(str(kind)) if isinstance(names, dict) else names
+    return [name.strip() for name in names or ()]
 
 
 def _layout(source: Source, config: dict[str, Any], lines: list[Line]) -> tuple[int, int]:
@@ -189,13 +216,10 @@ def _layout(source: Source, config: dict[str, Any], lines: list[Line]) -> tuple[
     return check_count(len(rest) // 3), 3
 
 
-def _describe(source: Source, config: dict[str, Any], kind: int, count: int) -> None:
-    """Ultralytics has names for each class, and sleap-io one list."""
-    names = config.get("kpt_names") or config.get("node_names")
-    names = names.get(str(kind)) if isinstance(names, dict) else names
+def _describe(source: Source, config: dict[str, Any], names: list[str], count: int) -> None:
     if names and len(names) != count:
         raise ValueError(f"its data.yaml names {len(names)} points, and its kpt_shape {count}")
-    source.names = [name.strip() for name in names] if names else None
+    source.names = names or None
     mirror, unpaired = [int(point) for point in config.get("flip_idx") or ()], list(range(count))
     if mirror and (sorted(mirror) != unpaired or [mirror[p] for p in mirror] != unpaired):
         raise ValueError(f"its flip_idx does not pair the points 0 to {count - 1}: correct it")
@@ -213,9 +237,8 @@ def _image(source: Source, file: Path) -> Path:
 def _is_predicted(values: Array, count: int, sides: int) -> bool:
     """A model writes scores in place of the flags, and may end a line with its box's score."""
     scores = values[7 : 5 + 3 * count : 3] if sides == 3 else values[:0]
-    if len(values) == 6 + count * sides:
-        scores = np.append(scores, values[-1])
-    return bool(((scores > 0) & (scores < 1)).any())
+    boxed = len(values) == 6 + count * sides and 0 < values[-1] <= 1
+    return bool(boxed or ((scores > 0) & (scores < 1)).any())
 
 
 def _add(
@@ -225,10 +248,9 @@ def _add(
     count: int,
     sides: int,
     used: set[float],
-    made: Origin,
+    fields: dict[str, Any],
 ) -> None:
-    predicted = _is_predicted(values, count, sides)
-    fields: dict[str, Any] = made._asdict() if predicted else {}
+    predicted = "teacher" in fields
     if predicted and len(values) == 6 + count * sides:
         values, fields["confidence"] = values[:-1], float(values[-1])
     if len(values) not in (5, 5 + count * sides):
