@@ -14,7 +14,7 @@ import numpy as np
 
 from ..data import naming, origins
 from ..data.dataset import Dataset, Sample, with_extent
-from ..data.formats import pts
+from ..data.formats import coco_results, pts
 from ..data.formats.target import relative_to
 from ..data.frame_names import in_video
 from ..data.writing import files_of, is_own_pts, output_format, write_dataset
@@ -36,10 +36,10 @@ class Batch:
         self.format = output_format(self.output, options.to) if self.output else None
         self.photos = list(dict.fromkeys(named_photos(options.photos, options.draw)))
         self._known: dict[str, list[Sample]] = {}
-        self._labels = Dataset([], model.scheme)
+        self.labels = Dataset([], model.scheme)
         if options.labels:
-            self._labels = _for_model(shared.read_labels([options.labels], options), model.scheme)
-            read = self._labels
+            self.labels = _for_model(shared.read_labels([options.labels], options), model.scheme)
+            read = self.labels
             labels = read if model.whole_photo or options.box else with_extent(read)
             shared.tell(labels.notes[len(read.notes) :])
             for sample in labels:
@@ -62,8 +62,14 @@ class Batch:
         """The digest of a photo's file, or of the video that it is a frame of."""
         return self._of_video(frame.file) if (frame := in_video(photo)) else input_digest(photo)
 
+    def key(self, photo: str, content: str | None = None) -> dict[str, object]:
+        """What must not have changed for a photo's result to stand."""
+        boxes = [sample.box.tolist() for sample in self.known(photo)]
+        digest = content or self.content(photo)
+        return {"photo": self.name(Path(photo)), "digest": digest, "labelled": boxes}
+
     def label_files(self) -> Digests:
-        return {self.name(file): input_digest(file) for file in self._labels.files}
+        return {self.name(file): input_digest(file) for file in self.labels.files}
 
     def inputs(self) -> Digests:
         if not self._inputs:
@@ -144,8 +150,8 @@ class Batch:
 
     def _read_files(self) -> Iterator[StrPath | None]:
         """DeepLabCut keeps its labels twice, and of the two files only the CSV is read."""
-        yield from (self._model.path, self._options.labels, *files_of(self._labels))
-        yield from (f.with_suffix(".h5") for f in self._labels.files if "CollectedData" in f.name)
+        yield from (self._model.path, self._options.labels, *files_of(self.labels))
+        yield from (f.with_suffix(".h5") for f in self.labels.files if "CollectedData" in f.name)
         yield from (frame.file if (frame := in_video(photo)) else photo for photo in self.photos)
 
     def _check_format(self) -> None:
@@ -154,6 +160,8 @@ class Batch:
         elif self.format == "pts":
             boxes = self._options.box
             pts.refuse_several(sum(len(boxes or self.known(photo)) or 1 for photo in self.photos))
+        elif self.format == "coco-results":
+            coco_results.check(self.labels)
         elif self.format in ("tps", "imglab"):  # some text has no place in these
             scheme = self._model.scheme
             blank = Sample(Path("photo"), np.ones((len(scheme), 2)), size=(9, 9))

@@ -1,13 +1,14 @@
-"""Turn errors about input, and signals to stop, into a line and an exit status."""
+"""What a command says on standard error, and how errors and signals to stop end it."""
 
 import contextlib
+import contextvars
 import errno
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..data.memory import is_out_of_memory
@@ -18,17 +19,56 @@ _REMEDIES = {
     **dict.fromkeys((errno.EACCES, errno.EROFS), "get permission, or choose another place"),
     errno.ENOTDIR: "a part of that path is a file, so choose another",
 }
+_kept = contextvars.ContextVar[list[str] | None]("kept", default=None)
+_stop = contextvars.ContextVar[threading.Event | None]("stop", default=None)
 
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM, with which a cluster ends a job. What Ctrl-C keeps, it keeps too."""
 
 
+def tell(notes: Iterable[str]) -> None:
+    kept = _kept.get()
+    if kept is not None:
+        kept.extend(notes)
+        return
+    for note in notes:
+        print(note, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def kept_back() -> Iterator[list[str]]:
+    """What this thread tells goes to a list, which a worker sends to the user's terminal."""
+    token = _kept.set(lines := [])
+    try:
+        yield lines
+    finally:
+        _kept.reset(token)
+
+
+def is_kept_back() -> bool:
+    return _kept.get() is not None
+
+
 def complain(problem: object) -> None:
+    tell([f"nforest: {explained(problem)}"])
+
+
+def explained(problem: object) -> str:
     if isinstance(problem, OSError) and problem.strerror:
         parts = (problem.filename, problem.strerror, _REMEDIES.get(problem.errno or 0))
-        problem = ": ".join(str(part) for part in parts if part)
-    print(f"nforest: {problem}", file=sys.stderr)
+        return ": ".join(str(part) for part in parts if part)
+    return str(problem)
+
+
+def blame(error: Exception, name: str) -> str:
+    """What to say of one photo or video that failed. Raises what would fail them all, and bugs."""
+    if is_out_of_memory(error):
+        return f"{name} does not fit in memory: crop or shrink it, or give the job more memory"
+    known = isinstance(error, OSError | ValueError | ModuleNotFoundError)
+    if not known or getattr(error, "errno", None) in NO_ROOM:
+        raise error
+    return explained(error)
 
 
 @contextlib.contextmanager
@@ -84,6 +124,21 @@ def terminable() -> contextlib.AbstractContextManager[None]:
             raise Terminated
 
     return on_sigterm(handler)
+
+
+@contextlib.contextmanager
+def stopped_by(event: threading.Event) -> Iterator[None]:
+    """No signal reaches a Dask worker's thread, so there `stop_if_asked` stands in for SIGTERM."""
+    token = _stop.set(event)
+    try:
+        yield
+    finally:
+        _stop.reset(token)
+
+
+def stop_if_asked() -> None:
+    if (event := _stop.get()) and event.is_set():
+        raise Terminated
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ unchanged, is replaced without --overwrite.
 import contextlib
 import dataclasses
 import filecmp
-import json
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
@@ -23,12 +22,14 @@ from ..data.images import read_image
 from ..data.writing import refuse_foreign
 from ..drawing import to_colour
 from ..runtime import atomic
+from .failure import tell
 from .journal import Journal
-from .options import tell
 from .record import FINISHED, RELEASE, STOPPED, Digests, Record, digest
 
 PICTURES = (".jpg", ".jpeg", ".png")
-_OF_WRITING = {"--to", "--scale"}  # a journal's entries are the same for any of their values
+# A journal's entries are the same for any values of these.
+_OF_WRITING = {"--to", "--scale", "--min-likelihood", "--fill", "--median", "--pixels-per-mm"}
+_UNRECORDED = (origins.RECORD_SUFFIX, ".summary.html")
 _LISTED = 20
 
 
@@ -58,6 +59,10 @@ class Job:
     """
 
     def __init__(self, home: Path, is_folder: bool, run: Record, options: Namespace) -> None:
+        if home.name.endswith(origins.RECORD_SUFFIX):
+            raise ValueError(
+                f"{home} is named as the record of another output: choose another name"
+            )
         self._home, self._run, self._options = home, run, options
         self._path = origins.record_of(home, is_folder)
         self.name = relative_to(self._path)
@@ -229,7 +234,7 @@ class Job:
             made_by = origins.read_record(drafted or self._path).get("origins")
             if drafted:
                 drafted.unlink()
-            files = {f: d for f, d in drafts.items() if not f.name.endswith(origins.RECORD_SUFFIX)}
+            files = {f: d for f, d in drafts.items() if not f.name.endswith(_UNRECORDED)}
             outputs = run.outputs | {self.name(f): digest(draft) for f, draft in files.items()}
             run = dataclasses.replace(run, outputs=outputs)
             before = {self.name(file): digest(file) for file in files if file.is_file()}
@@ -252,8 +257,7 @@ class Job:
                 if name not in run.outputs and (self._path.parent / name).exists()
             }
             earlier += [dataclasses.replace(old, inputs={}, outputs=left).entry()] * bool(left)
-        fields = run.entry() | {k: v for k, v in (more | {"earlier": earlier}).items() if v}
-        atomic.write_text(self._path, json.dumps(fields, indent=1) + "\n")
+        run.write(self._path, **more, earlier=earlier)
 
 
 def is_drawing_of(source: Path, picture: Path, page: int | None = None) -> bool:

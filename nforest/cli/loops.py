@@ -8,6 +8,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from .failure import is_kept_back
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _QUIET = 2.0  # seconds before the first word, so that a short job says nothing
@@ -31,6 +33,7 @@ def progress(total: int | None, unit: str, done: int = 0, among_text: bool = Fal
         mininterval=(0 if among_text else _ON_SCREEN) if live else _IN_LOG,
         miniters=1,
         leave=False,
+        disable=is_kept_back(),
         ncols=None if live else 0,
     )
 

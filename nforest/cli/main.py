@@ -14,6 +14,7 @@ _COMMANDS = {
     "predict": "find landmarks in photos",
     "evaluate": "score a model on labelled photos",
     "track": "follow faces or animals through videos",
+    "clean": "drop doubtful points from a table of tracks, fill its gaps, filter or scale it",
     "suggest": "pick frames of videos to label, and fill them in with a model",
     "check": "look for mistakes in labels",
     "convert": "write labels in another format",

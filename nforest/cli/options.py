@@ -1,7 +1,8 @@
 """Options that several subcommands take."""
 
+import contextlib
+import math
 import os
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,6 +12,7 @@ from ..data.formats import FORMATS
 from ..data.reading import read_dataset
 from ..loading import BACKENDS
 from ..shipped import DEFAULT, list_models
+from .failure import tell as tell
 
 _THREADS = 1024
 
@@ -64,9 +66,27 @@ def add_long_job(parser: ArgumentParser) -> None:
         action="store_true",
         help="resume, and take as finished the outputs that have no record or were edited since",
     )
-    parser.add_argument(
-        "--threads", "--jobs", type=_count, metavar="N", help="work on this many cores"
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", "--threads", type=_count, metavar="N", help="use this many cores")
+    where.add_argument(
+        "--cluster",
+        metavar="ADDRESS",
+        help="use the workers of this Dask scheduler, which must see the same files",
     )
+
+
+def positive(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError("use a positive number")
+
+
+def probability(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise ArgumentTypeError("use a number from 0 to 1")
 
 
 def _count(text: str) -> int:
@@ -113,6 +133,13 @@ def add_reading(parser: ArgumentParser) -> None:
         action="store_false",
         help="never take a point with no place to be hidden",
     )
+    group.add_argument(
+        "--unlabelled-hidden",
+        action="store_const",
+        const="always",
+        default=True,
+        help="take every point with no place to be hidden, in any format",
+    )
 
 
 def read_labels(
@@ -139,8 +166,3 @@ def free_name(stem: str, overwrite: bool) -> str:
         count += 1
         name = f"{stem}-{count}.png"
     return name
-
-
-def tell(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(note, file=sys.stderr)

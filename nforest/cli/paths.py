@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from ..data.file_names import files_in, photos_in
 from ..data.frame_names import VIDEO_SUFFIXES
 from ..data.images import open_photo
-from ..data.photo_folders import files_in, photos_in
 from . import options as shared
 
 _STACKS = (".tif", ".tiff", ".dcm")
@@ -67,8 +67,16 @@ def result_names(videos: Sequence[str], arguments: Sequence[str]) -> list[str]:
     root = common_folder(a if os.path.isdir(a) else os.path.dirname(a) for a in arguments)
     paths = [name_below(video, root) for video in videos]
     stems = [os.path.splitext(path)[0] for path in paths]
-    shared_by = Counter(stem.casefold() for stem in stems)
+    shared_by = Counter(name.casefold() for name in (*stems, *paths))
+    if len(set(paths)) < len(paths):
+        twice = Counter(paths).most_common(1)[0][0]
+        raise ValueError(f"two videos would share the results of {twice}: name them without '..'")
     return [p if shared_by[s.casefold()] > 1 else s for p, s in zip(paths, stems, strict=True)]
+
+
+def absolute(path: str) -> str:
+    """For a worker in another folder. `abspath` would misread link/../file."""
+    return str(Path(path).absolute())
 
 
 def common_folder(folders: Iterable[str]) -> str | None:

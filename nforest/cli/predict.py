@@ -4,31 +4,35 @@ import contextlib
 import dataclasses
 import functools
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.dataset import missing_photo
 from ..data.file_names import printable
+from ..data.frame_names import in_video
 from ..data.images import read_image, stated_scale, write_image
-from ..data.memory import is_out_of_memory
 from ..data.writing import WRITABLE, replace_with
 from ..drawing import draw
 from ..loading import load
-from ..runtime.atomic import NO_ROOM, Drafts
+from ..runtime.atomic import Drafts
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from . import options as shared
 from .batch import Batch
-from .failure import complain, saving
+from .failure import blame, complain, saving
 from .job import Job
 from .journal import Entry
 from .loops import in_order, progress
-from .predictions import Finished, photo_key, points_of, shapes_entry
-from .record import FINISHED, INCOMPLETE, STOPPED, Digests, Record, digest
+from .paths import absolute
+from .predictions import Finished, points_of, shapes_entry
+from .record import FINISHED, INCOMPLETE, STOPPED, Digests, Record, digest, input_digest
+from .workers import DIED, Work
+
+_TOGETHER = 32  # the most photos in one of a cluster's tasks
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -72,8 +76,7 @@ def run(options: Namespace) -> int:
         batch.check_writable()
         problems = _run_to_files(model, batch, options)
     else:
-        attempt = functools.partial(_attempt, model, batch, options, False)
-        problems = _work(attempt, batch, range(len(batch.photos)), None, options)
+        problems = _work(model, batch, range(len(batch.photos)), None, options)
     if problems:
         complain(f"{len(problems)} of {len(batch.photos)} photos failed")
     return 1 if problems else 0
@@ -102,11 +105,10 @@ def _run_to_files(model: Model, batch: Batch, options: Namespace) -> dict[str, s
         if job.continues:
             finished.recover()
             shared.tell([f"going on after {len(finished)} of {len(batch.photos)} photos"])
-        attempt = functools.partial(_attempt, model, batch, options, job.replaces)
         publish = functools.partial(_publish, job, finished, model, options)
         places = np.flatnonzero(np.array(finished.starts) == 0)
         try:
-            problems = _work(attempt, batch, places, finished, options)
+            problems = _work(model, batch, places, finished, options, job.replaces)
         except (KeyboardInterrupt, BrokenPipeError):
             if not job.replaces:
                 with saving(), contextlib.suppress(OSError):  # there may be no room
@@ -148,76 +150,115 @@ def _publish(job: Job, finished: Finished, model: Model, options: Namespace, run
         shared.tell([f"wrote {len(dataset)} shapes from {len(finished)} photos to {batch.output}"])
 
 
+class _Task(NamedTuple):
+    """All that a worker needs to know of a photo."""
+
+    place: int  # in the batch
+    photo: str
+    labelled: list[Array]  # the labels' boxes
+    picture: str | None  # the file to draw it in
+
+
 def _work(
-    attempt: Callable[[str], Entry | str],
+    model: Model,
     batch: Batch,
     places: Sequence[int] | Array,
     finished: Finished | None,
     options: Namespace,
+    waits: bool = False,
 ) -> dict[str, str]:
-    """Predict on the photos at these places in the batch. Returns what went wrong with each."""
-    photos, problems = (batch.photos[place] for place in places), {}
-    several = (options.threads or 1) > 1
-    results = (
-        in_order(attempt, photos, options.threads) if several else (attempt(p) for p in photos)
-    )
-    total = len(batch.photos)
+    """Predict on the photos at these places in the batch. Returns what went wrong with each.
+
+    A picture that `waits` does not yet take the old one's place.
+    """
+    path = absolute if options.cluster else str
+
+    def task(place: int) -> _Task:
+        photo, picture = batch.photos[place], None
+        if options.draw:
+            batch.waiting_picture(photo).unlink(missing_ok=True)
+            picture = path(str(batch.waiting_picture(photo) if waits else batch.picture(photo)))
+        return _Task(place, path(photo), [s.box for s in batch.known(photo)], picture)
+
+    settings = Namespace(**vars(options) | {"photos": None})
+    attempt, tasks = functools.partial(_attempt, model, settings), map(task, map(int, places))
+    if options.cluster:
+        results = _from_cluster(attempt, tasks, batch, places, options)
+    elif (options.jobs or 1) > 1:
+        results = in_order(attempt, tasks, options.jobs)
+    else:
+        results = (attempt(one) for one in tasks)
+    total, problems = len(batch.photos), {}
     with contextlib.closing(results), progress(total, "photos", total - len(places), True) as bar:
         for place, result in zip(places, results, strict=True):
+            photo = batch.photos[place]
             if isinstance(result, str):
-                problems[batch.photos[place]] = printable(result)
+                problems[photo] = result = printable(result.replace(path(photo), photo))
             elif finished is not None:
+                result["key"] = batch.key(photo, result.pop("digest"))
+                result["drawn"] = result["drawn"] and [
+                    batch.name(batch.picture(photo)),
+                    result["drawn"],
+                ]
                 finished.add(place, result)
             bar.clear()
-            _report(batch.photos[place], result, with_points=finished is None)
+            _report(photo, result, with_points=finished is None)
             bar.update()
     return problems
 
 
-def _attempt(
-    model: Model, batch: Batch, options: Namespace, waits: bool, photo: str
-) -> Entry | str:
-    """A photo's entry, or what went wrong with it. A full disk would fail them all, and raises."""
+def _from_cluster(
+    attempt: Work, tasks: Iterable[_Task], batch: Batch, places: Any, options: Namespace
+) -> Generator[Entry | str, None, None]:
+    """The results, in the order of the places."""
+    from .cluster import on_cluster
+
+    some = batch.photos[:: len(batch.photos) // 1000 + 1]
+    reads = [absolute(frame.file if (frame := in_video(photo)) else photo) for photo in some]
+    folders = [absolute(options.draw)] if options.draw else []
+    together = int(np.clip(len(places) // 100, 1, _TOGETHER))
+    results = on_cluster(options.cluster, attempt, tasks, reads, folders, together)
+    early: dict[int, Entry | str] = {}
+    with contextlib.closing(results):
+        for place in places:
+            while place not in early:
+                task, result = next(results)
+                early[task.place] = f"{task.photo}: {DIED}" if result == DIED else result
+            yield early.pop(place)
+
+
+def _attempt(model: Model, options: Namespace, task: _Task) -> Entry | str:
+    """A photo's entry, or what went wrong with it."""
     try:
-        return _entry(model, batch, options, waits, photo)
+        return _entry(model, options, task)
     except Exception as error:
-        if is_out_of_memory(error):
-            return f"{photo} does not fit in memory: crop or shrink it, or give the job more memory"
-        known = isinstance(error, OSError | ValueError | ModuleNotFoundError)
-        if not known or getattr(error, "errno", None) in NO_ROOM:
-            raise
-        if isinstance(error, FileNotFoundError) and batch.known(photo):
-            return str(missing_photo(Path(photo)))
-        return str(error) if photo in str(error) else f"{photo}: {error}"
+        if isinstance(error, FileNotFoundError) and task.labelled:
+            return str(missing_photo(Path(task.photo)))
+        problem = blame(error, task.photo)
+        return problem if task.photo in problem else f"{task.photo}: {problem}"
 
 
-def _entry(model: Model, batch: Batch, options: Namespace, waits: bool, photo: str) -> Entry:
-    key, known = photo_key(batch, photo), batch.known(photo)
-    image, boxes = read_image(Path(photo), options.page), options.box
-    if known and not model.whole_photo and not boxes:
-        boxes = [sample.box for sample in known]
+def _entry(model: Model, options: Namespace, task: _Task) -> Entry:
+    content = None if in_video(task.photo) else input_digest(task.photo)
+    image, boxes = read_image(Path(task.photo), options.page), options.box
+    if task.labelled and not model.whole_photo and not boxes:
+        boxes = task.labelled
     dropped, given = 0, boxes is not None or model.whole_photo
     if given:
         found = model.predict(image, boxes)
     else:
         found, boxes, dropped = _found(model, image, options)
+    if task.picture:
+        write_image(Path(task.picture), draw(image, found))
     return {
-        "key": key,
+        "digest": content,
         "size": image.shape[:2],
-        "scale": stated_scale(Path(photo)),
+        "scale": stated_scale(Path(task.photo)),
         "shapes": shapes_entry(found, boxes),
         "dropped": dropped,
-        "of_labels": given and len(known) == len(found),
-        "drawn": _saved(draw(image, found), batch, photo, waits) if options.draw else None,
+        "of_labels": given and len(task.labelled) == len(found),
+        "drawn": task.picture and digest(task.picture),
     }
-
-
-def _saved(pixels: Array, batch: Batch, photo: str, waits: bool) -> list[str]:
-    """The picture's name and digest. One that `waits` does not yet take the old one's place."""
-    picture, waiting = batch.picture(photo), batch.waiting_picture(photo)
-    waiting.unlink(missing_ok=True)
-    write_image(file := waiting if waits else picture, pixels)
-    return [batch.name(picture), digest(file)]
 
 
 def _found(model: Model, image: Array, options: Namespace) -> tuple[Landmarks, Any, int]:
@@ -229,7 +270,7 @@ def _found(model: Model, image: Array, options: Namespace) -> tuple[Landmarks, A
 
 def _report(photo: str, result: Entry | str, with_points: bool) -> None:
     if isinstance(result, str):
-        complain(printable(result))
+        complain(result)
         return
     dropped = f"; dropped {result['dropped']} of low confidence" * bool(result["dropped"])
     print(f"{printable(photo)}: {len(result['shapes'])} found{dropped}")

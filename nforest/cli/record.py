@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import __version__
 from ..data.origins import Origin
-from ..runtime.atomic import StrPath
+from ..runtime.atomic import StrPath, write_text
 from ..runtime.model import Model
 from .journal import Entry
 
@@ -21,14 +21,14 @@ RELEASE = "release of nforest"
 _PIECES, _PIECE = 64, 1 << 20
 # Every other option decides what the outputs hold. The files that these name are known by content.
 _NO_SETTINGS = (
-    *("command", "photos", "videos", "video", "labels", "images", "model", "output", "draw"),
-    *("overwrite", "resume", "accept", "threads"),
+    *("command", "photos", "videos", "labels", "images", "model", "output", "draw"),
+    *("overwrite", "resume", "accept", "jobs", "cluster", "summary"),
 )
 
 
 @dataclass(frozen=True)
 class Record:
-    """One run of a command. docs/commands.md describes the fields, which are the file's keys."""
+    """One run of a command. The fields are the file's keys, which the user guide describes."""
 
     command: str = ""
     nforest: str = ""
@@ -37,13 +37,16 @@ class Record:
     state: str = ""
     problems: list[str] = field(default_factory=list)
     frames: int = 0
+    patched: list[list[int]] = field(default_factory=list)
+    undecoded: list[list[int]] = field(default_factory=list)
+    aspect: float = 0.0
     inputs: Digests = field(default_factory=dict)
     outputs: Digests = field(default_factory=dict)
 
     @classmethod
     def of_job(cls, model: Model, options: Namespace) -> "Record":
         assert model.path
-        origin, given = Origin.of_model(model), vars(options)
+        origin, given = Origin.of_model(model), vars(options) | {"backend": model.backend}
         about = {"name": origin.teacher, "digest": digest(model.path), "terms": origin.terms}
         settings = {name: given[name] for name in sorted(given) if name not in _NO_SETTINGS}
         return cls(options.command, __version__, about, json.loads(json.dumps(settings)))
@@ -57,6 +60,10 @@ class Record:
 
     def entry(self) -> Entry:
         return {key: value for key, value in vars(self).items() if value}
+
+    def write(self, path: StrPath, **more: object) -> None:
+        fields = self.entry() | {key: value for key, value in more.items() if value}
+        write_text(path, json.dumps(fields, indent=1) + "\n")
 
     def differences(self, other: "Record") -> list[str]:
         """What keeps two runs from being one job, in words that follow "another"."""

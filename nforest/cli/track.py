@@ -1,48 +1,33 @@
-"""`nforest track`."""
+"""`nforest track`: which videos there are, where their results go, and who works on each."""
 
 import contextlib
-import dataclasses
 import functools
-import io
-import itertools
 import os
-import sys
-import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..data.file_names import printable
-from ..data.formats import FORMATS, sleap_writer
-from ..data.formats.target import relative_to
-from ..data.frame_names import FrameName
-from ..data.origins import Origin, record_of
-from ..data.video import Frame, Video, VideoWriter, open_video
+from ..data.origins import record_of
 from ..data.video.writer import check_suffix
-from ..drawing import draw
+from ..drawing import CUTOFF
+from ..evaluation import review_pages
 from ..loading import load
 from ..runtime import atomic
-from ..runtime.model import Model
-from ..runtime.records import Array
-from ..runtime.scheme import Scheme
-from ..tracking import Tracker
 from . import options as shared
 from . import track_table
-from .failure import Terminated, complain, saving
-from .job import Job, is_drawing_of
-from .journal import Entry, Journal
-from .loops import ahead, progress
-from .paths import named_videos, result_names
-from .record import FINISHED, STOPPED, Digests, Record, input_digest
-from .track_table import TrackTable, is_own_table, shapes_in, table_rows, write_heading
+from .cleaning import add_cleaning
+from .failure import blame, complain, kept_back, tell
+from .loops import progress
+from .paths import absolute, named_videos, result_names
+from .track_video import Plan, Task, track_video
+from .workers import DIED, on_processes
 
-Result = tuple[Frame | None, list[str]]  # a frame, if it was decoded, and its rows of the table
+Outcome = tuple[bool, str | None]  # whether a video's results are whole and sound, and its error
 _FILES = (".csv", ".h5", ".slp", ".mp4", ".avi", ".mov")
 _GO_ON = "--resume to do the rest, or --overwrite"
-_STATE_EVERY = 25  # frames. A resumed job tracks at most this many again
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -72,6 +57,18 @@ def configure(parser: ArgumentParser) -> None:
         help="write an annotated video (.mp4 or .avi), or a folder of them",
     )
     parser.add_argument(
+        "--draw-names", action="store_true", help="write each landmark's name in the drawn video"
+    )
+    parser.add_argument(
+        "--draw-cutoff",
+        type=shared.probability,
+        metavar="P",
+        help=f"draw no point of a lower likelihood; default: --min-likelihood, or {CUTOFF}",
+    )
+    parser.add_argument(
+        "--no-summary", dest="summary", action="store_false", help="write no summary pages"
+    )
+    parser.add_argument(
         "--box", nargs=4, type=float, action="append", metavar=("X0", "Y0", "X1", "Y1")
     )
     parser.add_argument(
@@ -81,6 +78,7 @@ def configure(parser: ArgumentParser) -> None:
         "--rate", type=float, metavar="FPS", help="frames a second, in place of the file's times"
     )
     parser.add_argument("--no-smooth", dest="smooth", action="store_false")
+    add_cleaning(parser)
     shared.add_model(parser)
     shared.add_search(parser)
     shared.add_overwrite(parser)
@@ -89,21 +87,40 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     _check_options(options)
-    several = _into_folders(options)
-    tasks = _tasks(options) if several else [Namespace(**vars(options), video=options.videos[0])]
+    several, first = _into_folders(options), options.videos[0]
+    tasks = _tasks(options) if several else [Task(first, first, options.output, options.draw)]
+    options.to = track_table.table_format(tasks[0].output, options.to)
     for task in tasks:
-        task.to = track_table.table_format(task.output, task.to)
-        _check_targets(task)
-    model = load(options.model, options.backend)
-    _tracker(model, options)  # refuses now what it would for every video
-    targets = [path for task in tasks for path in _targets(task)]
-    inputs = [model.path, *(task.video for task in tasks)]
+        _check_targets(task, options)
+    plan = Plan.of(load(options.model, options.backend), options, several)
+    targets = [path for task in tasks for path in task.targets]
+    inputs = [plan.model.path, *(task.video for task in tasks)]
     atomic.refuse_inputs([*targets, *map(record_of, targets)], inputs)
-    if not several:
-        return _track(model, tasks[0], in_folder=False)
+    if not (several or options.cluster):
+        return 0 if track_video(plan, tasks[0]) else 1
     for path in targets:
         atomic.refuse_existing(path, options.overwrite or options.resume or options.accept, _GO_ON)
-    return _track_all(model, tasks)
+    failures, unsound = {}, 0
+    with contextlib.closing(_outcomes(plan, tasks)) as outcomes:
+        for task, (sound, error) in outcomes:
+            unsound += not sound
+            if error:
+                complain(error)
+                failures[task.targets[0]] = error
+    if several and options.summary and len(failures) < len(tasks):
+        _write_page(Path(options.output or options.draw), tasks, failures)
+    if unsound:
+        complain(f"{unsound} of {len(tasks)} videos failed, are damaged, or were left as they were")
+    return 1 if unsound else 0
+
+
+def _check_options(options: Namespace) -> None:
+    if options.rate is not None and not 0 < options.rate < np.inf:
+        raise ValueError("--rate must be a positive number")
+    if options.frames is not None and options.frames < 0:
+        raise ValueError("--frames cannot be negative")
+    if options.count is not None and len(options.box or ()) > options.count:
+        raise ValueError("there is a --box for more specimens than --count allows")
 
 
 def _into_folders(options: Namespace) -> bool:
@@ -117,8 +134,8 @@ def _into_folders(options: Namespace) -> bool:
     return os.path.isdir(first) or named or bool(bare)
 
 
-def _tasks(options: Namespace) -> list[Namespace]:
-    """The options of each video of many, for which --output and --draw are folders."""
+def _tasks(options: Namespace) -> list[Task]:
+    """For many videos, --output and --draw are folders."""
     folders = [name for name in (options.output, options.draw) if name]
     if not folders:
         what = f"{options.videos[0]} is a folder" if len(options.videos) == 1 else "several videos"
@@ -128,274 +145,91 @@ def _tasks(options: Namespace) -> list[Namespace]:
             raise ValueError(f"each video gets its own file, so {name} must be a folder's name")
     if options.draw and Path(options.draw).resolve() in (Path(v).resolve() for v in options.videos):
         raise ValueError("--draw would put its videos among those to track: choose another folder")
-    videos, suffix = named_videos(options.videos, options.draw), FORMATS[options.to or "csv"].suffix
-    tasks = []
+    videos, tasks = named_videos(options.videos, options.draw), []
     for video, name in zip(videos, result_names(videos, options.videos), strict=True):
-        output = options.output and str(Path(options.output, name + suffix))
+        output = options.output and str(
+            Path(options.output, track_table.file_name(name, options.to))
+        )
         drawn = options.draw and str(Path(options.draw, f"{name}.mp4"))
-        tasks.append(Namespace(**vars(options) | {"video": video, "output": output, "draw": drawn}))
+        tasks.append(Task(video, video, output, drawn))
     return tasks
 
 
-def _track_all(model: Model, tasks: list[Namespace]) -> int:
-    """A video that fails is listed, and the rest go on. A full disk would fail them all."""
-    failures = 0
-    for number, task in enumerate(tasks, 1):
-        shared.tell([f"video {number} of {len(tasks)}: {printable(task.video)}"])
-        try:
-            failures += _track(model, task, in_folder=True)
-        except (OSError, ValueError) as error:
-            if getattr(error, "errno", None) in atomic.NO_ROOM:
-                raise
-            complain(error)
-            failures += 1
-    if failures:
-        complain(
-            f"{failures} of {len(tasks)} videos failed, are damaged, or were left as they were"
-        )
-    return 1 if failures else 0
-
-
-def _track(model: Model, options: Namespace, in_folder: bool) -> int:
-    """One video's exit status."""
-    tracker = _tracker(model, options)
-    with open_video(options.video, options.rate, options.threads) as video:
-        if not video.rate_known:
-            assumed = f"assume {video.rate:g} frames a second: --rate gives the true rate"
-            shared.tell([f"the times of {printable(options.video)} are unknown, and {assumed}"])
-        if _targets(options):
-            problems = _track_to_files(video, tracker, _Files(options, in_folder))
-        else:
-            stopped = _follow(video, tracker, None, None, options)
-            _pass_on(stopped, options)
-            problems = video.problems()
-    for problem in problems:
-        complain(problem)
-    return 1 if problems else 0
-
-
-def _is_camera(options: Namespace) -> bool:
-    return options.video.isdigit() and not os.path.isfile(options.video)
-
-
-def _pass_on(stopped: KeyboardInterrupt | None, options: Namespace) -> None:
-    """Ctrl-C is how a camera ends."""
-    if stopped and (isinstance(stopped, Terminated) or not _is_camera(options)):
-        raise stopped
-
-
-class _Files:
-    """What the job on one video reads and writes."""
-
-    def __init__(self, options: Namespace, in_folder: bool) -> None:
-        self.options, self._in_folder, self.home = options, in_folder, _targets(options)[0]
-        if _is_camera(options):  # no two runs of a camera are the same job
-            self._inputs = {f"camera {options.video}": f"from {time.time():.3f} s after 1970"}
-        else:
-            video = Path(options.video)
-            self._inputs = {relative_to(self.home)(video): input_digest(video)}
-
-    def targets(self) -> list[Path]:
-        return _targets(self.options)
-
-    needed = targets
-
-    def inputs(self) -> Digests:
-        return self._inputs
-
-    def may_replace(self, file: Path) -> bool:
-        if not self._in_folder:
-            return True
-        if file.suffix != ".mp4":
-            return is_own_table(file)
-        first = (Path(str(FrameName(str(name), 0))) for name in (self.options.video, file))
-        return is_drawing_of(next(first), next(first))
-
-
-def _targets(options: Namespace) -> list[Path]:
-    return [Path(name) for name in (options.output, options.draw) if name]
-
-
-def _check_options(options: Namespace) -> None:
-    if options.rate is not None and not 0 < options.rate < np.inf:
-        raise ValueError("--rate must be a positive number")
-    if options.frames is not None and options.frames < 0:
-        raise ValueError("--frames cannot be negative")
-    if options.count is not None and len(options.box or ()) > options.count:
-        raise ValueError("there is a --box for more specimens than --count allows")
-
-
-def _check_targets(options: Namespace) -> None:
-    targets = _targets(options)
-    if len({path.resolve() for path in targets}) < len(targets):
+def _check_targets(task: Task, options: Namespace) -> None:
+    if len({path.resolve() for path in task.targets}) < len(task.targets):
         raise ValueError("--output and --draw name one file: choose two names")
-    for path in targets:
+    for path in task.targets:
         atomic.check_writable(path)
-    if options.draw:
-        check_suffix(Path(options.draw))
-    if (options.resume or options.accept) and (_is_camera(options) or not targets):
+    if task.draw:
+        check_suffix(Path(task.draw))
+    if (options.resume or options.accept) and (task.is_camera or not task.targets):
         raise ValueError("--resume needs a video file, and the --output or --draw that it had")
-    if options.to == "sleap" and _is_camera(options):
+    if options.cluster and (task.is_camera or not task.targets):
+        raise ValueError("--cluster needs video files, and an --output or --draw to write")
+    if options.to == "sleap" and task.is_camera:
         raise ValueError("a SLEAP file refers to a video file, so it cannot hold a camera's frames")
-    if options.to == "sleap":
-        sleap_writer.opened_video(options.video)
 
 
-def _tracker(model: Model, options: Namespace) -> Tracker:
-    if not (model.finder or model.whole_photo or options.box):
-        raise ValueError(shared.NO_FINDER.format("--box"))
-    settings: dict[str, Any] = shared.search(options) | {
-        "smooth": options.smooth,
-        "count": options.count,
-    }
-    return Tracker(model, find=bool(model.finder), **settings)
+def _outcomes(plan: Plan, tasks: list[Task]) -> Generator[tuple[Task, Outcome], None, None]:
+    def announce(number: int, task: Task) -> None:
+        tell([f"video {number} of {len(tasks)}: {printable(task.name)}"])
 
-
-def _track_to_files(video: Video, tracker: Tracker, files: _Files) -> list[str]:
-    """Returns what is wrong with the video."""
-    options, model = files.options, tracker.model
-    run = dataclasses.replace(Record.of_job(model, options), inputs=files.inputs())
-    with Job(files.home, False, run, options) as job, contextlib.ExitStack() as ending:
-        if not job.take_up(files):
-            return job.previous.problems
-        if job.continues:
-            _go_back(job.journal, tracker)
-        with job.publishing(lambda _: run), _film(video, options) as film:
-            stopped = _follow(video, tracker, job.journal, film, options)
-            ending.enter_context(saving())
-            count, frames = _extent(job.journal)
-            is_part = bool(stopped) and not _is_camera(options)
-            redrawing = film and film.count < count - 1
-            if stopped and (not count or (is_part and (job.replaces or redrawing))):
-                raise stopped  # the outputs that are there hold more
-            state = STOPPED if is_part else FINISHED
-            run = dataclasses.replace(run, state=state, problems=video.problems(), frames=frames)
-            if options.output:
-                entries, origin = (
-                    functools.partial(_entries, job.journal),
-                    Origin.of_model(model, True),
-                )
-                table = TrackTable(
-                    entries, model.scheme, options.video, options.count, frames, origin
-                )
-                table.write(Path(options.output), options.to)
-        if not is_part:
-            job.finish()
-    _pass_on(stopped, options)
-    return video.problems()
-
-
-@contextlib.contextmanager
-def _film(video: Video, options: Namespace) -> Iterator[VideoWriter | None]:
-    if not options.draw:
-        yield None
+    if not (plan.options.cluster or min(plan.options.jobs or 1, len(tasks)) > 1):
+        for number, task in enumerate(tasks, 1):
+            announce(number, task)
+            yield task, _attempt(plan, task)
         return
-    with (
-        atomic.replacing(options.draw) as draft,
-        contextlib.closing(VideoWriter(draft, video.rate, video.aspect)) as film,
-    ):
-        yield film
-
-
-def _go_back(journal: Journal, tracker: Tracker) -> None:
-    """To the tracker's last saved state."""
-    end, last = None, None
-    for _, stop, entry in journal.entries():
-        end, last = (stop, entry) if "tracker" in entry else (end, last)
-    journal.keep(end)
-    if last:
-        tracker.restore(last["tracker"])
-        shared.tell([f"going on after frame {last['frame']}"])
-
-
-def _entries(journal: Journal) -> Iterator[Entry]:
-    return (entry for *_, entry in journal.entries())
-
-
-def _extent(journal: Journal) -> tuple[int, int]:
-    """How many frames are tracked, and how many they span with those that did not decode."""
-    count = span = 0
-    for entry in _entries(journal):
-        count, span = count + 1, entry["frame"] + 1
-    return count, span
-
-
-def _follow(
-    video: Video,
-    tracker: Tracker,
-    journal: Journal | None,
-    film: VideoWriter | None,
-    options: Namespace,
-) -> KeyboardInterrupt | None:
-    """Track to the video's end. Returns what stopped that early, if anything did."""
-    try:
-        with contextlib.closing(_results(video, tracker, journal, options)) as results:
-            _emit(results, tracker.model.scheme, film, options)
-    except KeyboardInterrupt as signal:
-        return signal
-    return None
-
-
-def _emit(
-    results: Iterable[Result], scheme: Scheme, film: VideoWriter | None, options: Namespace
-) -> None:
-    table = None if options.output else sys.stdout
-    if isinstance(table, io.TextIOWrapper):
-        table.reconfigure(newline="")  # rows end in CR LF already, and Windows would add a CR
-    if table:
-        write_heading(table, scheme)
-    frames = shapes = 0
-    for frame, rows in results:
-        frames, shapes = frames + 1, shapes + sum("NaN" not in row for row in rows)
-        if table:
-            table.write("".join(rows))
-        if film and frame:
-            film.write(_annotated(frame.pixels, rows, scheme), frame.seconds)
-    if frames and not shapes:
-        other = "" if options.model else ", and --model what to look for, if not faces"
-        shared.tell([f"nothing was found in {frames} frames: --box says where to start{other}"])
-
-
-def _results(
-    video: Video, tracker: Tracker, journal: Journal | None, options: Namespace
-) -> Generator[Result, None, None]:
-    """Every frame from the first. Those that an earlier run finished are not tracked again."""
-    earlier = _entries(journal) if journal else iter(())
-    done, bookmark = 0, None
-    if not options.draw:
-        for entry in earlier:
-            done, bookmark = done + 1, entry.get("bookmark")
-            yield None, entry["rows"]
-    total = min(filter(None, (video.length, options.frames)), default=None)
-    frames: Iterator[Frame] = video.frames(bookmark)
-    frames = itertools.islice(frames, options.frames and options.frames - done)
-    with contextlib.ExitStack() as stack:
-        if (options.threads or 1) > 1:
-            frames = stack.enter_context(contextlib.closing(ahead(frames)))
-        prints = not options.output and sys.stdout.isatty()
-        bar = stack.enter_context(progress(total, "frames", done, prints))
-        for count, frame in enumerate(frames, done + 1):
-            entry = next(earlier, {}) or _tracked(frame, count, tracker, journal, options)
-            if prints:
-                bar.clear()
-            yield frame, entry["rows"]
+    typed = {task.name: task for task in tasks}
+    results = _from_workers(plan, sorted(tasks, key=_size, reverse=True))
+    with contextlib.closing(results), progress(len(tasks), "videos", among_text=True) as bar:
+        for number, (task, result) in enumerate(results, 1):
+            died = f"{printable(task.name)}: {DIED}. To try it again, pass --resume"
+            lines, outcome = ([], (False, died)) if result == DIED else result
+            bar.clear()
+            announce(number, task)
+            tell(lines)
+            yield typed[task.name], outcome
             bar.update()
 
 
-def _tracked(
-    frame: Frame, count: int, tracker: Tracker, journal: Journal | None, options: Namespace
-) -> Entry:
-    """Track the frame that is `count`th, and keep its entry."""
-    found = frame.tracked(tracker, options.box if count == 1 else None)
-    entry = {"frame": frame.index, "rows": table_rows(frame, found)}
-    if journal and count % _STATE_EVERY == 0:
-        entry |= {"tracker": tracker.state(), "bookmark": frame.bookmark()}
-    if journal:
-        journal.append(entry)
-    return entry
+def _size(task: Task) -> int:
+    """The longest videos go first, so that the workers end together."""
+    return os.path.getsize(task.video) if os.path.isfile(task.video) else 0
 
 
-def _annotated(pixels: Array, rows: list[str], scheme: Scheme) -> Array:
-    """Drawn from the table's rows, which are all that a resumed job has of its first frames."""
-    ids, found = shapes_in(rows, scheme)
-    return draw(pixels, found, labels=list(map(str, ids)))
+def _from_workers(plan: Plan, tasks: list[Task]) -> Generator[tuple[Task, object], None, None]:
+    options = plan.options
+    if not options.cluster:
+        count = min(options.jobs, len(tasks))
+        work = functools.partial(_attempt_quietly, plan.given(jobs=options.jobs // count))
+        return on_processes(work, tasks, count)
+    from .cluster import on_cluster
+
+    # A video whose worker died is given out again, and may have been finished by then.
+    plan = plan.given(jobs=1, resume=options.resume or not options.overwrite)
+    tasks = [Task(task.name, *(path and absolute(path) for path in task[1:])) for task in tasks]
+    names = filter(None, (options.output, options.draw))
+    folders = [absolute(name if plan.in_folder else os.path.dirname(name)) for name in names]
+    work = functools.partial(_attempt_quietly, plan)
+    return on_cluster(options.cluster, work, tasks, [task.video for task in tasks], folders)
+
+
+def _attempt(plan: Plan, task: Task) -> Outcome:
+    try:
+        return track_video(plan, task), None
+    except Exception as error:
+        return False, blame(error, task.name).replace(task.video, task.name)
+
+
+def _attempt_quietly(plan: Plan, task: Task) -> tuple[list[str], Outcome]:
+    with kept_back() as lines:
+        return lines, _attempt(plan, task)
+
+
+def _write_page(folder: Path, tasks: list[Task], failures: dict[Path, str]) -> None:
+    try:
+        page = review_pages.write_folder_page(folder, [t.targets[0] for t in tasks], failures)
+    except FileExistsError as error:
+        complain(error)
+    else:
+        tell([f"summary: {page}"])

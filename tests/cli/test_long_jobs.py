@@ -123,6 +123,7 @@ def test_a_killed_process_resumes_and_shuts_others_out(film, cli):
         "out.avi",
         "out.csv",
         "out.csv.nforest.json",
+        "out.csv.summary.html",
     }
 
 

@@ -94,7 +94,7 @@ def test_memory_does_not_grow_with_the_video(clip, name, format, monkeypatch):
     def peak(frames):
         def entries():
             for n in range(frames):
-                yield {"frame": n, "rows": [f"{n},0,{n % 3},1{f',{n}' * 120}{',1' * 120}"]}
+                yield {"frame": n, "rows": [f"{n},0,{n % 3},1{f',{n}' * 120}{',1' * 120},0"]}
 
         tracemalloc.start()
         TrackTable(entries, scheme, str(clip), 3, frames, Origin("m")).write(Path(name), format)
@@ -148,3 +148,15 @@ def test_teach_fails_if_it_passed_over_a_photo(cli, face):
     Path("bad.jpg").write_text("not yet copied")
     status, _, err = cli("teach", "face.png", "bad.jpg", "--teacher", "face68", "--output", "o.csv")
     assert status == 1 and "bad.jpg" in err and "face68" in nforest.read_dataset("o.csv")[0].teacher
+
+
+def test_no_two_videos_share_a_result():
+    videos = ["v/a.mp4", "v/a.avi", "v/a.mp4.mkv", "v/b.mp4"]
+    assert paths.result_names(videos, videos) == ["a.mp4", "a.avi", "a.mp4.mkv", "b"]
+    with pytest.raises(ValueError, match="would share"):
+        paths.result_names(["a.mp4", "link/../a.mp4"], ["."])
+
+
+def test_a_record_is_no_name_for_an_output(cli, clip):
+    status, _, err = cli("track", clip, *STARS, *BOX, "--output", "t.nforest.json", "--to", "csv")
+    assert status == 1 and "choose another name" in err
