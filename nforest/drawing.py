@@ -79,7 +79,7 @@ def draw(
             continue
         label = index if labels is None else labels[index]
         own = track_colour(label) if colour is None else colour
-        paints = landmark_colours(len(points)) if colour is None else np.array([own] * len(points))
+        paints = landmark_colours(len(points)) if colour is None else np.tile(own, (len(points), 1))
         shown = known & ~(likelihood < cutoff)
         span = min(2 * float(abs(places[known] - places[known].mean()).max()), 2 * side)
         radius = max(1.5, span / (60 if len(points) <= 30 else 110 if len(points) <= 200 else 180))
@@ -87,12 +87,10 @@ def draw(
         starts, ends = places[links[shown[links].all(1)].T]
         lines(canvas, starts, ends, own, max(0.5, radius / 4))
         dots(canvas, places[shown], radius, paints[shown], rim=colour is None and radius > 2.5)
-        height = int(np.clip(span / 10, 14, max(14, side / 30)))
+        height = int(np.clip(span / 8, 16, max(20, side / 30)))
         if names:
             texts = scheme.names if scheme else [str(number) for number in range(len(points))]
-            write_names(
-                canvas, np.where(shown, places, np.nan), texts, paints, radius, height * 0.7
-            )
+            write_names(canvas, np.where(shown, places, np.nan), texts, paints, radius, height / 2)
         if labels is not None:
             corner = as_points(places[shown if shown.any() else known]).min(0) - (0, radius + 2)
             caption(canvas, str(label), int(corner[0]), int(corner[1]), own, height)
@@ -130,7 +128,11 @@ def landmark_colours(count: int) -> Array:
     strides = range(round(0.38 * count), count + 1) if count <= 30 else [1]
     stride = next(step for step in strides if math.gcd(step, count) == 1)
     hues = np.arange(count) * stride % count / count
-    return np.array([colorsys.hsv_to_rgb(hue, 0.75, 1) for hue in hues]) * 255 // 1
+    return (
+        np.array([colorsys.hsv_to_rgb(hue, 0.75 - 0.2 * (0.58 < hue < 0.8), 1) for hue in hues])
+        * 255
+        // 1
+    )
 
 
 def track_colour(label: object) -> Colour:
@@ -145,58 +147,59 @@ def dots(
 
     They have one colour, or one each. A black `rim` sets them off from any photo.
     """
-    if len(places):
-        _strokes(canvas, places, np.zeros_like(places), radius + rim, colours, hole, rim)
-
-
-def _strokes(
-    canvas: Array,
-    starts: Array,
-    runs: Array,
-    radius: float,
-    colours: Any,
-    hole: float = 0,
-    rim: bool = False,
-) -> None:
-    """Paint all within `radius` of some lines. A pixel takes the share of it that is covered."""
-    height, width = canvas.shape[:2]
-    longest = float(abs(runs).max())
-    reach = longest / 2 + radius + 0.5
-    down, across = np.indices([int(2 * reach) + 1] * 2, np.float32).reshape(2, -1)
-    corners = np.ceil(as_points(starts + runs / 2) - reach)  # of a window round each line
-    local = np.hstack([as_points(starts) - corners, as_points(runs)]).astype(np.float32)
-    paints = np.broadcast_to(np.asarray(colours, np.float32)[..., :3], (len(starts), 3))
-    pixels, count = canvas.reshape(-1, 3), max(1, _BATCH // len(down))
-    for first in range(0, len(starts), count):
-        x0, y0, dx, dy = local[first : first + count].T[..., None]
-        x, y = across - x0, down - y0
-        if longest:
-            along = np.clip((x * dx + y * dy) / (dx * dx + dy * dy + 1e-12), 0, 1)
-            x, y = x - along * dx, y - along * dy
-        distance = np.sqrt(x * x + y * y).ravel()
+    radius += rim
+    steps = np.arange(int(2 * radius) + 2, dtype=np.float32)
+    paints = np.broadcast_to(np.asarray(colours, np.float32)[..., :3], (len(places), 3))
+    count = max(1, _BATCH // len(steps) ** 2)
+    for first in range(0, len(places), count):
+        centres = as_points(places[first : first + count]).astype(np.float32)[..., None]
+        grid = np.ceil(centres - radius - 0.5) + steps  # of a window round each
+        squares = (grid - centres) ** 2
+        distance = np.sqrt(squares[:, 0, None] + squares[:, 1, :, None])
         share = np.minimum(radius + 0.5 - distance, distance + 0.5 - hole if hole else 1)
-        covered = np.flatnonzero(share > 0)
-        levels = (255 * share[covered].clip(0, 1)).astype(np.uint8)
-        covered = covered[levels.argsort(kind="stable")]  # the fullest is written last
-        line, place = np.divmod(covered, len(down))
-        x, y = corners[first + line, 0] + across[place], corners[first + line, 1] + down[place]
-        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        where, covered = (y * width + x)[inside].astype(np.intp), covered[inside]
-        paint = paints.take(first + line[inside], axis=0)
+        x, y = np.broadcast_arrays(grid[:, 0, None], grid[:, 1, :, None])
+        where, covered = _covered(canvas, x, y, share)
+        paint = paints.take(first + covered // len(steps) ** 2, axis=0)
         if rim:
-            paint *= (radius - 0.5 - distance[covered, None]).clip(0, 1)
-        under = pixels.take(where, axis=0)
-        blend = under + share[covered, None].clip(0, 1) * (paint - under) + 0.5
-        pixels.view("V3")[where] = blend.astype(np.uint8).view("V3")
+            paint *= (radius - 0.5 - distance.take(covered)).clip(0, 1)[:, None]
+        _blend(canvas, where, share.take(covered), paint)
 
 
 def lines(canvas: Array, starts: Array, ends: Array, colour: Any, radius: float = 0.5) -> None:
-    """Draw lines between complex places. Each is cut short, so that it needs a small window."""
-    if len(starts):
-        counts = np.maximum(np.ceil(abs(ends - starts) / (2 * radius + 2)), 1).astype(int)
-        runs = np.repeat((ends - starts) / counts, counts)
-        along = np.arange(len(runs)) - np.repeat(np.cumsum(counts) - counts, counts)
-        _strokes(canvas, np.repeat(starts, counts) + along * runs, runs, radius, colour)
+    """Draw lines between complex places. Each is walked along its longer axis, a pixel a step."""
+    steep = abs((ends - starts).imag) > abs((ends - starts).real)
+    starts, ends = np.sort(np.where(steep, 1j * np.conj([starts, ends]), [starts, ends]), axis=0)
+    firsts, lasts = np.ceil(starts.real).clip(0), ends.real.clip(max=max(canvas.shape))
+    counts = (np.floor(lasts) - firsts + 1).clip(0).astype(int)
+    slopes = (ends - starts).imag / np.maximum((ends - starts).real, 1e-9)
+    line = np.repeat(np.arange(len(starts)), counts)
+    along = np.arange(len(line)) + (firsts - np.cumsum(counts) + counts)[line]
+    middle = (starts.imag - slopes * starts.real)[line] + slopes[line] * along
+    reach = 1.42 * (radius + 0.5)
+    across = np.ceil(middle - reach) + np.arange(int(2 * reach) + 1)[:, None]
+    share = (radius + 0.5 - abs(across - middle) / np.hypot(1, slopes)[line]).astype(np.float32)
+    x, y = np.where(steep[line], across, along), np.where(steep[line], along, across)
+    where, covered = _covered(canvas, x, y, share)
+    _blend(canvas, where, share.take(covered), np.asarray(colour[:3], np.float32))
+
+
+def _covered(canvas: Array, x: Array, y: Array, share: Array) -> tuple[Array, Array]:
+    """Flat indices of the pixels that are partly covered, in the canvas and in `share`.
+
+    The fullest come last, so that they are what stays where several fall on one pixel.
+    """
+    height, width = canvas.shape[:2]
+    covered = np.flatnonzero((share > 0) & (x >= 0) & (x < width) & (y >= 0) & (y < height))
+    levels = (255 * np.minimum(share.take(covered), 1)).astype(np.uint8)
+    covered = covered.take(levels.argsort(kind="stable"))
+    return y.take(covered).astype(np.intp) * width + x.take(covered).astype(np.intp), covered
+
+
+def _blend(canvas: Array, where: Array, share: Array, paint: Array) -> None:
+    share, values = np.minimum(share, 1), canvas.reshape(-1)
+    for channel in range(3):
+        under = values.take(places := 3 * where + channel).astype(np.float32)
+        values.put(places, (under + share * (paint[..., channel] - under) + 0.5).astype(np.uint8))
 
 
 def caption(

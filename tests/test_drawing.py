@@ -8,6 +8,7 @@ from PIL import Image
 
 import nforest
 from nforest import drawing
+from nforest.runtime.scheme import Scheme
 
 WHITE = (255, 255, 255)
 
@@ -63,3 +64,37 @@ def test_a_thumbnail_moves_points_with_their_pixels(side):
     box, point = np.array([30.5, 20, 120, 100]), np.array([[70.3, 52]])
     picture, (moved,) = drawing.thumbnail(spot, box, side, point)
     assert centre(picture) == pytest.approx(moved[0], abs=0.05)
+
+
+def rat(size=100, likelihood=(1, 1, 1)):
+    scheme = Scheme("rat", ("nose", "back", "tail"), connections={"skeleton": [[0, 1], [1, 2]]})
+    points = 20 + size * np.array([[[0.0, 0], [1, 0], [1, 1]]])
+    return nforest.Landmarks(
+        points, np.ones(1), None, None, None, scheme, likelihood=np.array([likelihood])
+    )
+
+
+def test_landmarks_and_animals_have_colours_and_doubtful_points_are_left_out():
+    black = np.zeros((140, 140), np.uint8)
+    first, second = (nforest.draw(black, rat(), None, labels=[track]) for track in (0, 1))
+    dots = (20, 20, 120), (20, 120, 120)
+    assert len(np.unique(first[dots], axis=0)) == 3 and (first[dots] == second[dots]).all()
+    assert first[70, 120].any() and (first[70, 120] != second[70, 120]).any()
+    cut = nforest.draw(black, rat(likelihood=(1, 0.6, 0.59)), None, cutoff=0.6)
+    assert cut[20, 70].any() and cut[20, 120].any() and not cut[30:].any()
+
+
+def test_dots_grow_with_the_animal_and_names_cover_none():
+    black = np.zeros((540, 540), np.uint8)
+    small, large = (nforest.draw(black, rat(size).points)[:40, :40, 1].sum() for size in (200, 400))
+    assert large / small == pytest.approx(4, rel=0.1)
+    plain, named = (nforest.draw(black, rat().points, names=names) for names in (False, True))
+    assert (named != plain).any() and (named == plain)[plain[..., 1] == 230].all()
+
+
+@pytest.mark.parametrize("end", [50 + 10j, 10 + 50j, 38 + 38j, 10 - 1e4j])
+def test_a_line_is_as_thick_at_any_slope(end):
+    canvas = np.zeros((60, 60, 3), np.uint8)
+    drawing.lines(canvas, np.array([10 + 10j]), np.array([end]), WHITE, 1.5)
+    length = abs(end - 10 - 10j) if end.imag > 0 else 10
+    assert canvas[..., 0].sum() / 255 == pytest.approx(3 * (length + 1), rel=0.05)

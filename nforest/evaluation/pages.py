@@ -5,7 +5,6 @@ import functools
 import io
 from typing import Any
 
-import jinja2
 from PIL import Image
 
 from ..data.file_names import printable
@@ -18,7 +17,9 @@ def render(template: str, **values: Any) -> str:
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
+def _templates() -> Any:
+    import jinja2  # slow to import, and tracking to a terminal writes no page
+
     return jinja2.Environment(
         loader=jinja2.PackageLoader("nforest", "evaluation"),
         autoescape=True,

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from ..data.video import Video
+from ..data.video import Frame, Video
 from ..drawing import CUTOFF
 from ..runtime.frames import as_complex
 from ..runtime.records import Array
@@ -21,7 +21,7 @@ _BIT = {kind: 1 << place for place, kind in enumerate(KINDS)}
 _FRAME, _SECONDS, _ID, _POINTS = 0, 1, 2, 4  # columns of a row
 
 # Distances are shares of the specimen's length.
-JUMP = 0.25  # how far a point goes in one frame, beside the rest of its body
+JUMP = 0.3  # how far a point goes in one frame, beside its body; up to twice that if it often does
 LEAP = 1.0  # how far a whole body does
 NEAR = 0.4  # how near two bodies' centres come before their ids are in doubt
 DOUBT = 0.5  # the mean likelihood under which a shape is doubtful
@@ -54,6 +54,7 @@ class Summary:
             `CUTOFF`, and its number of jumps.
         path: Rows of frame, id, and the centre's x and y, for every `path_step`th frame.
         moments: The worst frames of each kind.
+        kept: Frames that were at hand and are likely to be shown, so that they need no decoding.
     """
 
     name: str
@@ -67,6 +68,7 @@ class Summary:
     path: Array
     path_step: int
     moments: list[Moment]
+    kept: list[Frame]
 
     def marked(self, kind: str) -> Array:
         """(frames,) whether each frame has one of `KINDS`."""
@@ -111,13 +113,17 @@ class Tally:
         self._path = np.empty((0, 4))
         self._width = self._path_step = 1  # frames to a column of time, and to a place on a path
         self._moments: defaultdict[str, list[Moment]] = defaultdict(list)
+        self._kept: list[Frame] = []
+        self._least = np.inf
 
-    def add(self, frame: int, rows: list[str]) -> None:
+    def add(self, index: int, rows: list[str], frame: Frame | None = None) -> None:
         """Frames that are passed over could not be decoded, and are lost."""
-        self._flags += bytes([_BIT["lost"]]) * (frame - len(self._flags))
+        self._flags += bytes([_BIT["lost"]]) * (index - len(self._flags))
         found = [row for row in rows if row.split(",", _POINTS + 1)[_POINTS] != "NaN"]
         self._flags.append(_BIT["lost"] * (len(found) < (self._count or 1)))
         self._waiting += found
+        if frame and found:
+            self._keep(frame, found)
         if len(self._flags) - self._done >= _CHUNK:
             self._work()
 
@@ -132,7 +138,6 @@ class Tally:
             longest = runs[np.argsort(runs[:, 0] - runs[:, 1], kind="stable")[:_EACH]].tolist()
             moments[kind] = [Moment(kind, start, stop - start, none) for start, stop in longest]
         columns, shapes = -(-len(flags) // self._width), max(self._shapes.sum(), 1)
-        self._widen()
         over_time = self._sums.T / np.where(self._shapes, self._shapes, np.nan)
         return Summary(
             PurePath(video.name).name,
@@ -146,7 +151,15 @@ class Tally:
             self._path,
             self._path_step,
             _in_turn([moments.get(kind, []) for kind in KINDS]),
+            self._kept,
         )
+
+    def _keep(self, frame: Frame, rows: list[str]) -> None:
+        """Every page shows the first frame and the least likely, and most show no other."""
+        columns = slice(_POINTS + 3 * len(self._scheme), _POINTS + 4 * len(self._scheme))
+        total = min(sum(map(float, row.split(",")[columns])) for row in rows)
+        if total < self._least:
+            self._least, self._kept = total, [(self._kept or [frame])[0], frame]
 
     def _work(self) -> None:
         waiting, self._waiting, self._done = self._waiting, [], len(self._flags)
@@ -249,7 +262,8 @@ class _Chunk:
         lengths = np.maximum(self._lengths[self.new], self._lengths[self.before])
         steps = (self.places[self.new] - self.places[self.before]) / lengths[:, None]
         body = np.median(steps.real, 1) + 1j * np.median(steps.imag, 1)
-        far = (abs(steps - body[:, None]) > JUMP) & (abs(steps) > JUMP)
+        own = np.minimum(abs(steps - body[:, None]), abs(steps)) * (self._since == 1)[:, None]
+        far = own > np.clip(6 * own.mean(0), JUMP, 2 * JUMP)  # a running leg is no fault
         far |= (abs(body) > LEAP)[:, None]
         trusted = np.minimum(self.likelihood[self.new], self.likelihood[self.before]) >= CUTOFF
         return np.where(far & trusted & (self._since == 1)[:, None], abs(steps), 0)
@@ -267,7 +281,7 @@ class _Chunk:
         step = abs(self.centres[self.before, None] - own)
         traded = (self.before >= 0)[:, None] & (step > NEAR * lengths) & (theirs < step / 2)
         # An id that begins where another has ended is likely to be the same specimen.
-        renamed = (self.before < 0)[:, None] & (self._beside < 0) & (theirs < ago * LEAP * lengths)
+        renamed = (self.before < 0)[:, None] & (self._beside < 0)
         return np.where(
             (others & (traded | (renamed & ~np.bool_(self._counted)))).any(1), 2, overlap
         )

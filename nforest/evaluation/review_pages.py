@@ -1,6 +1,7 @@
 """A page for each tracked video, and one for a folder of them, with the worst video first."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -27,7 +28,7 @@ _MARK = '<meta name="generator" content="nforest">'
 _HEAD = 1 << 14  # bytes at the start of a page, which hold its mark and its figures
 _SHOWN = 12  # videos that a folder's page shows in full. The rest have a row and a link
 _MOMENTS, _SIDE, _WIDE = 6, 360, 640  # how many pictures; the size of those, and of the paths'
-_NAMED, _COLUMNS = 34, 240  # the most rows of likelihood that are named, and columns of time
+_NAMED, _COLUMNS = 40, 240  # the most rows of likelihood that are named, and columns of time
 _RED = (255, 60, 60)
 _TITLES = {
     "lost": "Lost",
@@ -56,7 +57,11 @@ def write_video_page(home: Path, summary: Summary, video: Video) -> Path:
     moments = [m for m in summary.moments if not any(m.frame in span for span in video.lost)]
     moments, first = moments[:_MOMENTS], next(iter(summary.path[:1, 0].astype(int).tolist()), 0)
     pictures, paths = {}, None
-    for frame in video.pictures({first, *(moment.frame for moment in moments)}):
+    wanted, kept = (
+        {first, *(moment.frame for moment in moments)},
+        {f.index: f for f in summary.kept},
+    )
+    for frame in itertools.chain(kept.values(), video.pictures(wanted - kept.keys())):
         paths = _paths(summary, frame) if frame.index == first else paths
         pictures |= {m.frame: _moment(m, summary, frame) for m in moments if m.frame == frame.index}
     figures = summary.figures() | {"name": summary.name, "strip": _strip(summary.flags > 0, 60)}
@@ -143,7 +148,7 @@ def _likelihood(summary: Summary) -> dict[str, Any] | None:
     colours = [np.interp(steps, list(_SCALE), part) for part in np.array([*_SCALE.values()]).T]
     picture = Image.fromarray(levels.astype(np.uint8))
     picture.putpalette([*np.transpose(colours).astype(int).ravel().tolist(), 110, 116, 124])
-    step = -(-len(names) // _NAMED)
+    step = 1 if len(names) <= _NAMED else -(-2 * len(names) // _NAMED)
     paints = drawing.landmark_colours(len(names))
     rows = [(names[row], _css(paints[row])) for row in range(0, len(names), step)]
     return {"uri": picture_uri(picture, "png"), "rows": rows, "height": len(names) / step}
@@ -189,7 +194,7 @@ def _moment(moment: Moment, summary: Summary, frame: Frame) -> dict[str, Any]:
     minutes, seconds = divmod(round(frame.seconds, 1), 60)
     notes = {
         "lost": f"for {moment.severity:,} frame{'s' * (moment.severity != 1)}",
-        "swap": "an id is where another was" if moment.severity > 1 else "the bodies overlap",
+        "swap": "an id takes another's place" if moment.severity > 1 else "the bodies overlap",
         "jump": f"by {moment.severity:.1f} body lengths, along the red",
         "doubt": f"a mean of {1 - moment.severity:.2f}",
         "patched": f"the first of {moment.severity:,}",

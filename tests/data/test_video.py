@@ -207,7 +207,8 @@ def test_trimmed_joined_and_rewrapped_videos_are_not_damaged(folder):
 
 def test_damage_that_the_demuxer_skips_is_reported(folder):
     wipe(record("x.mkv", codec="mjpeg", cluster_time_limit="190"), 8, 9, 8)
-    frames, (problem,) = played("x.mkv")
+    frames, (problem, _) = played("x.mkv")
+    assert [frame.index for frame in frames if frame.patched] == [7]  # the hole may begin in it
     again = frames[8].index  # it goes on from the next cluster
     assert [frame.index for frame in frames] == [*range(8), *range(again, 20)]
     assert problem.endswith(f"left out: 8 to {again - 1}")
@@ -228,6 +229,89 @@ def test_patched_frames_are_marked_up_to_the_next_key_frame(folder, threads):
     with pytest.raises(OSError, match="patched up"):
         taken.extend(read_video("x.mp4"))
     assert len(taken) == 20
+
+
+def noisy(name, codec, **options):
+    """Sixty frames, each with a packet of its own that is large enough to damage."""
+    scene = (
+        np.random.default_rng(0).integers(0, 255, (16, 60, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    )
+    with av.open(name, "w") as container:
+        stream = container.add_stream(codec, 25, options={"g": "12", "sc_threshold": "0"} | options)
+        stream.height, stream.width, stream.thread_count = 64, 96, 1
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for n in range(60):
+            pixels = scene[:, n : n + 96].copy()
+            pixels[16:48, 16:80] += np.random.default_rng(n).integers(0, 60, (32, 64, 1), np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+    with av.open(name) as container:
+        packets = [packet for packet in container.demux() if packet.size]
+    return bytearray(Path(name).read_bytes()), packets, played(name)[0]
+
+
+def changed(frames, whole):
+    return {f.index for f in frames if not np.array_equal(f.pixels, whole[f.index].pixels)}
+
+
+@pytest.mark.parametrize("threads", [1, 8])
+def test_frames_that_are_shown_before_the_damaged_one_are_marked_too(folder, threads):
+    data, packets, whole = noisy("x.mp4", "libx264", bf="2", b_strategy="0")
+    packet = packets[13]  # frame 15, on which 13 and 14 rest
+    data[packet.pos + 20 : packet.pos + packet.size] = bytes(packet.size - 20)
+    Path("x.mp4").write_bytes(data)
+    frames, _ = played("x.mp4", threads)
+    assert {f.index for f in frames if f.patched} == changed(frames, whole) == {*range(13, 24)}
+
+
+def test_damage_inside_a_motion_jpeg_frame_is_marked(folder):
+    data, packets, whole = noisy("x.avi", "mjpeg")
+    start = packets[20].pos + packets[20].size // 2
+    data[start : start + 40] = b"\xff\0" * 20
+    Path("x.avi").write_bytes(data)
+    frames, _ = played("x.avi")
+    assert len(frames) == 60
+    assert {f.index for f in frames if f.patched} == changed(frames, whole) == {20}
+
+
+@pytest.mark.parametrize("gone", range(25, 30))
+@pytest.mark.parametrize("wiped", [False, True])
+def test_a_transport_stream_that_lacks_a_frame_keeps_its_numbers(folder, gone, wiped):
+    data, packets, whole = noisy("x.ts", "libx264", bf="2", b_strategy="0")
+    start, stop = packets[gone].pos, packets[gone + 1].pos
+    data[start:stop] = bytes((stop - start) * wiped)
+    Path("x.ts").write_bytes(data)
+    frames, problems = played("x.ts")
+    assert (len(frames), frames[-1].index) == (59, 59) and "left out" in problems[0]
+    assert changed(frames, whole) <= {f.index for f in frames if f.patched}
+
+
+def test_a_transport_stream_with_a_pause_is_whole(folder):
+    frames, problems = played(record("x.ts", [*range(0, 400, 40), *range(1000, 1400, 40)]))
+    assert [frame.index for frame in frames] == [*range(20)] and not problems
+
+
+def test_damage_in_a_bare_stream_puts_later_numbers_in_doubt(folder):
+    data, packets, _ = noisy("x.h264", "libx264")
+    data[packets[20].pos + 20 : packets[24].pos] = b""
+    Path("x.h264").write_bytes(data)
+    assert "may have the wrong numbers" in played("x.h264")[1][-1]
+
+
+@pytest.mark.parametrize("name", ["x.mp4", "x.mkv", "x.h264"])
+def test_pictures_can_be_had_again(folder, name):
+    with open_video(numbered_video(name, count=250)) as video:
+        assert len(list(video.frames())) == 250
+        again = [(f.index, number_of(f.pixels)) for f in video.pictures({249, 3, 130, 131, 400})]
+    assert again == [(n, n) for n in (3, 130, 131, 249)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need privileges")
+def test_a_path_through_a_link_names_the_file_that_the_system_opens(folder):
+    Path("far/sub").mkdir(parents=True)
+    Path("link").symlink_to("far/sub")
+    record("far/x.mp4"), record("x.mp4", [0])
+    assert len(played("link/../x.mp4")[0]) == 20
 
 
 @pytest.mark.parametrize("name", ["x.mp4", "x.mkv", "x.avi", "x.ts"])

@@ -8,11 +8,11 @@ comes out is a lost frame.
 import bisect
 import contextlib
 import heapq
-import os
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import av
@@ -43,7 +43,7 @@ class Decoding:
     def __init__(self, path: str, threads: int | None) -> None:
         self._path = path
         self.container: Any = av.open(
-            f"file:{os.path.abspath(path)}",
+            f"file:{Path(path).absolute()}",
             container_options={"protocol_whitelist": "file"},  # a playlist may name a server
             metadata_errors="replace",
         )

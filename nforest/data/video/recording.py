@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Container, Iterator
+from pathlib import Path
 
 import av
 import numpy as np
@@ -27,7 +28,7 @@ class Recording(Video):
     def __init__(
         self, source: str, rate: float | None, threads: int | None, stack: contextlib.ExitStack
     ) -> None:
-        self._path, self._given_rate, self._threads = os.path.abspath(source), rate, threads
+        self._path, self._given_rate, self._threads = str(Path(source).absolute()), rate, threads
         self._reformatter = VideoReformatter()
         self._marks = array.array("q")  # the stamp of every `_FAR`th frame that has been passed
         try:

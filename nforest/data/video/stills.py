@@ -32,13 +32,13 @@ _expected: defaultdict[str, set[int]] = defaultdict(set)
 
 def expect(name: FrameName) -> None:
     """Say that a frame will be read, so that it is kept if it is passed on the way to another."""
-    _expected[os.path.abspath(name.file)].add(name.number)
+    _expected[str(Path(name.file).absolute())].add(name.number)
 
 
 def opened(name: FrameName) -> Photo:
     facts = os.stat(name.file)
     version = (facts.st_size, facts.st_mtime_ns, os.getpid())  # a fork must not share a decoder
-    reader = _reader(os.path.abspath(name.file), name.part, version)
+    reader = _reader(str(Path(name.file).absolute()), name.part, version)
     return Photo(reader.size, lambda _: reader.read(name.number))
 
 

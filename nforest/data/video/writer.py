@@ -47,7 +47,7 @@ class VideoWriter:
         with self._reported():
             if self._file is None:
                 self._open(*pixels.shape[:2])
-            frame = av.VideoFrame.from_ndarray(self._fitted(pixels), "rgb24")
+            frame = av.VideoFrame.from_numpy_buffer(self._fitted(pixels), "rgb24")
             frame = self._reformatter.reformat(frame, format=self._stream.pix_fmt, threads=1)
             due = self.count / self._rate if seconds is None else seconds
             frame.pts = self._stamp = max(round(due / self._tick), self._stamp + 1)
