@@ -91,11 +91,11 @@ def choose(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
 
 
 def _distances(candidates: Sequence[Candidate]) -> Array:
-    looks = np.nan_to_num(np.array([one.look for one in candidates]))
+    looks = np.nan_to_num(np.array([one.look for one in candidates], float))
     looks -= looks.mean(0)
     squares = (looks**2).sum(1)
     distances = np.sqrt(np.maximum(squares[:, None] + squares - 2 * looks @ looks.T, 0))
-    order = np.linspace(0, 1, len(looks), dtype=np.float32)
+    order = np.linspace(0, 1, len(looks))
     distances += _TIME * (distances.mean() or 1) * abs(order[:, None] - order)
     np.fill_diagonal(distances, 0)
     return np.asarray(distances)

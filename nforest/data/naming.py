@@ -58,7 +58,7 @@ def by_name(
     """
     if tuple(names) == tuple(wanted):
         return list(range(len(names)))
-    keys, goals = [_key(name) for name in names], [_key(name) for name in wanted]
+    keys, goals = [name_key(name) for name in names], [name_key(name) for name in wanted]
     if len(set(keys)) < len(keys) or len(set(goals)) < len(goals):
         keys, goals = list(names), list(wanted)
     places = {key: index for index, key in enumerate(keys)}
@@ -101,8 +101,9 @@ def reordered(dataset: Dataset, order: list[int]) -> Dataset:
     return dataclasses.replace(dataset, samples=samples, scheme=scheme)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", name).casefold())
+def name_key(name: str) -> str:
+    """The same for all the spellings of a landmark's name."""
+    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _listed(names: Sequence[str], most: int = _LISTED) -> str:

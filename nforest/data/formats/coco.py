@@ -8,6 +8,7 @@ import numpy as np
 from ...runtime import limits
 from ...runtime.records import Array
 from ..dataset import Dataset
+from ..naming import name_key
 from ..origins import Origin
 from . import coco_writer
 from .coco_writer import NUMBERS, TEXTS, VISIBILITY, Json
@@ -92,7 +93,7 @@ def _categories(source: Source, document: Json, rows: list[Json]) -> dict[str, J
     counts |= {str(r.get("category_id")): len(r["keypoints"]) for r in rows if r.get("keypoints")}
     found = {str(c["id"]): c for c in document.get("categories") or [] if str(c["id"]) in counts}
     wanted = {k: c for k, c in found.items() if source.options.label in (None, c.get("name"), k)}
-    kinds = {frozenset(_names(c)) or counts[key] or key for key, c in wanted.items()}
+    kinds = {frozenset(map(name_key, _names(c))) or counts[key] or key for key, c in wanted.items()}
     if found and len(kinds) != 1:
         names = ", ".join(str(category.get("name")) for category in found.values())
         raise ValueError(f"it has {what} for {names}: choose one with the label option")

@@ -1,18 +1,21 @@
 """Make specimens of the loose points and boxes drawn in CVAT, labelme or Label Studio."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime.records import Array
-from ..naming import are_numbers
+from ..naming import are_numbers, name_key
 from ..origins import Origin
 from .numbers import check_count
 from .source import Source
+
+_RARE = 10  # specimens for each one that has a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,10 @@ def add_drawings(
     source: Source, drawings: list[Drawing], remedy: str, declared: Sequence[str] = ()
 ) -> None:
     """`remedy` tells how the program joins a point to a box. `declared` gives the labels' order."""
+    spelling: dict[str, str] = {}  # labels are often typed by hand
+    drawings = [one._replace(marks=[_spelt(m, spelling) for m in one.marks]) for one in drawings]
     marks, wanted = [mark for one in drawings for mark in one.marks], source.options.label
+    wanted = wanted and spelling.get(name_key(wanted), wanted)
     classes = {mark.label for mark in marks if mark.is_box}
     if wanted and wanted not in (labels := {mark.label for mark in marks}):
         raise ValueError(f"it has no label {wanted!r} (its labels: {', '.join(sorted(labels))})")
@@ -73,6 +79,10 @@ def add_drawings(
                 source.skipped["boxes of a kind that never has points"] += 1
             else:
                 _add(source, one.image, box, dots, remedy)
+
+
+def _spelt(mark: Mark, spelling: dict[str, str]) -> Mark:
+    return replace(mark, label=spelling.setdefault(name_key(mark.label), mark.label))
 
 
 def _specimens(marks: list[Mark], wanted: str | None, remedy: str) -> list[Specimen]:
@@ -112,10 +122,12 @@ def _name_landmarks(source: Source, specimens: list[Specimen], declared: Sequenc
     if longer and all(len({dot.label for dot in dots}) == 1 for dots in longer):
         source.notes.append("its points have one label, so they are numbered as they were drawn")
         return
-    used = dict.fromkeys(dot.label for _, dots in specimens for dot in dots)
+    used = Counter(dot.label for _, dots in specimens for dot in dots)
     names = list(dict.fromkeys([*(name for name in declared if name in used), *used]))
     check_count(len(names))
     source.name_landmarks(sorted(names, key=int) if are_numbers(names) else names)
+    if rare := [name for name in names if _RARE * used[name] <= len(specimens)]:
+        source.notes.append(f"few specimens have {', '.join(map(repr, rare))}: check the spelling")
     kinds: dict[str, set[str]] = {}
     for box, dots in specimens:
         if box and dots:

@@ -82,8 +82,11 @@ def _image(source: Source, file: Path, document: Json) -> Path:
 
 
 def _marks(source: Source, shape: Json, made: Origin) -> list[Mark]:
-    kind, label = shape.get("shape_type") or "polygon", str(shape["label"]).strip()
-    if kind not in ("point", "points", "rectangle"):
+    kind, label = (
+        str(shape.get("shape_type")).strip().lower(),
+        str("" if shape["label"] is None else shape["label"]).strip(),
+    )
+    if kind not in ("points", "rectangle") and len(shape["points"]) != 1:
         source.skipped[f"shapes of the type {kind}"] += 1
         return []
     points = np.array([[number(str(value)) for value in pair] for pair in shape["points"]])

@@ -171,10 +171,16 @@ def _grouped(photos: Iterable[Path]) -> Iterable[list[Path]]:
     return groups.values()
 
 
+def _full_path(file: str | Path) -> str:
+    """Links are followed before `..` is, but the file keeps its own name."""
+    folder, name = os.path.split(file)
+    return os.path.join(os.path.realpath(folder), name)
+
+
 def _stills(photos: list[Path]) -> Any:
     import sleap_io
 
-    return sleap_io.Video.from_filename([os.path.abspath(photo) for photo in photos])
+    return sleap_io.Video.from_filename(list(map(_full_path, photos)))
 
 
 def opened_video(file: str, part: str = "") -> Any:
@@ -183,7 +189,7 @@ def opened_video(file: str, part: str = "") -> Any:
     if not os.path.isfile(file):
         raise FileNotFoundError(f"the video {file} does not exist: check the path")
     try:
-        return sleap_io.Video.from_filename(os.path.abspath(file), dataset=part or None)
+        return sleap_io.Video.from_filename(_full_path(file), dataset=part or None)
     except ValueError:
         raise ValueError(
             f"SLEAP does not open videos such as {file}: save it as .mp4, or write another format"

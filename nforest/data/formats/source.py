@@ -19,6 +19,7 @@ from ...runtime.records import Array
 from .. import frame_names, images, origins
 from ..dataset import Region, Sample, as_region, missing_photo
 from ..file_names import printable
+from ..naming import by_name
 from ..origins import Lookup, Marked, Origin
 from ..samples import PER_POINT
 from ..schemes import numbered
@@ -246,7 +247,7 @@ class Source:
         if not self._has_photo(image):
             return
         if named and len(named) == len(array) and list(named) != self.names:
-            order = [named.index(name) for name in self.names or ()]
+            order = by_name(named, self.names or (), ("its class", "the file"))
             array = array[order]
             fields |= {k: fields[k][order] for k in PER_POINT if fields.get(k) is not None}
         self._note_marks(array if written is None else np.reshape(written, (-1, 2)))

@@ -15,6 +15,7 @@ import numpy as np
 from ...runtime.records import Array
 from ..file_names import files_in
 from ..images import READABLE
+from ..naming import name_key
 from ..origins import Origin
 from ..splits import NAMES
 from .numbers import check_count, flagged, number
@@ -187,7 +188,8 @@ def _classes(source: Source, config: dict[str, Any], lines: list[Line]) -> dict[
         pointed = {int(values[0]) for *_, values in lines if values[5:].any()}
         wanted = {n: name for n, name in wanted.items() if n in pointed} or wanted
     unlike = len(wanted) > 1 and not any(values[5:].any() for *_, values in lines)
-    if used and (unlike or len({frozenset(_names(config, n)) for n in wanted}) != 1):
+    kinds = {frozenset(map(name_key, _names(config, n))) for n in wanted}
+    if used and (unlike or len(kinds) != 1):
         listed = ", ".join(used.values())
         raise ValueError(f"it has the classes {listed}: choose one with the label option")
     source.note_classes(list(wanted.values()))
@@ -208,12 +210,28 @@ def _layout(source: Source, config: dict[str, Any], lines: list[Line]) -> tuple[
             raise ValueError(f"kpt_shape is {shape}: it needs a count of points, and 2 or 3")
         return check_count(int(shape[0])), int(shape[1])
     rest = max((values[5:] for *_, values in lines), key=len, default=np.empty(0))
-    if len(rest) % 3 or not np.isin(rest[2::3], (0, 1, 2)).all():
+    has_flags = not len(rest) % 3 and np.isin(rest[2::3], (0, 1, 2)).all()
+    if not (has_flags or _fits(lines, 3) and not _fits(lines, 2)):
         raise ValueError(
             "its lines may be outlines or points: for points, put a data.yaml with their "
             "kpt_shape in the data set's folder"
         )
     return check_count(len(rest) // 3), 3
+
+
+def _fits(lines: list[Line], sides: int) -> bool:
+    """Whether, with so many numbers to a point, the points that are sure lie in their boxes.
+
+    Predictions come with no data.yaml. Their scores would lie outside, if taken for coordinates.
+    """
+    lengths = {len(values) - 5 for *_, values in lines}
+    if len(lengths) > 1 or (count := max(lengths)) % sides > 1:
+        return False
+    table = np.array([values for *_, values in lines])
+    points = table[:, 5 : 5 + count - count % sides].reshape(len(table), -1, sides)
+    inside = (abs(points[..., :2] - table[:, None, 1:3]) <= 0.6 * table[:, None, 3:5]).all(2)
+    sure = inside[(points[..., 2:] > 0.5).all(2)]
+    return bool(sure.size and sure.mean() > 0.9)
 
 
 def _describe(source: Source, config: dict[str, Any], names: list[str], count: int) -> None:

@@ -133,6 +133,16 @@ def test_yolo_predictions_have_scores():
     assert all(sample.teacher and sample.unconfirmed for sample in data)
 
 
+@pytest.mark.parametrize("end", ["", 0.8])
+def test_yolo_predictions_need_no_data_yaml_but_outlines_are_not_points(end):
+    four = [*A, B[1]]
+    written("run/labels/a.txt", line(four, flags=(0.99, 0.9, 0.02, 0.95), end=end))
+    assert_allclose(read_dataset("run", images=".").points, [four])
+    written("run/labels/a.txt", f"0 .5 .5 .6 .6 {'.3 .4 .6 .7 ' * 3} {end}")
+    with pytest.raises(ValueError, match="outlines or points"):
+        read_dataset("run", images=".")
+
+
 def test_a_tps_id_names_the_photo():
     record = "LM=1\n50 139\nID={}\n".format
     photo("fish.1.JPG")
@@ -169,6 +179,12 @@ def test_a_labelme_folder_is_a_set():
     assert data.backgrounds == [Path("empty.png")] and data.splits == {"test": {Path("test/a.png")}}
     assert np.isnan(data.visible).all() and not any("passed over" in n for n in data.notes)
     assert read_dataset("b.json").points.tolist() == [B[::-1]]
+
+
+def test_labels_that_were_typed_in_other_ways_are_one_landmark():
+    labelme("a.json", shapes(A))
+    labelme("b.json", shapes(B, ("Head", " fin", "TAIL"), shape_type="Point "))
+    assert read_dataset(".").points.tolist() == [A, B]
 
 
 def test_x_anylabeling_groups_boxes_and_hidden_points():
