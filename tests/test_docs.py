@@ -99,7 +99,11 @@ def test_examples_run(page, originals, folder, cli, monkeypatch):
 
 
 def shortened(arguments):
-    """A training's own settings stand, and the others are made small."""
+    """A training's own settings stand, and the others are made small.
+
+    A sweep stays in this process, as workers are slow to start. test_hydra_app.py starts them.
+    """
+    arguments = [argument for argument in arguments if argument != "hydra/launcher=joblib"]
     small = [*QUICK_CCL[1:] * ("model=ccl" in arguments), *BRIEF]
     if "finder.train=only" in arguments:
         small += ["finder.scanner_width=8", "finder.verifier_width=8", "finder.batch=12"]
