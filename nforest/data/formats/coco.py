@@ -12,9 +12,8 @@ from ..naming import name_key
 from ..origins import Origin
 from . import coco_writer
 from .coco_writer import NUMBERS, TEXTS, VISIBILITY, Json
-from .numbers import flagged, number, optional, positive_scale
-from .source import Source, is_set
-from .text import read_json
+from .source import Source
+from .text import flagged, is_set, number, optional, positive_scale, read_json
 
 _KNOWN = {"id", "image_id", "category_id", "iscrowd", "bbox", "area", "num_keypoints", "keypoints"}
 _KNOWN |= {*TEXTS.values(), *NUMBERS.values(), VISIBILITY, "bbox_from_points", "curves"}

@@ -9,7 +9,7 @@ from ...runtime.records import Array
 from ..file_names import folded
 from ..naming import are_numbers
 from ..spreadsheet import from_text
-from .numbers import check_count
+from .text import check_count
 
 _UNIT = r"(?:\s*[(\[](?:px|pixels?)[)\]]|_px)?"
 _FLAGS = "v|vis|visible|visibility|occluded|hidden|likelihood"

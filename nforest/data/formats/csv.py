@@ -18,10 +18,10 @@ from ..images import SUFFIXES
 from ..naming import are_numbers
 from ..spreadsheet import from_text, write_rows
 from .columns import Columns, is_header
-from .numbers import flagged, optional, positive_scale
 from .source import Source
 from .table import Row, Table, fitted
 from .target import filled_fields, relative_to
+from .text import flagged, optional, positive_scale
 
 TRACK_HEADINGS = ["frame", "seconds", "id", "confidence"]  # the first of `nforest track`
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|median|sd):?", re.IGNORECASE)

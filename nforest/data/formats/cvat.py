@@ -12,8 +12,8 @@ import numpy as np
 from ..origins import Origin
 from .dots import Drawing, Mark, add_drawings
 from .markup import attribute, flag, parse, stated_size
-from .numbers import check_count, number
 from .source import Source
+from .text import check_count, number
 
 _REMEDY = "group the shapes of each specimen in CVAT"
 

@@ -15,9 +15,9 @@ from ..spreadsheet import from_text
 from . import deeplabcut_writer
 from .deeplabcut_crops import corner_of_results
 from .deeplabcut_project import MACHINE
-from .numbers import check_count, flagged
 from .source import Source, is_scored
 from .table import Table, fitted
+from .text import check_count, flagged
 
 HDF5 = (".h5", ".hdf5")
 _AXES = ("x", "y", "likelihood", "visible")

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from ...runtime.records import Array
 from ..frame_names import FrameName
 from ..images import READABLE, image_size
-from .source import Source, is_set
-from .text import read_yaml
+from .source import Source
+from .text import is_set, read_yaml
 
 _AFTER_NETWORK = re.compile(r"(_(el|bx|sk))?(_tr)?(_?filtered)?$")  # in the name of a table
 _METADATA = ("_meta.pickle", "includingmetadata.pickle")

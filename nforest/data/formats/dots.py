@@ -12,8 +12,8 @@ import numpy as np
 from ...runtime.records import Array
 from ..naming import are_numbers, name_key
 from ..origins import Origin
-from .numbers import check_count
 from .source import Source
+from .text import check_count
 
 _RARE = 10  # specimens for each one that has a label
 

@@ -14,9 +14,9 @@ from ...runtime.records import Array
 from .. import origins
 from ..dataset import Dataset, Region, Sample
 from .markup import attribute, flag, parse, stated_size
-from .numbers import check_count, positive_scale
 from .source import Source
 from .target import decimal, relative_to
+from .text import check_count, positive_scale
 
 _TEXTS = {"id": "specimen", "individual": "individual", "comment": "comment"}
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

@@ -11,9 +11,8 @@ import numpy as np
 from ..file_names import files_in, is_hidden
 from ..origins import Origin
 from .dots import Drawing, Mark, add_drawings
-from .numbers import number
-from .source import Source, is_set
-from .text import read_json, start_of
+from .source import Source
+from .text import is_set, number, read_json, start_of
 
 Json = dict[str, Any]
 _KEY = re.compile(r'"(shapes|imagePath|imageData|annotations)"\s*:')

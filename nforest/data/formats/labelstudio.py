@@ -13,9 +13,8 @@ from ...runtime.records import Array
 from ..frame_names import FrameName
 from ..images import SUFFIXES
 from .dots import Drawing, Mark, add_drawings
-from .numbers import number
 from .source import Source
-from .text import read_json
+from .text import number, read_json
 
 Json = dict[str, Any]
 _NAMES = ("keypointlabels", "rectanglelabels", "labels")

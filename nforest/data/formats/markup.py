@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from ...runtime import limits
-from .numbers import number
-from .source import Source, is_set
+from .source import Source
+from .text import is_set, number
 
 
 @functools.lru_cache(maxsize=1)

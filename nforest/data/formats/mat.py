@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...extras import require_extra
-from .numbers import check_count
 from .source import Source
+from .text import check_count
 
 _FIELDS = ["pt3d_68", "pt2d", "pts_2d", "Pose_Para"]
 

@@ -10,9 +10,9 @@ import numpy as np
 from ...runtime.atomic import write_text
 from .. import origins
 from ..dataset import Dataset
-from .numbers import number
 from .source import Source
 from .target import decimal
+from .text import number
 
 
 def read(source: Source) -> None:

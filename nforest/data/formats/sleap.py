@@ -14,8 +14,8 @@ from ..frame_names import FrameName
 from ..images import READABLE, image_size
 from ..origins import Origin
 from . import sleap_writer
-from .numbers import check_count
 from .source import Source
+from .text import check_count
 
 _HDF5 = (".h5", ".hdf5", ".slp")
 

@@ -24,12 +24,10 @@ from ..origins import Lookup, Marked, Origin
 from ..samples import PER_POINT
 from ..schemes import numbered
 from ..video.stills import expect
-from .numbers import check_count, number
 from .photo_search import PhotoSearch, Resizing
-from .text import contents, decoded
+from .placeholders import Placeholders
+from .text import check_count, contents, decoded, number
 
-_MARKS = (-1, -999, -9999)  # as both x and y, these stand for a missing point
-_OTHERS, _NEAR = 3, 10  # records, and pixels: what it takes to judge a point at (0, 0)
 _NO_POINT = "records with no labelled point"
 _SPLIT = re.compile(
     r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:[ _-]?(?:set|\d+))?"
@@ -94,9 +92,7 @@ class Source:
         self._absent: set[Path] = set()
         self._videos: dict[str, tuple[Path, bool]] = {}
         self._resizings: dict[Path, Resizing | None] = {}
-        self._marked: dict[int, Array] = {}  # for some samples, the points that may be missing
-        self._zeros: dict[int, Array] = {}  # and those that were written as (0, 0)
-        self._negative = False
+        self._placeholders = Placeholders()
         self._assumed = Origin()
         self._where = str(path)
         if path.stat().st_size > limits.LABEL_BYTES and path.suffix.lower() != ".slp":  # frames too
@@ -250,7 +246,8 @@ class Source:
             order = by_name(named, self.names or (), ("its class", "the file"))
             array = array[order]
             fields |= {k: fields[k][order] for k in PER_POINT if fields.get(k) is not None}
-        self._note_marks(array if written is None else np.reshape(written, (-1, 2)))
+        written = array if written is None else np.reshape(written, (-1, 2))
+        self._placeholders.note(len(self.samples), written)
         if resizing := self._resizings.get(image):
             array, box = resizing.points(array), None if box is None else resizing.box(box)
             fields["scale"] = fields.get("scale") and resizing.scale(fields["scale"])
@@ -296,25 +293,9 @@ class Source:
             self.missing[image] = None
         return True
 
-    def _note_marks(self, written: Array) -> None:
-        if not (written <= 0).any():
-            return
-        marks = (written[:, 0] == written[:, 1]) & np.isin(written[:, 0], _MARKS)
-        self._negative |= bool((written[~marks] < 0).any())
-        if marks.any():
-            self._marked[len(self.samples)] = np.where(marks, written[:, 0], 0)
-        if (zeros := (written == 0).all(1)).any():
-            self._zeros[len(self.samples)] = zeros
-
     def finish(self) -> None:
-        """Only the whole file shows whether (-1, -1) or (0, 0) is a place, or a missing point."""
-        gone = self._missing_zeros()
-        for row, marks in self._marked.items():
-            for mark in marks[marks < 0]:
-                kept = mark == -1 and self._negative
-                fate = "kept, as others are negative too" if kept else "taken as unlabelled"
-                self.counted[f"points at ({mark:g}, {mark:g}), {fate}"] += 1
-            gone[row] = gone.get(row, False) | (marks < (-1 if self._negative else 0))
+        """Settle what only the whole file shows."""
+        gone = self._placeholders.missing(self.samples, self.counted)
         for row in sorted(gone, reverse=True):
             self._unlabel(row, gone[row])
         wanted = self.options.unlabelled_hidden
@@ -332,23 +313,6 @@ class Source:
                 dataclasses.replace(s, points=s.points * gains, scale=scale) for s in self.samples
             ]
             self.notes.append(f"{self.path} is in millimetres, which were read as {gain:g} pixels")
-
-    def _missing_zeros(self) -> dict[int, Array]:
-        """A landmark that other records have, and never near that corner, is not there."""
-        if not self._zeros or len({len(sample.points) for sample in self.samples}) > 1:
-            return {}
-        points = np.array([sample.points for sample in self.samples])
-        others, corner = points.copy(), next(points[r][z][0] for r, z in self._zeros.items())
-        for row, zeros in self._zeros.items():
-            others[row, zeros] = np.nan
-        gaps = np.linalg.norm(others - corner, axis=2)
-        never = (np.isfinite(gaps).sum(0) >= _OTHERS) & ~(gaps < _NEAR).any(0)
-        for missing in (never[zeros] for zeros in self._zeros.values()):
-            fates = np.where(
-                missing, "taken as unlabelled", "kept (empty them if they are missing)"
-            )
-            self.counted.update(f"points at (0, 0), {fate}" for fate in fates)
-        return {row: zeros & never for row, zeros in self._zeros.items()}
 
     def _settle_origins(self) -> None:
         if not self.stated:
@@ -382,11 +346,6 @@ def split_named(name: str) -> str | None:
     """The split that a name such as Train, valid or val2017 stands for."""
     match = _SPLIT.fullmatch(name.strip().lower())
     return match[match.lastindex or 0] if match else None
-
-
-def is_set(value: Any) -> bool:
-    """A flag, however a program or a person has written it."""
-    return str(value).strip().lower() not in ("none", "", "0", "0.0", "false", "no")
 
 
 def is_scored(sample: Sample) -> bool:

@@ -6,8 +6,8 @@ import io
 import re
 from collections.abc import Callable, Iterator
 
-from .numbers import number
 from .source import Source
+from .text import number
 
 Row = tuple[int, list[str]]  # the line, and the cells
 _TITLE_ROWS = 50

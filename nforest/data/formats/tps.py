@@ -10,9 +10,9 @@ import numpy as np
 from ...runtime.atomic import replacing_text
 from ..dataset import Dataset, Sample
 from ..file_names import printable
-from .numbers import check_count, number, positive_scale
 from .source import Source, flip_y
 from .target import decimal, one_line, relative_to
+from .text import check_count, number, positive_scale
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=(.*)")
 _READ = ("LM", "CURVES", "POINTS", "IMAGE", "ID", "SCALE", "COMMENT")

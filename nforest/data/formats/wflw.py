@@ -1,7 +1,7 @@
 """WFLW's lists: on each line 196 coordinates, a box, 6 attributes and a path."""
 
-from .numbers import number
 from .source import Source
+from .text import number
 
 _COORDINATES, _NUMBERS = 196, 206
 

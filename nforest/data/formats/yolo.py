@@ -18,9 +18,8 @@ from ..images import READABLE
 from ..naming import name_key
 from ..origins import Origin
 from ..splits import NAMES
-from .numbers import check_count, flagged, number
 from .source import Source, split_named
-from .text import read_text, read_yaml, start_of
+from .text import check_count, flagged, number, read_text, read_yaml, start_of
 
 YAML = (".yaml", ".yml")
 Line = tuple[Path, int, Array]  # a file, a line's number and its values
