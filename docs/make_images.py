@@ -7,6 +7,7 @@ two minutes, and is kept in runs/docs. benchmarks/ makes the two plots of measur
 import dataclasses
 import functools
 import runpy
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from PIL import Image, ImageDraw, ImageFont
 import nforest
 from nforest.cli.main import main
 from nforest.data.synthetic import PORTRAIT_BOX, make_stars, portrait
+from nforest.data.video import VideoWriter
 from nforest.evaluation.plots import cumulative
 from nforest.nn import NeuralForest
 from nforest.runtime.frames import as_points
@@ -141,6 +143,26 @@ def sheet() -> Image.Image:
     return strip([whole[: whole.shape[0] // 3, : whole.shape[1] // 2]], 340)
 
 
+def summary() -> Image.Image:
+    """The page of a video in which a face moves, is partly covered, and leaves for a while."""
+    with tempfile.TemporaryDirectory() as folder:
+        film = VideoWriter(Path(folder, "visit.mp4"), 30)
+        for step in range(240):
+            frame, left = np.full((260, 420, 3), 120, np.uint8), 10 + step
+            top = round(40 + 30 * np.sin(step / 20))
+            if not 160 <= step < 180:
+                frame[top : top + 180, left : left + 150] = portrait()[60:420:2, 110:410:2]
+            frame[150:, 125:165] = (70, 90, 60)
+            film.write(frame)
+        film.close()
+        main(["track", f"{folder}/visit.mp4", "--count", "1", "--output", f"{folder}/visit.csv"])
+        flags = "headless no-sandbox hide-scrollbars disable-background-networking"
+        flags += f" window-size=900,1000 user-data-dir={folder} screenshot={folder}/page.png"
+        page = f"file://{folder}/visit.csv.summary.html"
+        subprocess.run(["chromium", *(f"--{flag}" for flag in flags.split()), page], check=True)
+        return Image.fromarray(nforest.read_image(f"{folder}/page.png")[..., :3])
+
+
 def errors() -> Figure:
     distances = nforest.evaluate(beetle_model(), beetles(40, 1, (0, 6.28), each=2)).distances
     return cumulative(distances.ravel(), "pixels", [0.5, 1, 2], "points")
@@ -179,6 +201,7 @@ PICTURES: dict[str, Callable[[], Image.Image | Figure]] = {
     "stages.jpg": stages,
     "sheet.jpg": sheet,
     "beetles.jpg": lambda: strip([found_beetles(seed) for seed in (2, 3, 4)], 240),
+    "summary.jpg": summary,
     "errors.png": errors,
     "forest.jpg": forest,
 }

@@ -26,6 +26,8 @@ _OUTLINES = {
     "ibug68": _LOOPS | dict.fromkeys(("jaw", "right_brow", "left_brow"), False),
     "mediapipe478": _LOOPS | dict.fromkeys(("outline", "right_brow", "left_brow"), True),
 }
+_BARE = Scheme("points", ())
+_BOX = Scheme("box", tuple("1234"), connections={"sides": [[0, 1], [1, 2], [2, 3], [3, 0]]})
 _BATCH = 1 << 20  # pixels that are shaded at a time
 _NAMED = 100  # landmarks. Of more, only some are named
 # Where a name may stand from its point: all round it, and some lines farther out if those are taken
@@ -61,7 +63,8 @@ def draw(
 
     Args:
         image: A photo or a frame.
-        found: A result, one of its shapes or a list of them, or points (..., L, 2).
+        found: A result, one of its shapes or a list of them, or points (..., L, 2). A finder's
+            result, or boxes (N, 4), are drawn as boxes.
         colour: Red, green and blue. With None each landmark has its own colour, and each shape's
             lines and label have one that goes with its label.
         labels: A text for each shape, such as a tracker's `ids`, which is written above it.
@@ -89,7 +92,7 @@ def draw(
         dots(canvas, places[shown], radius, paints[shown], rim=colour is None and radius > 2.5)
         height = int(np.clip(span / 8, 16, max(20, side / 30)))
         if names:
-            texts = scheme.names if scheme else [str(number) for number in range(len(points))]
+            texts = scheme.names or [str(number) for number in range(len(points))]
             write_names(canvas, np.where(shown, places, np.nan), texts, paints, radius, height / 2)
         if labels is not None:
             corner = as_points(places[shown if shown.any() else known]).min(0) - (0, radius + 2)
@@ -97,26 +100,28 @@ def draw(
     return canvas
 
 
-def _shapes(found: Any) -> Iterator[tuple[Array, Array, Scheme | None]]:
+def _shapes(found: Any) -> Iterator[tuple[Array, Array, Scheme]]:
     """Each shape's points and likelihoods, and what they mean."""
     if isinstance(found, list | tuple) and all(hasattr(one, "points") for one in found):
         for one in found:
             yield from _shapes(one)
         return
     found = found.stacked() if hasattr(found, "stacked") else found
-    points = np.asarray(found.points if isinstance(found, Landmarks) else found, float)
+    given = found.points if isinstance(found, Landmarks) else getattr(found, "boxes", found)
+    points = np.asarray(given, float)
+    trust, scheme = getattr(found, "likelihood", None), getattr(found, "scheme", _BARE)
+    if points.shape[-1:] == (4,):
+        points, scheme = points[..., [[0, 1], [2, 1], [2, 3], [0, 3]]], _BOX
     if points.size and (points.ndim < 2 or points.shape[-1] != 2):
         raise ValueError(f"the points have shape {points.shape}: pass (L, 2) or (N, L, 2)")
-    trust, scheme = getattr(found, "likelihood", None), getattr(found, "scheme", None)
     for row, shape in enumerate(points.reshape(-1, *points.shape[-2:]) if points.size else ()):
         yield shape, np.ones(len(shape)) if trust is None else trust[row], scheme
 
 
-def _links(scheme: Scheme | None) -> Array:
+def _links(scheme: Scheme) -> Array:
     """(n, 2) the landmarks at the two ends of each line."""
-    groups = getattr(scheme, "connections", {}).values()
-    pairs = [pair for group in groups for pair in group]
-    for name, closed in _OUTLINES.get(scheme.name, {}).items() if scheme and not pairs else ():
+    pairs: list[Any] = [pair for group in scheme.connections.values() for pair in group]
+    for name, closed in () if pairs else _OUTLINES.get(scheme.name, {}).items():
         ends = scheme.indices(name)
         pairs += zip(ends, ends[1:] + ends[:1] * closed, strict=False)
     return np.array(pairs, int).reshape(-1, 2)

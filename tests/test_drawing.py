@@ -98,3 +98,10 @@ def test_a_line_is_as_thick_at_any_slope(end):
     drawing.lines(canvas, np.array([10 + 10j]), np.array([end]), WHITE, 1.5)
     length = abs(end - 10 - 10j) if end.imag > 0 else 10
     assert canvas[..., 0].sum() / 255 == pytest.approx(3 * (length + 1), rel=0.05)
+
+
+def test_a_finders_result_is_drawn_as_boxes(face):
+    found, black = nforest.load_finder().find(face), np.zeros_like(face)
+    picture, (x0, y0, x1, y1) = nforest.draw(black, found), found.boxes[0].round().astype(int)
+    assert picture[y0, x0:x1, 1].min() > 100 and not picture[y0 + 9 : y1 - 9, x0 + 9 : x1 - 9].any()
+    assert_array_equal(nforest.draw(black, found.boxes), picture)

@@ -11,7 +11,7 @@ from ..runtime.model import Model
 from ..runtime.records import Array
 from . import finding, metrics, plots, wording
 from .pages import data_uri, picture_uri, render
-from .scores import FAILURE, Scores
+from .scores import FAILURE, PRESENT, Scores
 from .units import PIXELS
 
 _WORST, _SIDE = 12, 240
@@ -90,7 +90,9 @@ def _plots(scores: Scores, summary: dict[str, Any]) -> dict[str, Figure]:
 
 def _case(scores: Scores, row: int, error: float) -> dict[str, Any]:
     sample = scores.dataset[row]
-    shapes = (sample.points, scores.found.points[row])
+    trust = scores.found.likelihood
+    shown = sample.labelled | (trust is None or trust[row] > PRESENT)
+    shapes = (sample.points, np.where(shown[:, None], scores.found.points[row], np.nan))
     picture, (truth, found) = thumbnail(sample.read_image(), view_of(*shapes), _SIDE, *shapes)
     pair = np.hstack([draw(picture, truth, GREEN), draw(picture, found, _ORANGE)])
     facts = {

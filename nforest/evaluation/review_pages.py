@@ -53,6 +53,11 @@ def page_of(home: Path) -> Path:
     return home.with_name(f"{home.name}.summary.html")
 
 
+def is_own(page: Path) -> bool:
+    """Whether the file is there, and is a page that nforest wrote."""
+    return page.is_file() and _MARK in _head(page)
+
+
 def write_video_page(home: Path, summary: Summary, video: Video) -> Path:
     moments = [m for m in summary.moments if not any(m.frame in span for span in video.lost)]
     moments, first = moments[:_MOMENTS], next(iter(summary.path[:1, 0].astype(int).tolist()), 0)
@@ -122,7 +127,7 @@ def _figures(page: Path) -> dict[str, Any] | None:
 
 
 def _write(page: Path, text: str) -> Path:
-    if page.exists() and _MARK not in _head(page):
+    if page.exists() and not is_own(page):
         raise FileExistsError(f"{page} is not nforest's, so no summary was written: rename it")
     write_text(page, text)
     return page

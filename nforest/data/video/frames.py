@@ -12,6 +12,7 @@ from ...runtime.inputs import as_boxes, as_image
 from ...runtime.records import Array
 
 USUAL_RATE = 30.0
+NEAR = 100  # frames that are sooner decoded than jumped over
 Bookmark = dict[str, Any]  # a place in a video, as plain values
 _NEARLY_SQUARE = 1.15  # faces differ in width by as much as pixels up to this far from square
 

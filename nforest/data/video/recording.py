@@ -17,10 +17,9 @@ from av.video.reformatter import VideoReformatter
 from ...runtime.records import Array
 from ..decoders.photo import orientation_of, turned
 from .decoding import PLACEHOLDER, TRANSPORT_PACKETS, Decoded, Decoding
-from .frames import Bookmark, Frame, Video, add_span, checksum
+from .frames import NEAR, Bookmark, Frame, Video, add_span, checksum
 
 _RUN_UP = 4  # frames before the wanted one to seek to, as it may rest on ones that are shown later
-NEAR = 100  # frames that are sooner decoded than jumped over
 _FAR = 32  # frames from the start, beyond which seeking is quicker than decoding
 
 

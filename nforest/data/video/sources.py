@@ -38,20 +38,12 @@ def open_video(
             if not source.isdigit():
                 raise FileNotFoundError(f"the video {source} does not exist: check the path")
             yield _Camera(source, rate, stack)
-        elif is_stack(path):
+        elif images.is_stack(path):
             yield _Stack(source, rate, stack)
         else:
             from .recording import Recording  # FFmpeg is loaded only for this
 
             yield Recording(source, rate, threads, stack)
-
-
-def is_stack(path: Path) -> bool:
-    """A GIF is left to FFmpeg, which knows each frame's time."""
-    suffix = path.suffix.lower()
-    return suffix != ".gif" and (
-        suffix in images.SUFFIXES or not suffix and images.looks_like_photo(path)
-    )
 
 
 class _Stack(Video):

@@ -19,14 +19,11 @@ import numpy as np
 
 from ...extras import require_extra
 from ...runtime.records import Array
-from .. import images
 from ..decoders.photo import Photo
 from ..frame_names import FrameName
-from .frames import Frame
-from .sources import is_stack
+from .frames import NEAR, Frame
 
 _KEPT_BYTES = 2 << 30
-_NEAR = 100  # frames that are sooner decoded than jumped over
 _expected: defaultdict[str, set[int]] = defaultdict(set)
 
 
@@ -43,10 +40,8 @@ def opened(name: FrameName) -> Photo:
 
 
 @functools.lru_cache(maxsize=8)
-def _reader(file: str, part: str, version: tuple[int, ...]) -> "_Embedded | _Pages | _Decoder":
-    if part:
-        return _Embedded(file, part)
-    return _Pages(file) if is_stack(Path(file)) else _Decoder(file, version)
+def _reader(file: str, part: str, version: tuple[int, ...]) -> "_Embedded | _Decoder":
+    return _Embedded(file, part) if part else _Decoder(file, version)
 
 
 class _Embedded:
@@ -65,17 +60,6 @@ class _Embedded:
         if not self._video.has_frame(number):
             raise ValueError(f"the file does not hold frame {number}")
         return _plain(self._video.get_frame(number)[..., :3])
-
-
-class _Pages:
-    def __init__(self, file: str) -> None:
-        with images.open_photo(file) as photo:
-            self._file, self.size, self._count = file, photo.size, photo.pages
-
-    def read(self, number: int) -> Array:
-        if number >= self._count:
-            raise ValueError(f"the stack has only {self._count} pages")
-        return images.read_image(self._file, number)
 
 
 class _Decoder:
@@ -98,7 +82,7 @@ class _Decoder:
 
     def _decoded(self, number: int, shelf: "_Shelf") -> Array:
         ahead = -1 if self._next is None else number - self._next
-        if ahead < 0 or (ahead > _NEAR and self._video.can_jump):
+        if ahead < 0 or (ahead > NEAR and self._video.can_jump):
             self._frames = self._video.frames_from(number, self._wanted)
         self._wanted.add(number)
         self._next = None
