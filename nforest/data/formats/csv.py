@@ -144,7 +144,7 @@ class _Reader:
             box = None if box is None else np.sort(source.flipped(box, image), axis=0)
         corners = None if box is None else box.ravel()
         if self.columns.names:
-            fields = self._fields(rest) | {"likelihood": self._likelihood(cells)}
+            fields: dict[str, Any] = self._fields(rest) | {"likelihood": self._likelihood(cells)}
             source.add(image, points, corners, written, visible=visible, **fields)
         elif corners is None:
             source.add_background(image)

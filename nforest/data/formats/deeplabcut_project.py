@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -165,7 +166,7 @@ def _rename(source: Source, names: Sequence[str]) -> None:
     def renamed(sample: Sample) -> Sample:
         """Nobody looked for a part that the folder lacks, so it is not known to be hidden."""
         fields = {name: getattr(sample, name) for name in PER_POINT}
-        longer = {
+        longer: dict[str, Any] = {
             name: np.insert(values, len(own), np.nan, axis=0)[order]
             for name, values in fields.items()
             if values is not None

@@ -148,7 +148,7 @@ def _add(source: Source, image: Path, box: Mark | None, dots: list[Mark], remedy
             raise ValueError(f"it has {dot.label} twice in one specimen: {remedy}")
         table[row] = *dot.place, dot.visible
     corners = None if box is None or np.isnan(box.place).any() else box.place
-    origins = {mark.origin for mark in dots or [box] if mark}
+    origins = {dot.origin for dot in dots} or {box.origin if box else Origin()}
     origin = origins.pop() if len(origins) == 1 else Origin()  # a person has been at work
     visible = table[:, 2] if np.isfinite(table[:, 2]).any() else None
     category = box.label or None if box else None

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
@@ -88,7 +89,7 @@ def _add(source: Source, image: Path, box: Element, names: list[str]) -> None:
     scale = positive_scale(attribute(box, "scale")) if "scale" in box.attrib else None
     corners = None if flag(box, "from_points") else _corners(box)
     points = [parts.get(name, [math.nan] * 2) for name in names]
-    texts = {field: box.get(key) for field, key in _TEXTS.items()}
+    texts: dict[str, Any] = {field: box.get(key) for field, key in _TEXTS.items()}
     source.add(image, points, corners, scale=scale, **texts)
     if box.findtext("label"):
         source.unread["the boxes' labels"] = None

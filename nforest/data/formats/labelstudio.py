@@ -165,7 +165,8 @@ def _placed(
     marks = [Mark(box.name, (box.corners * gain).ravel(), key) for key, box in boxes.items()]
     told = any(point.value.get("hidden") for point in points)
     for point in points:
-        owners = list(point.links & set(boxes)) or [point.after] * bool(in_order and point.after)
+        owners = list(point.links & set(boxes))
+        owners = owners or ([point.after] if in_order and point.after else [])
         owners = owners or [*boxes] * (len(boxes) == 1)
         if len(owners) > 1:
             raise ValueError(f"its point {point.name} is in {len(owners)} boxes: {_REMEDY}")

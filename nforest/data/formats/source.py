@@ -30,7 +30,7 @@ from .text import check_count, contents, decoded, number
 
 _NO_POINT = "records with no labelled point"
 _SPLIT = re.compile(
-    r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:[ _-]?(?:set|\d+))?"
+    r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:[ _-]?(?:set|20\d\d))?"
 )
 _AFTER_VIDEO = re.compile(r"(DLC|DeepCut)[_a-zA-Z].*")  # in the name of a video's results
 
@@ -233,7 +233,7 @@ class Source:
         """
         array = _checked_points(points)
         if np.isnan(array).all():
-            origin = Origin(*map(fields.get, Origin._fields[:2]), bool(fields.get("unconfirmed")))
+            origin = Origin(**{key: fields[key] for key in Origin._fields if key in fields})
             self.add_region(image, box, _NO_POINT, origin=origin, category=fields.get("category"))
             return
         box = None if box is None else _checked_box(box)
