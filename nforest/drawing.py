@@ -229,7 +229,7 @@ def _letters(text: str, height: int) -> Array:
     masks = [Image.new("L", (right - left, bottom - top)) for _ in range(2)]
     for mask, stroke in zip(masks, (0, edge), strict=True):
         ImageDraw.Draw(mask).text((-left, -top), text, 255, font, stroke_width=stroke)
-    return np.dstack(masks).astype(np.float32) / 255
+    return np.dstack([np.asarray(mask, np.float32) for mask in masks]) / 255
 
 
 @functools.lru_cache(maxsize=64)

@@ -61,7 +61,8 @@ def is_own(page: Path) -> bool:
 def write_video_page(home: Path, summary: Summary, video: Video) -> Path:
     moments = [m for m in summary.moments if not any(m.frame in span for span in video.lost)]
     moments, first = moments[:_MOMENTS], next(iter(summary.path[:1, 0].astype(int).tolist()), 0)
-    pictures, paths = {}, None
+    pictures: dict[int, dict[str, Any]] = {}
+    paths = None
     wanted, kept = (
         {first, *(moment.frame for moment in moments)},
         {f.index: f for f in summary.kept},
@@ -90,7 +91,8 @@ def write_folder_page(
     folder: Path, homes: Iterable[Path], failures: Mapping[Path, str] | None = None
 ) -> Path:
     """Gather the videos' own pages. `failures` says what went wrong with some of their jobs."""
-    videos, missing, failures = [], [], failures or {}
+    videos: list[dict[str, Any]] = []
+    missing, failures = [], failures or {}
     for home in sorted(homes):
         page, place = page_of(home), Path(os.path.relpath(home, folder))
         if figures := _figures(page):
