@@ -50,7 +50,7 @@ def track(videos, *options):
         return time.perf_counter() - began, *json.loads(done.stdout)
 
 
-def cores(home, frames=450):
+def cores(home, frames=900):
     picture = np.pad(portrait()[:480], ((0, 0), (64, 64), (0, 0))[: portrait().ndim], "edge")
     videos = make_videos(home / "long", 6, frames, picture)
     one, two = (track(videos, "--jobs", jobs) for jobs in "12")

@@ -230,7 +230,7 @@ def _between(before: Array, after: Array, number: int, longest: float) -> Array:
 
 def _medians(frames: Iterable[_Frame], size: int) -> Iterator[_Frame]:
     """Of each point's known places in a window that is centred on its frame. Gaps stay empty."""
-    half, nothing = size // 2, (None, {})
+    half, nothing = size // 2, (None, dict[int, Array]())
     window = deque[tuple[_Frame | None, dict[int, Array]]]([nothing] * size, size)
     points_by_id = (
         (frame, dict(zip(_by_id(frame.table), columns(frame.table)[0], strict=True)))

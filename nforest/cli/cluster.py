@@ -58,6 +58,7 @@ def on_cluster(
 
 def _connected(address: str) -> Any:
     try:
+        distributed.comm.get_address_host_port(address)  # a client would hang on an unknown scheme
         return distributed.Client(address, timeout=_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(
@@ -71,7 +72,7 @@ def _check_versions(client: Any) -> None:
             from nforest import __version__, native
         except ImportError:
             return "no nforest"
-        return f"nforest {__version__}" + " without its C engine" * (not native.library())
+        return f"nforest {__version__}" + " without its C engine" * (not native.loaded())
 
     for worker, found in client.run(version).items():
         if found != version():

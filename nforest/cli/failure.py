@@ -39,7 +39,8 @@ def tell(notes: Iterable[str]) -> None:
 @contextlib.contextmanager
 def kept_back() -> Iterator[list[str]]:
     """What this thread tells goes to a list, which a worker sends to the user's terminal."""
-    token = _kept.set(lines := [])
+    lines: list[str] = []
+    token = _kept.set(lines)
     try:
         yield lines
     finally:

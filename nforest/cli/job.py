@@ -27,6 +27,7 @@ from .journal import Journal
 from .record import FINISHED, RELEASE, STOPPED, Digests, Record, digest
 
 PICTURES = (".jpg", ".jpeg", ".png")
+KEPT = "what is finished is kept: to go on, repeat the command with --resume"
 # A journal's entries are the same for any values of these.
 _OF_WRITING = {"--to", "--scale", "--min-likelihood", "--fill", "--median", "--pixels-per-mm"}
 _UNRECORDED = (origins.RECORD_SUFFIX, ".summary.html")
@@ -83,7 +84,7 @@ class Job:
         self.journal.close(remove)
         if self._working and not remove:
             tell([f"{self._home} stays as it was"] * (self.replaces and not self._wrote))
-            tell(["what is finished is kept: to go on, repeat the command with --resume"])
+            tell([KEPT])
 
     def finish(self) -> None:
         """The journal is needed no more."""

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -70,9 +71,16 @@ def add_long_job(parser: ArgumentParser) -> None:
     where.add_argument("--jobs", "--threads", type=_count, metavar="N", help="use this many cores")
     where.add_argument(
         "--cluster",
+        type=_address,
         metavar="ADDRESS",
         help="use the workers of this Dask scheduler, which must see the same files",
     )
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"(\w+://)?[^/\s]+:\d+", text):
+        raise ArgumentTypeError("give a scheduler's address, such as tcp://127.0.0.1:8786")
+    return text
 
 
 def positive(text: str) -> float:

@@ -6,6 +6,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from . import options as shared
 from . import track_table
 from .cleaning import add_cleaning
 from .failure import blame, complain, kept_back, tell
+from .job import KEPT
 from .loops import progress
 from .paths import absolute, named_videos, result_names
 from .track_video import Plan, Task, track_video
@@ -109,6 +111,8 @@ def run(options: Namespace) -> int:
                 failures[task.targets[0]] = error
     if several and options.summary and len(failures) < len(tasks):
         _write_page(Path(options.output or options.draw), tasks, failures)
+    elif several and options.overwrite and len(failures) < len(tasks):
+        _remove_page(Path(options.output or options.draw, "summary.html"))
     if unsound:
         complain(f"{unsound} of {len(tasks)} videos failed, are damaged, or were left as they were")
     return 1 if unsound else 0
@@ -182,14 +186,18 @@ def _outcomes(plan: Plan, tasks: list[Task]) -> Generator[tuple[Task, Outcome], 
     typed = {task.name: task for task in tasks}
     results = _from_workers(plan, sorted(tasks, key=_size, reverse=True))
     with contextlib.closing(results), progress(len(tasks), "videos", among_text=True) as bar:
-        for number, (task, result) in enumerate(results, 1):
-            died = f"{printable(task.name)}: {DIED}. To try it again, pass --resume"
-            lines, outcome = ([], (False, died)) if result == DIED else result
-            bar.clear()
-            announce(number, task)
-            tell(lines)
-            yield typed[task.name], outcome
-            bar.update()
+        try:
+            for number, (task, result) in enumerate(results, 1):
+                died = f"{printable(task.name)}: {DIED}. To try it again, pass --resume"
+                lines, outcome = ([], (False, died)) if result == DIED else result
+                bar.clear()
+                announce(number, task)
+                tell(lines)
+                yield typed[task.name], outcome
+                bar.update()
+        except KeyboardInterrupt:
+            tell([KEPT])
+            raise
 
 
 def _size(task: Task) -> int:
@@ -197,7 +205,7 @@ def _size(task: Task) -> int:
     return os.path.getsize(task.video) if os.path.isfile(task.video) else 0
 
 
-def _from_workers(plan: Plan, tasks: list[Task]) -> Generator[tuple[Task, object], None, None]:
+def _from_workers(plan: Plan, tasks: list[Task]) -> Generator[tuple[Task, Any], None, None]:
     options = plan.options
     if not options.cluster:
         count = min(options.jobs, len(tasks))
@@ -207,7 +215,10 @@ def _from_workers(plan: Plan, tasks: list[Task]) -> Generator[tuple[Task, object
 
     # A video whose worker died is given out again, and may have been finished by then.
     plan = plan.given(jobs=1, resume=options.resume or not options.overwrite)
-    tasks = [Task(task.name, *(path and absolute(path) for path in task[1:])) for task in tasks]
+    tasks = [
+        Task(name, absolute(video), output and absolute(output), draw and absolute(draw))
+        for name, video, output, draw in tasks
+    ]
     names = filter(None, (options.output, options.draw))
     folders = [absolute(name if plan.in_folder else os.path.dirname(name)) for name in names]
     work = functools.partial(_attempt_quietly, plan)
@@ -233,3 +244,9 @@ def _write_page(folder: Path, tasks: list[Task], failures: dict[Path, str]) -> N
         complain(error)
     else:
         tell([f"summary: {page}"])
+
+
+def _remove_page(page: Path) -> None:
+    """It describes tables that have been replaced."""
+    if review_pages.is_own(page):
+        page.unlink()

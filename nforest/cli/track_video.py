@@ -6,6 +6,7 @@ import io
 import itertools
 import os
 import sys
+import threading
 import time
 from argparse import Namespace
 from collections.abc import Generator, Iterable, Iterator
@@ -34,6 +35,7 @@ from .track_rows import shapes_in, table_rows, write_heading
 from .track_table import TrackTable, is_own_table
 
 _STATE_EVERY = 25  # frames. A resumed job tracks at most this many again
+_HDF5 = threading.Lock()  # a Dask worker may have several threads, and PyTables allows one
 
 
 class Task(NamedTuple):
@@ -149,7 +151,9 @@ class _Tracking:
                 return job.previous.problems
             if job.continues:
                 self._go_back(job.journal)
-            with job.publishing(lambda _: run), self._film() as film:
+            page = review_pages.page_of(home)
+            stale = [page] * (not self._options.summary and review_pages.is_own(page))
+            with job.publishing(lambda _: run, stale), self._film() as film:
                 self._follow(job.journal, film)
                 ending.enter_context(saving())
                 if self._stop:
@@ -203,7 +207,8 @@ class _Tracking:
             return self._cleaned(_entries(journal))
 
         about = self._task.video, self._options.count, self._span, self._plan.origin
-        TrackTable(entries, self._scheme, *about).write(path, self._options.to)
+        with contextlib.nullcontext() if path.suffix == ".csv" else _HDF5:
+            TrackTable(entries, self._scheme, *about).write(path, self._options.to)
 
     def _sum_up(self) -> None:
         if self._is_part() or not self._frames:

@@ -75,7 +75,7 @@ def _serve(work: Work, pipe: Connection) -> None:
             item = pipe.recv()
             try:
                 with terminable():
-                    outcome = work(item), None
+                    outcome: tuple[Any, OSError | None] = work(item), None
             except OSError as error:
                 outcome = None, error
             pipe.send(outcome)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -36,6 +37,13 @@ def test_jobs_give_the_files_of_one_process(videos, cli):
     assert (
         cli(*TRACK, "videos", "--output", "two", "--jobs", 9, "--resume")[2].count("already") == 4
     )
+
+
+def test_no_summary_outlives_its_table(videos, cli):
+    cli(*TRACK, "videos", "--output", "out")
+    assert len(list(Path("out").rglob("*.html"))) == 5
+    cli(*TRACK, "videos", "--output", "out", "--frames", 1, "--overwrite", "--no-summary")
+    assert not list(Path("out").rglob("*.html"))
 
 
 def test_a_full_disk_stops_every_worker(videos, cli):
@@ -129,6 +137,18 @@ def test_a_cluster_gives_the_files_of_one_process(cluster, videos, cli):
     assert Path("a.csv").read_bytes() == Path("one/a.csv").read_bytes()
     names = cluster.run(lambda dask_worker: list(dask_worker.plugins))
     assert "nforest" not in str(names)
+
+
+def test_an_address_with_no_scheduler_is_refused(videos, cli, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("nforest.cli.cluster._CONNECT", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{unused.getsockname()[1]}"
+        for address in (f"tcp://{place}", f"odd://{place}"):
+            status, _, err = cli(*TRACK, "videos", "--output", "out", "--cluster", address)
+            assert status == 1 and address in err and not Path("out").exists()
+    assert cli(*TRACK, "videos", "--output", "out", "--cluster", "")[0] == 2
 
 
 def test_predict_on_a_cluster(cluster, folder, cli):
