@@ -7,6 +7,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from .. import __version__
 from ..data import origins
 from ..data.formats.csv import TRACK_HEADINGS
@@ -16,7 +18,7 @@ from . import options as shared
 from .cleaning import OPTIONS, Cleaning, add_cleaning
 from .journal import Entry
 from .record import FINISHED, Record, digest
-from .track_rows import FIRST_POINT, as_table
+from .track_rows import FIRST_POINT, as_table, columns
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -38,7 +40,8 @@ def run(options: Namespace) -> None:
     if made.settings.get("pixels_per_mm"):
         raise ValueError(f"{table} is in millimetres already: clean the table that is in pixels")
     with open(table, encoding="utf-8-sig", errors="replace", newline="") as file, atomic.together():
-        heading = next(csv.reader(file), [])
+        reader = csv.reader(file, skipinitialspace=True)
+        heading = next(reader, [])
         marked = heading[-1:] == ["patched"]  # an earlier release's table has no such column
         count, odd = divmod(len(heading) - marked - FIRST_POINT, 4)
         if (
@@ -55,13 +58,18 @@ def run(options: Namespace) -> None:
             raise ValueError(
                 "say what to do: --min-likelihood, --fill, --median or --pixels-per-mm"
             )
-        rows = (row.strip() + ",0" * (not marked) for row in file if row.strip())
+        rows = (_as_tracked(cells + ["0"] * (not marked)) for cells in reader if any(cells))
         with atomic.replacing(output) as draft:
             with open(draft, "w", encoding="utf-8", newline="") as cleaned:
                 csv.writer(cleaned).writerow(heading + ["patched"] * (not marked))
                 for entry in cleaning(_entries(rows, count, made.frames, table)):
                     cleaned.writelines(entry["rows"])
             _write_record(options, made, source, digest(draft))
+
+
+def _as_tracked(cells: list[str]) -> str:
+    """pandas and R write NaN in their own ways. A cell with a comma is no number."""
+    return ",".join("NaN" if cell in ("", "NA") else cell.replace(",", ";") for cell in cells)
 
 
 def _entries(rows: Iterable[str], count: int, frames: int, table: Path) -> Iterator[Entry]:
@@ -71,7 +79,8 @@ def _entries(rows: Iterable[str], count: int, frames: int, table: Path) -> Itera
         lines = list(group)
         try:
             values = as_table(lines, count)
-            ordered = int(name) > last and len(set(values[:, 2])) == len(lines)
+            placed = np.isfinite(values[:, :3]).all() and len(set(values[:, 2])) == len(lines)
+            ordered = placed and np.isfinite(columns(values)[1]).all() and int(name) > last
         except ValueError:
             ordered = False
         if not ordered:

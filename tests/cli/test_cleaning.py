@@ -57,6 +57,14 @@ def test_missing_rows_are_filled_but_one_of_several_tracks_is_not_made_longer(fo
     assert cleaned(cli, [], "--fill", 2, "--median", 3).empty
 
 
+@pytest.mark.parametrize("empty", ["", "NA"])
+def test_a_table_that_pandas_or_r_saved_is_read(folder, cli, empty):
+    rows = ['"0",0,0,1,1,1,1,1', f"1,0.1,0,0,{empty},{empty},0,0", ",,,,,,,", "2,0.2,0,1,3,5,1,1"]
+    Path("raw.csv").write_text("\n".join([HEADING, *rows]))
+    assert cli("clean", "raw.csv", "--output", "out.csv", "--fill", 1)[0] == 0
+    assert pandas.read_csv("out.csv").Y1.tolist() == [1, 3, 5]
+
+
 def test_pandas_agrees(folder, cli):
     xs, trust = np.random.default_rng(0).random((2, 80, 2)).round(3)
     rows = [(n, track, xs[n, track], trust[n, track]) for n in range(80) for track in (0, 1)]
