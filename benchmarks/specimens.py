@@ -1,6 +1,8 @@
-"""Train on mice, flies, skulls and wings with default settings, and measure each model.
+"""Train on animals and specimens with default settings, and measure each model.
 
-python benchmarks/specimens.py FOLDER [mouse flies skulls wings] [--folds N] [SETTING=VALUE ...]
+python benchmarks/specimens.py FOLDER [SET ...] [--folds N] [SETTING=VALUE ...]
+
+The sets are rat, rat_all, mirror, bee, mouse, flies, skulls and wings.
 
 Runs go in FOLDER. One that is finished is only measured again, and one that is not goes on.
 """
@@ -19,6 +21,7 @@ from timing import data_folder
 import nforest
 from nforest.data import splits
 from nforest.data.dataset import Dataset
+from nforest.evaluation.wording import headline
 
 FOUND = 0.5  # of a specimen's length: a shape whose mean error is more has missed it
 
@@ -64,6 +67,45 @@ def photo_errors(model: nforest.Model, dataset: Dataset, turned: bool = False) -
         missed += is_missed(rows[-1], truth) or not len(model.find(image))
     print(f"  {missed} of {len(dataset)} missed")
     return np.array(rows)
+
+
+def as_labs_publish(model: nforest.Model, labels: Path) -> None:
+    """From whole photos, over all labelled points. A specimen with no shape counts as 1,000 px."""
+    scores = nforest.evaluate(model, nforest.read_dataset(labels))
+    summary, share = scores.summary(), scores.missed.mean()
+    print(f"  {(1 - share) * summary['pixels'] + 1000 * share:.2f} px, with {model.kind}")
+    print(f"  {headline(summary)}")
+
+
+def rat(runs: Runs) -> None:
+    model = runs.model("rat", data_folder() / "rat/CollectedData_few.csv")
+    as_labs_publish(model, data_folder() / "rat/CollectedData_test.csv")
+
+
+def rat_all(runs: Runs) -> None:
+    model = runs.model("rat_all", data_folder() / "rat/CollectedData_train.csv")
+    as_labs_publish(model, data_folder() / "rat/CollectedData_test.csv")
+
+
+def bee(runs: Runs) -> None:
+    model = runs.model("bee", data_folder() / "bee/CollectedData_train.csv")
+    as_labs_publish(model, data_folder() / "bee/CollectedData_test.csv")
+
+
+def mirror(runs: Runs) -> None:
+    """A jump is a likely point that moves over 20 pixels, and is back by the next frame."""
+    folder = data_folder() / "mirror"
+    model = runs.model("mirror", folder / "CollectedData_train.csv")
+    as_labs_publish(model, folder / "CollectedData_test.csv")
+    for name, job in ("tracked", nforest.Tracker(model).update), ("each by itself", model.predict):
+        found = list(map(job, frames(folder / "video.mp4")))
+        seen = nforest.Landmarks.join([shapes for shapes in found if len(shapes)])
+        before, now, after = seen.points[:-2], seen.points[1:-1], seen.points[2:]
+        away = np.minimum(distances(now, before), distances(now, after)) - distances(before, after)
+        jumps = ((away > 20) & (seen.likelihood[1:-1] > 0.5)).sum()
+        print(
+            f"  video, {name}: {len(found) - len(seen)} of {len(found)} frames lost, {jumps} jumps"
+        )
 
 
 def mouse(runs: Runs) -> None:
@@ -118,7 +160,9 @@ def skulls(runs: Runs) -> None:
         runs.model("skulls", folder / "train.csv"),
         nforest.read_dataset(folder / "test.csv"),
     )
-    print("skulls:")
+    learnt = {path.read_bytes() for path in (folder / "train").iterdir()}
+    test = test.take([row for row, x in enumerate(test) if x.image_path.read_bytes() not in learnt])
+    print(f"skulls, on the {len(test)} that are no copies of training photos:")
     errors = photo_errors(model, test) * np.array([[sample.scale] for sample in test])
     print(f"  {np.nanmean(errors):.3f} mm, {100 * np.mean(errors <= 2):.1f} % within 2 mm")
 
@@ -134,7 +178,9 @@ def wings(runs: Runs) -> None:
 
 
 def main() -> None:
-    sets = {task.__name__: task for task in (mouse, flies, skulls, wings)}
+    sets = {
+        task.__name__: task for task in (rat, rat_all, mirror, bee, mouse, flies, skulls, wings)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("words", nargs="*", help="data sets, and settings for training")

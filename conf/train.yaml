@@ -4,7 +4,7 @@ defaults:
   - augment: default
   - finder: default
   - refiner: default
-  - model: gnf
+  - model: auto
   - trainer: default
   - experiment: null
   - override hydra/hydra_logging: none

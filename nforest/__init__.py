@@ -15,7 +15,7 @@ from .shipped import ShippedModel, list_models
 if TYPE_CHECKING:
     from .api import evaluate, train
     from .data.dataset import Dataset, Sample
-    from .data.images import read_image
+    from .data.images import read_image, write_image
     from .data.reading import read_dataset
     from .data.video import read_video
     from .data.writing import write_dataset
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from .teaching.teacher import Teacher
     from .tracking import Tracker
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Dataset",
     "Finder",
@@ -64,6 +64,7 @@ __all__ = [
     "teach",
     "train",
     "write_dataset",
+    "write_image",
 ]
 
 # Importing these would slow the start of a program that only predicts.
@@ -90,6 +91,7 @@ _LAZY = {
     "teach": ".teaching.labelling",
     "train": ".api",
     "write_dataset": ".data.writing",
+    "write_image": ".data.images",
 }
 pickles.install()
 

@@ -18,6 +18,10 @@ KINDS = {
         "nforest.runtime.cascade.cascade:GnfCascade",
         "nforest.training:GnfMethod",
     ),
+    "heatmaps": Kind(
+        "nforest.runtime.heatmaps.heatmaps:HeatMaps",
+        "nforest.training.heatmaps.training:HeatMapMethod",
+    ),
     "ccl": Kind(
         "ccl.runtime.joined:JoinedCascade",
         "ccl.training.joined:JoinedMethod",

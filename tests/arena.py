@@ -33,7 +33,7 @@ class Animal:
 
 class Arena:
     def __init__(self, whole_photo=False):
-        self.whole_photo, self.animals = whole_photo, []
+        self.whole_photo, self.animals, self.kind = whole_photo, [], "gnf"
         cascade = SimpleNamespace(mean=MEAN)
         self.spec = SimpleNamespace(cascade=cascade, any_pose=True, framing=Framing(0, 0, 1))
         self.finder = SimpleNamespace(look=self._look, frozen=SimpleNamespace(evidence=Evidence()))
@@ -62,7 +62,7 @@ class Arena:
     def predict(self, image, boxes):
         return self._result([])
 
-    def fit(self, images, starts, posed):
+    def fit(self, images, starts, posed, previous=None):
         centre, axis = (value.item() for value in fit_frame(MEAN, starts))
         animal = self._near(centre, 0.7) or Animal(centre, axis / abs(axis), 0.01)
         backwards = (axis / animal.heading).real < 0

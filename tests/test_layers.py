@@ -94,7 +94,7 @@ def test_there_is_no_import_circle():
     needs = {}
     for path, name in names.items():
         wanted = (
-            next(filter(names.values().__contains__, map(".".join, (n, n[:-1]))), None)
+            next(filter(set(names.values()).__contains__, map(".".join, (n, n[:-1]))), None)
             for n in imports(path)
         )
         needs[name] = set(wanted) - {None, "nforest"}

@@ -11,10 +11,11 @@ starts: 2         # starts in each augmented crop
 stretch: 0.07     # deviation of aspect and shear
 bend: 0.012       # deviation of a smooth random field, in box sizes
 turned: 0.4       # faces with 68 points or with depth: the share turned out of the plane
-limbs: 1.0        # roaming specimens: points swing on their own, by this times their spread in the labels
+limbs: 1.0        # specimens in any pose: points swing on their own, by this times their spread in the labels
 yaw: 25           # by up to this many degrees
 pitch: 12
-hidden_points: outline  # points that turn out of sight stay on the outline, or are projected
+# Points that turn out of sight stay on the outline, or are projected. By default, as for init, or outline.
+hidden_points: null
 # Looks
 occluded: 0.35    # the share with a pasted patch
 # or varied: also round, slanted, thin and plain ones. Or lifelike: also striped, and worn as masks

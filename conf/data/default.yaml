@@ -4,7 +4,7 @@ format: null      # by default, from the suffix
 images: null      # the photos' folder, if it is not the label file's
 y_up: false       # CSV: y counts from the bottom of the photo
 label: null       # CVAT, COCO, DeepLabCut: the label, category or individual to read
-unlabelled_hidden: true  # COCO: in a file with v=2 and no v=1, v=0 also means hidden
+unlabelled_hidden: true  # an empty point is hidden where its format means that. Or false, or always
 skip_missing: false  # leave out the labels of photos that are not found
 rescale: false    # move labels that were made at another size onto their photos
 ignore_sizes: false  # or take such labels as they are

@@ -32,7 +32,8 @@ def train(config: Any) -> float:
     from ..training.lightning.trainer import Attachments
     from ..training.run.job import run
 
-    settings, number = training_settings(config), hydra_app.trial_number()
+    settings = training_settings(config, HydraConfig.get().overrides.task)
+    number = hydra_app.trial_number()
     if number is None and settings.trainer.processes > 1 and not settings.output:
         raise ValueError("several devices need one folder to share: pass output=RUN")
     output = Path(settings.output or time.strftime("runs/%Y-%m-%d_%H-%M-%S"))
@@ -47,6 +48,7 @@ def _trial_folder(settings: Any, number: int) -> Path:
         raise ValueError(_ONE_DEVICE)
     sweep = Path(settings.output or HydraConfig.get().sweep.dir)
     settings.resume = settings.resume and (sweep / str(number) / "run.json").exists()
+    settings.of_kind("heatmaps").resume = settings.resume
     return sweep / str(number)
 
 

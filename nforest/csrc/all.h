@@ -32,6 +32,8 @@
 #include "ccl/joined.h"
 #include "ccl/local_features.h"
 #include "ccl/pixel.h"
+#include "heatmaps/network.h"
+#include "heatmaps/heatmaps.h"
 #include "cascade/cascade.h"
 #include "cascade/refiner.h"
 

@@ -7,7 +7,7 @@ enum { GROUP = REGISTERS / 4 };
 
 /* Between layers, a pixel has an even number of channels. */
 typedef struct Layer {
-    int size, stride, padding;
+    int size, stride, padding, dilation;
     int inputs, outputs;    /* values in a pixel */
     const int16_t *weights; /* by vector of outputs, pair of inputs, lane, and input in the pair */
     const int32_t *bias;
@@ -46,7 +46,7 @@ static int read_layer(Reader *reader, int inputs, int is_first, Layer *layer) {
     const int outputs = read_int(reader, 1, MOST_CHANNELS);
     layer->size = read_int(reader, 1, MOST_KERNEL);
     layer->stride = read_int(reader, 1, layer->size);
-    layer->padding = read_int(reader, 0, layer->size - 1);
+    layer->padding = read_int(reader, 0, layer->size - 1), layer->dilation = 1;
     layer->inputs = is_first ? inputs : rounded_up(inputs, 2);
     layer->outputs = rounded_up(outputs, 2);
     require(reader, layer->size * layer->inputs % 2 == 0);
@@ -131,13 +131,23 @@ static void fill_plane(const Pixels *grey, const Plane *plane) {
     }
 }
 
+/* A plane that is added to a layer's output, each channel times its gain. It may be half as wide.
+ */
+typedef struct Skip {
+    const Plane *plane;
+    const float *gain;
+} Skip;
+
 /* A group of pixels: where each reads in the source, and where it writes. */
 typedef struct Group {
-    const int16_t *sources[GROUP];
+    const int16_t *sources[GROUP], *skipped[GROUP];
     size_t targets[GROUP];
-    size_t pitch;   /* of the source */
-    int16_t *plane; /* for a hidden layer */
-    float *outputs; /* for the last */
+    /* The kernel covers `run_count` runs of `run` values, which start this far into a source. */
+    size_t runs[MOST_KERNEL * MOST_KERNEL];
+    int run_count, run;
+    const float *gain; /* NULL where there is no skip */
+    int16_t *plane;    /* for a hidden layer */
+    float *outputs;    /* for the last */
 } Group;
 
 /* Spare lanes write zeros over the next pixel, or over the border. */
@@ -147,6 +157,9 @@ INLINE void finish(const Layer *layer, const Group *group, int channel, const In
     for (int i = 0; i < GROUP; i++) {
         Floats value = mulf(to_floats(sums[i]), scale);
         size_t target = group->targets[i] + channel;
+        if (group->gain)
+            value = addf(value, mulf(to_floats(load_widened(group->skipped[i] + channel)),
+                                     loadf(group->gain + channel)));
         if (group->outputs) storef(group->outputs + target, value);
         else store_narrowed(group->plane + target, rectified(value, BRIGHTEST));
     }
@@ -154,15 +167,15 @@ INLINE void finish(const Layer *layer, const Group *group, int channel, const In
 
 /* One vector of channels for a group, or two if `both`. */
 INLINE void convolve_group(const Layer *layer, const Group *group, int channel, int both) {
-    const int run = layer->size * layer->inputs, fan_in = layer->size * run;
+    const int run = group->run, fan_in = group->run_count * run;
     const int16_t *weights = layer->weights + channel * fan_in;
     Ints early[GROUP], late[GROUP];
     UNROLLED
     for (int k = 0; k < GROUP; k++)
         early[k] = load32(layer->bias + channel),
         late[k] = load32(layer->bias + channel + both * LANES);
-    for (size_t row = 0; row < layer->size * group->pitch; row += group->pitch)
-        for (size_t i = row; i < row + run; i += 2, weights += 2 * LANES) {
+    for (const size_t *start = group->runs; start < group->runs + group->run_count; start++)
+        for (size_t i = *start; i < *start + run; i += 2, weights += 2 * LANES) {
             Ints first = load16(weights), second = load16(weights + both * LANES * fan_in);
             KEEP_IN_REGISTER(first);
             if (both) KEEP_IN_REGISTER(second);
@@ -177,20 +190,38 @@ INLINE void convolve_group(const Layer *layer, const Group *group, int channel, 
     finish(layer, group, channel, early);
 }
 
+/* A run is a row of the kernel, or one of its pixels if it is dilated. The source's border may be
+ * wider than the layer needs. */
+static void list_runs(const Layer *layer, const Plane *source, Group *group) {
+    const int columns = layer->dilation > 1 ? layer->size : 1;
+    const size_t spare = source->padding - layer->padding * layer->dilation;
+    group->run_count = layer->size * columns, group->run = layer->size / columns * layer->inputs;
+    for (int i = 0; i < group->run_count; i++)
+        group->runs[i] = (spare + i / columns * layer->dilation) * pitch_of(source) +
+                         (spare + i % columns * layer->dilation) * layer->inputs;
+}
+
 /* The result goes to `outputs` as floats if that is not NULL, and otherwise to `target`. */
 static void convolve(const Layer *shared, const Plane *source, const Plane *target,
-                     float *outputs) {
+                     const Skip *skip, float *outputs) {
     const Layer layer = *shared;
     const size_t pitch = pitch_of(source), across = (size_t)layer.stride * layer.inputs;
     const size_t target_pitch = pitch_of(target), start = row_start(target, 0);
     const int width = target->width, height = target->height;
-    Group group = {{NULL}, {0}, pitch, target->values, outputs};
+    const int halving = skip && skip->plane->width < width;
+    Group group;
+    group.gain = skip ? skip->gain : NULL, group.plane = target->values, group.outputs = outputs;
+    list_runs(&layer, source, &group);
     for (int x = 0, y = 0; y < height;) {
         UNROLLED
         for (int i = 0; i < GROUP; i++) { /* the last pixel repeats, to fill the last group */
             const size_t row = MIN(y, height - 1), column = y < height ? x : width - 1;
             group.sources[i] = source->values + row * layer.stride * pitch + column * across;
             group.targets[i] = start + row * target_pitch + column * layer.outputs;
+            if (skip)
+                group.skipped[i] = skip->plane->values +
+                                   row_start(skip->plane, (int)(row >> halving)) +
+                                   (column >> halving) * layer.outputs;
             if (++x == width) x = 0, y++;
         }
         int end = rounded_up(layer.outputs, LANES); /* the vector with spare lanes goes first */
@@ -211,7 +242,7 @@ static const float *run_convnet(const ConvNet *net, const Pixels *grey, const Ne
                         side_after(layer, source.height), is_last ? 0 : layer[1].padding,
                         layer->outputs};
         clear_border(&source);
-        convolve(layer, &source, &target, is_last ? memory->outputs : NULL);
+        convolve(layer, &source, &target, NULL, is_last ? memory->outputs : NULL);
         source = target;
     }
     return memory->outputs;

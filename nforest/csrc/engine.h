@@ -20,9 +20,24 @@ static void reserve_fitter(Heap *heap, const nf_model *model, Fitter *fitter) {
     fitter->memory.stage.pyramid.stretches = model->is_face;
     reserve_fit(heap, &model->cascade, &fitter->best);
     reserve_fit(heap, &model->cascade, &fitter->other);
-    if (model->refiner.passes)
-        reserve_refiner(heap, &model->refiner, model->cascade.landmarks, &fitter->refining);
+    if (model->refiner.passes) reserve_refiner(heap, &model->refiner, &fitter->refining);
     fitter->spare = RESERVE(heap, Point, model->cascade.landmarks);
+}
+
+/* The mean shape's frame in a box. Heat maps of a fixed size look through the box for it. */
+static Frame start_in(Fitter *fitter, const Pixels *image, Point least, Point most) {
+    const nf_model *model = fitter->model;
+    if (model->cascade.maps.size > 0)
+        return scan_box(&model->cascade.maps, image, least, most, &fitter->memory.maps,
+                        fitter->spare);
+    const double size = sqrt((most.x - least.x) * (most.y - least.y));
+    return frame_of(plus(scaled(plus(least, most), 0.5), scaled(model->offset, size)),
+                    point(size, 0));
+}
+
+static Frame start_in_photo(Fitter *fitter, const Pixels *image) {
+    return start_in(fitter, image, point(-0.5, -0.5),
+                    point(image->width - 0.5, image->height - 0.5));
 }
 
 static Frame pose_of(const nf_model *model, const Point *shape) {
@@ -143,7 +158,8 @@ static float likelihood_of(const Fitter *fitter, const Pixels *image, int landma
     if (at.x < 0 || at.y < 0 || at.x > image->width || at.y > image->height) return 0;
     chance *= chance + (1 - chance) * sigmoid(confidence_logit(fitter));
     if (fitter->model->has_visibility) chance *= visibility;
-    if (fitter->model->refiner.passes) chance = sigmoid(fitter->refining.likely[landmark]);
+    if (fitter->model->refiner.passes || fitter->model->cascade.kind == HEATMAPS)
+        chance = sigmoid(fitter->best.scores[1 + 2 * fitter->model->cascade.landmarks + landmark]);
     return (float)MAX(chance, LEAST_LIKELIHOOD);
 }
 

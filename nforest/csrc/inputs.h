@@ -75,17 +75,6 @@ static nf_status check_boxes(const float *boxes, int count, int capacity, const 
     return status;
 }
 
-/* The mean shape's frame in a box. */
-static Frame start_in(const nf_model *model, double left, double top, double right, double bottom) {
-    double size = sqrt((right - left) * (bottom - top));
-    Point centre = point((left + right) / 2, (top + bottom) / 2);
-    return frame_of(plus(centre, scaled(model->offset, size)), point(size, 0));
-}
-
-static Frame start_in_photo(const nf_model *model, const Pixels *image) {
-    return start_in(model, -0.5, -0.5, image->width - 0.5, image->height - 0.5);
-}
-
 /* Only a shape's pose is kept. With more, a fit would inherit its errors, and drift. */
 static nf_status as_start(const Cascade *cascade, const Point *shape, const Pixels *image,
                           Frame *out) {

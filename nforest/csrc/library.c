@@ -18,7 +18,7 @@ enum { CONVERTED = 1 << 23 }; /* a deep image of up to this many values is searc
 /* ---- Loading ---- */
 
 /* Raise it here and in native/library.py when a call changes, so that an old build is not used. */
-EXPORT int nf_py_interface(void) { return 1; }
+EXPORT int nf_py_interface(void) { return 2; }
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -115,17 +115,17 @@ static void put_shape(const nf_model *model, const nf_shape *shape, size_t row, 
 
 enum { FROM_BOXES, FROM_SHAPES, FROM_POSED_SHAPES };
 
-/* Each start is a box's two corners, or a shape. */
-EXPORT nf_status nf_py_fit(nf_context *context, const Array *images, const Point *starts, int kind,
-                           int count, float *out) {
+/* Each start is a box's two corners, or a shape. `previous` may be NULL. */
+EXPORT nf_status nf_py_fit(nf_context *context, const Array *images, const Point *starts,
+                           const Point *previous, int kind, int count, float *out) {
     Depth depth = {0, 0, 0, NF_OK};
     for (int row = 0; row < count; row++) {
         const Pixels image = view_of(images + row, &depth);
         const Point *at =
             starts + (size_t)row * (kind == FROM_BOXES ? 2 : context->model->info.landmarks);
-        const Frame start = kind == FROM_BOXES
-                                ? start_in(context->model, at[0].x, at[0].y, at[1].x, at[1].y)
-                                : pose_of(context->model, at);
+        const Frame start = kind == FROM_BOXES ? start_in(&context->fitter, &image, at[0], at[1])
+                                               : pose_of(context->model, at);
+        context->fitter.memory.previous = previous ? previous + (at - starts) : NULL;
         fit_shape(&context->fitter, &image, start, kind == FROM_POSED_SHAPES);
         const nf_status status = report_fit(&context->fitter, &image, context->reports);
         if (depth.status || status) return depth.status ? depth.status : status;
@@ -233,7 +233,9 @@ EXPORT nf_status nf_py_resample(const Array *array, const Frame *grids, int coun
 EXPORT nf_status nf_py_run(nf_context *context, const Array *images, int count, Point *shapes,
                            float *scores, float *compositions) {
     const Cascade *cascade = &context->model->cascade;
-    const size_t landmarks = cascade->landmarks, width = cascade->head.results;
+    const size_t landmarks = cascade->landmarks, width = cascade->kind == HEATMAPS
+                                                             ? 1 + 3 * landmarks
+                                                             : (size_t)cascade->head.results;
     Depth depth = {0, 0, 0, NF_OK};
     for (size_t i = 0; i < (size_t)count; i++) {
         const Pixels image = view_of(images + i, &depth);
@@ -252,7 +254,7 @@ EXPORT nf_status nf_py_refine(nf_context *context, const Array *images, int coun
     Depth depth = {0, 0, 0, NF_OK};
     for (size_t i = 0; i < (size_t)count; i++) {
         const Pixels image = view_of(images + i, &depth);
-        Fit fit = {shapes + i * landmarks, scores + i * (1 + 2 * landmarks), NULL};
+        Fit fit = {shapes + i * landmarks, scores + i * (1 + 3 * landmarks), NULL};
         refine(&model->refiner, &model->cascade, &image, &context->fitter.refining, &fit,
                clues + i * width);
     }

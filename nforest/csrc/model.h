@@ -74,7 +74,9 @@ static nf_status add_boxes(nf_context *context, const Pixels *image, const float
                            int count) {
     nf_status status = NF_OK;
     for (const float *box = boxes; status == NF_OK && count--; box += 4)
-        status = add_fit(context, image, start_in(context->model, box[0], box[1], box[2], box[3]));
+        status = add_fit(
+            context, image,
+            start_in(&context->fitter, image, point(box[0], box[1]), point(box[2], box[3])));
     return status;
 }
 
@@ -199,7 +201,7 @@ static nf_status find_shapes(nf_context *context, const Pixels *image, const Pix
 
 static nf_status find_whole(nf_context *context, const Pixels *image, double min_score) {
     if (is_blank(image)) return NF_OK;
-    nf_status status = add_fit(context, image, start_in_photo(context->model, image));
+    nf_status status = add_fit(context, image, start_in_photo(&context->fitter, image));
     context->shapes[0].score = context->shapes[0].confidence;
     context->count = context->shapes[0].score >= min_score;
     return status;

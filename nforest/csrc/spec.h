@@ -56,7 +56,7 @@ static void read_model(Reader *reader, nf_model *model) {
     model->info.terms = read_text(reader);
     model->info.domains = model->cascade.domains;
     model->info.finds = model->has_finder || model->whole_photo;
-    require(reader, model->cascade.has_head);
+    require(reader, model->cascade.has_head != (model->cascade.kind == HEATMAPS));
 }
 
 /* `read` fills the model, or the part of one that the data holds. */

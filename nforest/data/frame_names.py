@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 from ..runtime.atomic import StrPath
 
 _VIDEO = ".mp4 .avi .mov .mkv .m4v .mpg .mpeg .wmv .webm .mts .m2ts .flv .3gp .mj2 .mjpeg .h264"
+_VIDEO += " .h265 .hevc .ts .asf .ogv .mxf"
 VIDEO_SUFFIXES = tuple(_VIDEO.split())
 _IN_VIDEO = re.compile(r"(.+\.\w+)(?:#([^#./\\]+))?#([0-9]{1,10})")
 _DEEPLABCUT = re.compile(r"img([0-9]+)")

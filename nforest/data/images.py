@@ -70,8 +70,8 @@ def stated_scale(path: Path) -> float | None:
 
 
 def write_image(path: StrPath, pixels: Any) -> None:
-    """Pillow does not notice a short write to a file, so it encodes in memory."""
-    encoded = io.BytesIO()
+    """Save a grey or RGB array of bytes, in the format that the path's suffix names."""
+    encoded = io.BytesIO()  # Pillow does not notice a short write to a file
     encoded.name = os.fspath(path)  # its suffix chooses the format
     Image.fromarray(pixels).save(encoded, quality=92)
     with replacing(path) as draft:

@@ -25,7 +25,7 @@ from ..runtime.records import Array
 from ..runtime.result import Landmarks
 from ..runtime.spec import ModelSpec
 from . import packing
-from .library import FINDER, MODEL, STAGES, Handle, check, counted, into, library, view, views
+from .library import FINDER, MODEL, STAGES, Handle, check, counted, into, loaded, view, views
 
 _Twin = TypeVar("_Twin")
 _FROM_BOXES, _FROM_SHAPES, _FROM_POSED_SHAPES = range(3)
@@ -53,18 +53,18 @@ def stages_for(cascade: Cascade) -> "NativeStages | Cascade":
 
 def _either(native: Callable[..., _Twin], numpy: Callable[..., _Twin], *parts: Any) -> _Twin:
     try:
-        return native(*parts) if library() else numpy(*parts)
+        return native(*parts) if loaded() else numpy(*parts)
     except ValueError:
         return numpy(*parts)
 
 
 def resample(image: Array, origins: Array, steps: Array, height: int, width: int) -> Array:
     """The twin of `runtime.resampling.resample`."""
-    if not library():
+    if not loaded():
         return resampling.resample(image, origins, steps, height, width)
     grids = _frames(origins, steps)
     out = np.empty((len(grids), height, width), np.uint8)
-    check(library().nf_py_resample(view(image), grids.ctypes.data, *out.shape, into(out)))
+    check(loaded().nf_py_resample(view(image), grids.ctypes.data, *out.shape, into(out)))
     return out
 
 
@@ -97,15 +97,23 @@ class NativeEngine(Engine):
     def fit_boxes(self, images: Sequence[Array], boxes: Sequence[Sequence[float]]) -> Landmarks:
         return self._fit(images, b"".join([_BOX(*box) for box in boxes]), _FROM_BOXES)
 
-    def fit(self, images: Sequence[Array], starts: Array, posed: bool) -> Landmarks:
-        return self._fit(images, starts.tobytes(), _FROM_POSED_SHAPES if posed else _FROM_SHAPES)
+    def fit(
+        self, images: Sequence[Array], starts: Array, posed: bool, previous: Array | None = None
+    ) -> Landmarks:
+        kind, last = (
+            _FROM_POSED_SHAPES if posed else _FROM_SHAPES,
+            None if previous is None else previous.tobytes(),
+        )
+        return self._fit(images, starts.tobytes(), kind, last)
 
-    def _fit(self, images: Sequence[Array], starts: bytes, kind: int) -> Landmarks:
+    def _fit(
+        self, images: Sequence[Array], starts: bytes, kind: int, previous: bytes | None = None
+    ) -> Landmarks:
         handle, out = self._handle, np.empty((len(images), self._width), np.float32)
         with handle.borrow() as context:
             check(
                 handle.functions.nf_py_fit(
-                    context, views(images), starts, kind, len(out), into(out)
+                    context, views(images), starts, previous, kind, len(out), into(out)
                 )
             )
         return self._landmarks(out, False)
@@ -150,7 +158,7 @@ class NativeFinder(Finder):
                 _QUERY(smallest or 0, bar, 0, rotated, *part, 0),
             )
             with self._handle.borrow(most) as context:
-                count = library().nf_py_search(context, view(pixels), asked, most, into(out))
+                count = loaded().nf_py_search(context, view(pixels), asked, most, into(out))
             return out[: counted(count)].copy()
 
         found = _specimens(_all_found(search_up_to, None))
@@ -161,7 +169,7 @@ class NativeFinder(Finder):
         out = np.empty((4 * sum(t.height * t.width for t in tiles) // CELL**2, 3), complex)
         with self._handle.borrow() as context:
             run = rows.ctypes.data, len(rows), turns.start, turns.stop
-            count = library().nf_py_scan(context, view(pixels), *run, into(out))
+            count = loaded().nf_py_scan(context, view(pixels), *run, into(out))
         return _specimens(out[: counted(count)].copy())
 
     def _look(self, pixels: Array, centres: Array, axes: Array, mirrored: bool, *_: Any) -> Array:
@@ -169,7 +177,7 @@ class NativeFinder(Finder):
         out = np.empty((len(frames), VERIFIER_OUTPUTS), np.float32)
         with self._handle.borrow() as context:
             looks = frames.ctypes.data, len(frames), mirrored
-            check(library().nf_py_look(context, view(pixels), *looks, into(out)))
+            check(loaded().nf_py_look(context, view(pixels), *looks, into(out)))
         return out
 
 
@@ -183,7 +191,7 @@ class NativeStages:
         fit = self.cascade.unfitted(_shapes(starts, self.cascade, images))
         with self._handle.borrow() as context:
             outs = [array.ctypes.data for array in fit]
-            check(library().nf_py_run(context, views(images), len(images), *outs))
+            check(loaded().nf_py_run(context, views(images), len(images), *outs))
         return fit
 
     def describe(
@@ -200,7 +208,7 @@ class NativeStages:
         where = starts.ctypes.data, math.prod(shapes.shape[1:-1]), shapes.ctypes.data
         with self._handle.borrow() as context:
             check(
-                library().nf_py_describe(
+                loaded().nf_py_describe(
                     context, *what, views(images), len(images), *where, into(out)
                 )
             )
@@ -214,13 +222,12 @@ class NativeRefiner(Refiner):
 
     def run(self, images: Sequence[Array], fit: Fit) -> tuple[Array, Array]:
         shapes = _shapes(fit.shapes, self.cascade, images)
-        scores = np.array(fit.scores, np.float32, order="C").reshape(
-            len(shapes), 1 + 2 * shapes.shape[1]
-        )
+        scores = np.zeros((len(shapes), 1 + 3 * shapes.shape[1]), np.float32)
+        scores[:, : -shapes.shape[1]] = fit.scores
         clues = np.zeros((*shapes.shape, len(self.frozen.mix)), np.float32)
         with self._handle.borrow() as context:
             outs = [array.ctypes.data for array in (shapes, scores, clues)]
-            check(library().nf_py_refine(context, views(images), len(images), *outs))
+            check(loaded().nf_py_refine(context, views(images), len(images), *outs))
         return shapes, clues
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from ..runtime.engine import DAMAGED
 from ..runtime.records import Array
 
-INTERFACE = 1  # as in csrc/library.c
+INTERFACE = 2  # as in csrc/library.c
 MODEL, FINDER, STAGES = range(3)  # what a handle holds
 _NO_MEMORY, _DAMAGED_MODEL = 1, 5  # as in csrc/nforest.h
 _TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int, "z": ctypes.c_size_t}
@@ -21,7 +21,7 @@ _ARGUMENTS = {
     "open": "pip",
     "unload": "p",
     "close": "p",
-    "fit": "pppiip",
+    "fit": "ppppiip",
     "find": "ppppp",
     "search": "pppip",
     "look": "pppiip",
@@ -38,7 +38,7 @@ _ARRAY = struct.Struct("@P9q").pack
 
 
 @functools.cache
-def library() -> Any:
+def loaded() -> Any:
     """The engine's functions. Where there are none, it gives None, and says so once."""
     try:
         return open_build(open_build(0).nf_py_best_build())
@@ -66,7 +66,7 @@ def open_build(number: int) -> Any:
 
 def check(status: int) -> None:
     if status:
-        text = DAMAGED if status == _DAMAGED_MODEL else library().nf_py_message(status).decode()
+        text = DAMAGED if status == _DAMAGED_MODEL else loaded().nf_py_message(status).decode()
         raise (MemoryError if status == _NO_MEMORY else ValueError)(text)
 
 
@@ -99,7 +99,7 @@ class Handle:
     """
 
     def __init__(self, part: int, data: bytes) -> None:
-        self.functions, self.address = library(), ctypes.c_void_p()
+        self.functions, self.address = loaded(), ctypes.c_void_p()
         check(self.functions.nf_py_load(part, data, len(data), ctypes.byref(self.address)))
         weakref.finalize(self, self.functions.nf_py_unload, self.address).atexit = False
         self._idle: list[Context] = []

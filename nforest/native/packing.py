@@ -18,13 +18,14 @@ from ..runtime.cascade.stage import Stage
 from ..runtime.convnet import ConvNet, Convolution
 from ..runtime.finder.frozen import FrozenFinder
 from ..runtime.forest import GreedyForest
+from ..runtime.heatmaps.heatmaps import HeatMaps
 from ..runtime.projection import Projection
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
 from ..runtime.spec import ModelSpec
 
 SIGNATURE, VERSION = b"nforest\0", 2
-KINDS = ("gnf", "ccl", "ccl_paper")
+KINDS = ("gnf", "ccl", "ccl_paper", "heatmaps")
 Parts = Iterator[bytes]
 
 
@@ -108,10 +109,24 @@ def _cascade(cascade: Any) -> Parts:
     yield _ints(KINDS.index(kind), count, len(cascade.stages), cascade.domains, exclusion)
     yield _ints(cascade.confidence_head is not None) + _reals(cascade.reach, cascade.zoom)
     yield _arrays(cascade.mean_points, *[cascade.domain_means] if kind == "ccl_paper" else [])
+    if kind == "heatmaps":
+        yield from _heatmaps(cascade)
+        return
     for stage in cascade.stages:
         yield from {"gnf": _stage, "ccl": _joined_stage, "ccl_paper": _pixel_stage}[kind](stage)
     if cascade.confidence_head:
         yield from _stage(cascade.confidence_head)
+
+
+def _heatmaps(maps: HeatMaps) -> Parts:
+    (network,) = maps.stages
+    yield _ints(*maps.sides, maps.turns, maps.relative, maps.mirror is not None)
+    yield _indices(maps.mirror or ()) + _reals(maps.size, *maps.photo, maps.usual)
+    yield _arrays(maps.lines, network.tone) + _ints(len(network.layers))
+    for layer in network.layers:
+        yield _ints(layer.source, layer.skip or 0, layer.dilation)
+        yield _layer(layer.convolution) + _arrays(layer.gain)
+    yield _arrays(network.offsets, network.offset_bias)
 
 
 def _joined_stage(stage: Any) -> Parts:

@@ -48,12 +48,13 @@ class Convolution:
         """In float64, whose sums of these integers are exact in any order."""
         return self.weights.reshape(len(self.weights), -1).T.astype(np.float64)
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Array, dilation: int = 1) -> Array:
         """(N, H, W, inputs) int16 to (N, h, w, outputs) float32."""
-        edges = (self.padding, self.padding)
+        edges, span = (self.padding * dilation,) * 2, (self.size - 1) * dilation + 1
         padded = np.pad(values, ((0, 0), edges, edges, (0, 0)))
-        windows = sliding_window_view(padded, (self.size, self.size), (1, 2))  # type: ignore[call-overload]
-        windows = windows[:, :: self.stride, :: self.stride].transpose(0, 1, 2, 4, 5, 3)
+        windows = sliding_window_view(padded, (span, span), (1, 2))  # type: ignore[call-overload]
+        windows = windows[:, :: self.stride, :: self.stride, :, ::dilation, ::dilation]
+        windows = windows.transpose(0, 1, 2, 4, 5, 3)
         rows = windows.astype(np.float64, order="C").reshape(-1, len(self._matrix))
         sums = (rows @ self._matrix + self.bias).astype(np.float32)
         return np.reshape(sums * self.scale, (*windows.shape[:3], len(self.scale)))

@@ -13,6 +13,7 @@ from .cascade.refiner import Refiner
 from .finder.finder import Finder, Query, logit
 from .finder.specimens import NONE, Specimens, distinct, probability
 from .frames import as_points, fit_frame
+from .heatmaps.heatmaps import HeatMaps
 from .records import Array
 from .result import Landmarks
 from .spec import ModelSpec, place
@@ -79,16 +80,24 @@ class Engine:
     # Fitting
 
     def fit_boxes(self, images: Sequence[Array], boxes: Sequence[Sequence[float]]) -> Landmarks:
+        if isinstance(maps := self.spec.cascade, HeatMaps) and maps.size and len(images):
+            return self.fit(images, np.array(list(map(maps.start_in, images, boxes))), False)
         return self.fit(images, place(self.mean, complex(*self.spec.offset), boxes), False)
 
-    def fit(self, images: Sequence[Array], starts: Array, posed: bool) -> Landmarks:
+    def fit(
+        self, images: Sequence[Array], starts: Array, posed: bool, previous: Array | None = None
+    ) -> Landmarks:
         """Fit a shape to image n from the pose of start n."""
-        return self._post_process(self._fitted(images, self._posed(starts), posed), images)
+        return self._post_process(
+            self._fitted(images, self._posed(starts), posed, previous), images
+        )
 
-    def _fitted(self, images: Sequence[Array], starts: Array, posed: bool) -> Fit:
+    def _fitted(
+        self, images: Sequence[Array], starts: Array, posed: bool, previous: Array | None = None
+    ) -> Fit:
         """Starts that a finder or a tracker has `posed` have their roll, so no other is tried."""
         spec = self.spec
-        fit = self._run(images, starts)
+        fit = self._run(images, starts, previous)
         if not len(starts):
             return fit
         if spec.retry_below:
@@ -102,9 +111,9 @@ class Engine:
             return Refiner(spec.refiner, spec.cascade)(images, fit)
         return fit
 
-    def _run(self, images: Sequence[Array], starts: Array) -> Fit:
+    def _run(self, images: Sequence[Array], starts: Array, previous: Array | None = None) -> Fit:
         """Face models learn from well-lit photos. Any other may have learned from dim ones."""
-        return self.spec.cascade.run(images, starts, stretch=self.spec.scheme.face)
+        return self.spec.cascade.run(images, starts, self.spec.scheme.face, previous)
 
     def _posed(self, shapes: Array, fallback: Array | float = 0) -> Array:
         """The mean shape in each shape's pose, whatever a model has made of its points."""
@@ -157,7 +166,7 @@ class Engine:
         confidence = _sigmoid(self._confidence_logits(fit))
         error = np.exp(np.minimum(scores[:, 1 : 1 + count], WORST)) * calibration.error_gain
         visibility = _sigmoid(scores[:, 1 + count : 1 + 2 * count])
-        if self.spec.refiner:
+        if scores.shape[1] > 1 + 2 * count:  # a refiner and heat maps have their own
             likelihood = _sigmoid(scores[:, -count:])
         else:
             near = chance_within(NEAR, error)

@@ -18,14 +18,14 @@ def _add_finder(header: dict[str, Any], arrays: dict[str, Array]) -> None:
 
 
 def _state_every_field(header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Format 2 left out some fields while they had their defaults."""
+    """Format 2 left out some fields while they had their defaults, and had no connections."""
     model = header["model"]
     if "cascade" in model:
         model |= {"roams": False, "refiner": None} | model
     if header["kind"] == "forest":
         model.setdefault("encoding", None)
     if isinstance(scheme := model.get("scheme"), dict):
-        scheme |= {"from_one": False, "head": None} | scheme
+        scheme |= {"from_one": False, "head": None, "connections": {}} | scheme
     for record in _records(model):
         if record.get("variant") == "orientations":
             record.setdefault("anchors", None)

@@ -195,24 +195,36 @@ class Model:
             "with `nforest train data.train=LABELS finder.train=true`"
         )
 
-    def fit(self, images: Sequence[Any], starts: Array, posed: bool = False) -> Landmarks:
+    def fit(
+        self,
+        images: Sequence[Any],
+        starts: Array,
+        posed: bool = False,
+        previous: Array | None = None,
+    ) -> Landmarks:
         """Fit a shape to each of N images, from the pose of each of (N, L) complex shapes.
 
         This is a tracker's step: `predict` takes boxes, and `nforest.train` trains. If the starts
-        are `posed` well enough, an unsure fit is not tried again at other headings.
+        are `posed` well enough, an unsure fit is not tried again at other headings. Where heat maps
+        are torn between two places, they take the one near the point in `previous`.
         """
-        listed = isinstance(images, list | tuple) and isinstance(starts, np.ndarray)
+        count = len(images) if isinstance(images, list | tuple) else -1
+        starts = self._complex_shapes(starts, count)
+        previous = None if previous is None else self._complex_shapes(previous, count)
+        return self._engine.fit(list(map(as_image, images)), starts, bool(posed), previous)
+
+    def _complex_shapes(self, shapes: Any, count: int) -> Array:
+        wanted = count, len(self.scheme)
         if not (
-            listed and starts.dtype.kind == "c" and starts.shape == (len(images), len(self.scheme))
+            isinstance(shapes, np.ndarray) and shapes.dtype.kind == "c" and shapes.shape == wanted
         ):
             raise TypeError(
                 f"fit takes a list of N images and (N, {len(self.scheme)}) complex shapes. "
                 "For boxes, use model.predict(image, boxes); to train, use nforest.train"
             )
-        if starts.size and not abs(starts).max() < limits.COORDINATE:
-            raise ValueError("starts has NaN, infinite or huge values: give every landmark a place")
-        pixels = [as_image(image) for image in images]
-        return self._engine.fit(pixels, starts.astype(complex, copy=False), bool(posed))
+        if count and not abs(shapes).max() < limits.COORDINATE:
+            raise ValueError("a shape has NaN, infinite or huge values: give each landmark a place")
+        return shapes.astype(complex, copy=False)
 
 
 def _split(found: Landmarks, ends: list[int]) -> list[Landmarks]:

@@ -13,6 +13,7 @@ class Scheme:
 
     A normaliser is two lists of landmarks: the distance between their means divides errors.
     `from_one` says that the names are the numbers of a table's columns, which start at 1.
+    `connections` lists pairs of landmarks that are drawn joined, by the name of their group.
     `head` is a face model's mean head in 3-D, looking at the camera: x, y, and z away from it.
     """
 
@@ -24,6 +25,10 @@ class Scheme:
     face: bool = False
     from_one: bool = False
     head: tuple[tuple[float, ...], ...] | None = field(default=None, compare=False, repr=False)
+    connections: dict[str, list[list[int]]] = field(default_factory=dict, compare=False, repr=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"connections": {}} | state)  # which the releases' pickles lack
 
     def __post_init__(self) -> None:
         if self.head is not None:
@@ -37,6 +42,11 @@ class Scheme:
             require(not odd, f"the mirror map is not its own inverse at landmarks {odd}")
         for name, points in self.groups.items():
             self._check(f"the group {name!r}", points)
+        for name, pairs in self.connections.items():
+            require(isinstance(pairs, list), f"the connections {name!r} must be a list of pairs")
+            for pair in pairs:
+                self._check(f"the connections {name!r}", pair)
+                require(len(pair) == 2, f"the connections {name!r} must be a list of pairs")
         for name, ends in self.normalisers.items():
             require(isinstance(ends, list) and len(ends) == 2, f"{name!r} needs two ends")
             for points in ends:
@@ -82,4 +92,10 @@ class Scheme:
         names = tuple(self.names[point] for point in points)
         name = f"{self.name}-subset"
         head = self.head and tuple(self.head[point] for point in points)
-        return Scheme(name, names, mirror, groups, normalisers, self.face, self.from_one, head)
+        connections = {
+            group: [[new[a], new[b]] for a, b in pairs if a in new and b in new]
+            for group, pairs in self.connections.items()
+        }
+        return Scheme(
+            name, names, mirror, groups, normalisers, self.face, self.from_one, head, connections
+        )

@@ -108,7 +108,7 @@ class ModelSpec:
         count = len(self.cascade.mean)
         expect("offset", self.offset, "float64", 2)
         require(np.abs(self.offset).max() < 100, "the offset is huge")
-        require(self.cascade.confidence_head and self.cascade.stages, "the cascade is unfinished")
+        require(self.cascade.is_finished, "the cascade is unfinished")
         fits = len(self.scheme) == len(self.calibration.error_gain) == count
         require(fits, f"the scheme or the calibration does not fit {count} landmarks")
         require(self.scheme.mirror or not self.mirrored, "mirroring needs a mirror map")

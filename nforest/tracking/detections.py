@@ -108,7 +108,9 @@ class Detector:
             real = logit(float(found.score[0]))
         return Detection(found, shape, self.body_axis.body(shape), confidence, real)
 
-    def near(self, pixels: Array, expected: Body, longest: float) -> list[Detection]:
+    def near(
+        self, pixels: Array, expected: Body, longest: float, previous: Array | None
+    ) -> list[Detection]:
         """The fit from where an animal should be and, if that is in doubt, any that may be better.
 
         One that is not under `longest` is the last resort. A curled or rearing animal looks much
@@ -118,7 +120,7 @@ class Detector:
         def rank(one: Detection) -> tuple[bool, float]:
             return abs(one.body.span) < longest, one.merit
 
-        fits = self._from(pixels, expected)
+        fits = self._from(pixels, expected, previous)
         if not (fits and self.finder):
             return fits
         first = best = fits[0]
@@ -126,20 +128,20 @@ class Detector:
             return fits
         starts = [Body(expected.middle, expected.span * change) for change in _CHANGES]
         for start in [*starts, self._as_found(pixels, expected)]:
-            for one in self._from(pixels, start):
+            for one in self._from(pixels, start, previous):
                 if (one.body.span / expected.span).real > 0 and rank(one) > rank(best):
                     best = one
         fits = [first, best] if best is not first and rank(first)[0] else [best]
-        turned = self._from(pixels, Body(best.body.middle, -best.body.span))
+        turned = self._from(pixels, Body(best.body.middle, -best.body.span), previous)
         return fits + [one for one in turned if one.confidence >= _CLEAR and one.upright > 0]
 
-    def _from(self, pixels: Array, start: Body) -> list[Detection]:
+    def _from(self, pixels: Array, start: Body, previous: Array | None) -> list[Detection]:
         """The fit from a start, unless that is outside the frame or tiny."""
         centre, axis = self.body_axis.pose(start)
         if not can_start(start.middle, axis, pixels):
             return []
         starts = (centre + axis * self._mean)[None]
-        one = self.of(self._model.fit([pixels], starts, posed=self.finder is not None))
+        one = self.of(self._model.fit([pixels], starts, self.finder is not None, previous))
         if not (self.finder and self._framing):
             return [one]
         frames = self._framing.frames(self._mean, one.shape[None])

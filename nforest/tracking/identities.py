@@ -50,7 +50,8 @@ class IdentityTracks(Tracks):
         self._mark_crowded(sought)
         for track in sought:
             longest = _STRETCH * track.length if track.crowded else math.inf
-            fits = self._detector.near(pixels, self._expected(track), longest)
+            previous = track.last_seen[None] if self.heeds_previous else None
+            fits = self._detector.near(pixels, self._expected(track), longest, previous)
             pool += [one for one in fits if self._holds(one, track)]
         seen: Seen = {}
         self._associate(self._distinct(pool, seen), seen, _Claim.NEAR)

@@ -32,7 +32,10 @@ class IndependentTracks(Tracks):
         seen: Seen = {}
         if not sought:
             return seen
-        found = self.model.fit([pixels] * len(starts), np.array(starts))
+        previous = (
+            np.array([track.last_seen for track, _ in sought]) if self.heeds_previous else None
+        )
+        found = self.model.fit([pixels] * len(starts), np.array(starts), previous=previous)
         alone = len(found) == 1  # the usual case, which needs no boxes
         boxes = [] if alone else found.boxes.tolist()
         taken: Grid[Box] = Grid(boxes)

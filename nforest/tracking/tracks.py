@@ -15,6 +15,7 @@ from ..runtime.result import Landmarks
 from .smoothing import Smoother
 
 REMEMBERED = 60  # frames for which a lost track can get its id back
+_FAR = 5e6  # pixels
 _FEW = 8  # specimens that are quicker to compare in every pair
 Seen = dict[int, Landmarks]  # by id, the one shape of each track that shows in this frame
 Box = Sequence[float]  # x0, y0, x1, y1
@@ -31,6 +32,11 @@ class Track:
     strength: float = 0.0  # the recent logit of its specimen being real
     length: float = 0.0  # its body's usual length, in pixels
     crowded: bool = False  # whether another is close by
+
+    @property
+    def last_seen(self) -> Array:
+        """Its shape in the last frame. If it was missed there, that lies far outside any photo."""
+        return np.full_like(self.shape, -_FAR) if self.missed else self.shape
 
     def state(self) -> dict[str, Any]:
         shapes = {"shape": self.shape, "smoother": self.smoother.shape, "velocity": self.velocity}
@@ -60,7 +66,7 @@ class Tracks(abc.ABC):
     def __init__(self, model: Model) -> None:
         self.model, self.min_confidence = model, 0.0  # the tracker sets it for each frame
         self.rows: list[Track] = []
-        self.next_id = 0
+        self.next_id, self.heeds_previous = 0, model.kind == "heatmaps"
 
     @abc.abstractmethod
     def follow(self, pixels: Array) -> Seen:

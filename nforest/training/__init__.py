@@ -1,6 +1,7 @@
 """From labels to a model. Each folder imports only from those before it:
 
-config → labels → augment → samples → networks → lightning → cascade → finder, refiner → run
+config → labels → augment → samples → networks → lightning → cascade →
+finder, refiner, heatmaps → run
 
 The names here are all that other packages may use of it. `ccl` builds its kinds of model on them.
 

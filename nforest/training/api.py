@@ -35,8 +35,8 @@ def first_stage(labels: LabelSource, *overrides: str) -> tuple[StageModule, Stag
     It takes what `nforest.train` takes. Afterwards, `module.network.freeze()` gives the stage.
     """
     settings = compose_settings(overrides, describe_source(labels), None)
-    method = Inputs(settings, labels, Hardware(settings.trainer)).method()
-    if not isinstance(method, GnfMethod):
+    inputs = Inputs(settings.of_kind("gnf"), labels, Hardware(settings.trainer))
+    if inputs.view or not isinstance(method := inputs.method(), GnfMethod):
         raise ValueError(f"first_stage builds GNF stages, not {settings.model.kind} ones")
     cascade, spec = method.empty_cascade(), method.settings.stages[0]
     with torch_to_ourselves(method.source.hardware):

@@ -132,12 +132,14 @@ def test_a_finders_sizes_and_settings_are_data(driver, faces, crowd):
 
 
 @both
-@pytest.mark.parametrize("options", [{"find": True, "detect_every": 2}, {"smooth": False}])
+@pytest.mark.parametrize(
+    "options", [{"find": True, "detect_every": 2}, {"find": False, "smooth": False}]
+)
 def test_tracking_follows_the_python_tracker(driver, options, faces, face):
     driver.load(faces)
     driver.tracker(**options)
     tracker, ids, frames = nforest.Tracker(faces, **options), [], list(film(face))
-    given = {} if "find" in options else {0: [[29, 65, 112, 153]], 17: [[248, 63, 313, 131]]}
+    given = {} if options["find"] else {0: [[29, 65, 112, 153]], 17: [[248, 63, 313, 131]]}
     for time, frame in enumerate(frames):
         found, seen = driver.track(frame, given.get(time)), tracker.update(frame, given.get(time))
         assert_same(found, seen, min(0.002 * (1 + time), 0.008))  # rounding grows with each frame

@@ -53,7 +53,7 @@ def test_the_examples_print_each_shape_once(export, commands, faces, crowd, fold
 def test_the_manuals_code_builds_and_runs(export, commands):
     need("cc")
     commands("wasm")
-    page = (ROOT / "docs/c.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guide/export.md").read_text(encoding="utf-8")
     code = dict(re.findall(r"^```(c|js)\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
     check = "cc", "-std=c99", *STRICT.split(), "-fsyntax-only", "-I.", "-xc", "-"
     call(*check, input=code["c"], cwd=export)
@@ -148,8 +148,10 @@ def test_the_command_checks_its_export_and_replaces_only_its_own(folder, cli):
     status, out, _ = cli(*arguments)
     assert status == 0 and "the export's points are 0.0" in out
     assert "exists" in cli(*arguments)[2]
-    Path("c-export/Makefile").write_text("mine:\n")
-    assert "did not export" in cli(*arguments, "overwrite=true")[2]
+    Path("c-export/mine.c").write_text("int mine;\n")
+    assert cli(*arguments, "overwrite=true")[0] == 0 and Path("c-export/mine.c").exists()
+    Path("labels.json").write_text("{}")
+    assert "no model file" in cli(*arguments[:2], "output=labels.json", "overwrite=true")[2]
 
 
 def test_exporting_needs_no_compiler_and_no_torch(folder, faces):

@@ -62,8 +62,8 @@ def test_a_large_face_in_a_deep_image_gives_numpys_points(shipped, head, gain):
 
 def test_every_build_that_this_processor_runs_gives_the_same_bits(crowd, monkeypatch):
     results, star = [], nforest.read_image(RELEASED / "photos/star0000.png")
-    for number in {0, min(1, best := library.library().nf_py_best_build()), best}:
-        monkeypatch.setattr(library, "library", lambda n=number: library.open_build(n))
+    for number in {0, min(1, best := library.loaded().nf_py_best_build()), best}:
+        monkeypatch.setattr(library, "loaded", lambda n=number: library.open_build(n))
         found = [nforest.load().find(crowd, rotated=True)]
         found += [
             nforest.load(RELEASED / f"{k}.npz").predict(star, [9, 9, 55, 55])
@@ -89,7 +89,7 @@ def test_a_library_of_another_version_is_not_used(monkeypatch):
     monkeypatch.setattr(library, "INTERFACE", 0)
     with pytest.raises(OSError, match="another version"):
         library.open_build(0)
-    assert isinstance(library.library(), ctypes.CDLL)
+    assert isinstance(library.loaded(), ctypes.CDLL)
 
 
 def test_a_crowd_beyond_the_usual_room_is_all_found(shipped, head, monkeypatch):

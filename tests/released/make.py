@@ -24,12 +24,14 @@ trainer.threads=1 trainer.tensorboard=false trainer.progress=false finder.train=
 FINDER = "finder.train=true finder.scanner_width=8 finder.verifier_width=8 finder.batch=24"
 COMPOSED = "model.domains=2 model.composer_trees=3 model.qp_steps=2"
 PIXELS = "model.samples=1500 model.local_trees=4 model.local_depth=3 model.ridge=30"
+MAPS = "model.length=40 model.width=16 model.steps=200"
 KINDS = {
     "gnf": f"{TINY} {FINDER}",
     "gnf_paper": TINY,
     "gnf_cnn": TINY,
     "ccl": f"{TINY} {COMPOSED}",
     "ccl_paper": f"{TINY} {COMPOSED} {PIXELS}",
+    "heatmaps": f"{MAPS} {TINY[TINY.index('trainer.') :]}",
 }
 
 Path(sys.argv[1]).mkdir()
@@ -55,7 +57,8 @@ expected["found"] = {
 expected["finder"] = model.finder.find(image).boxes.tolist()
 
 torch.manual_seed(0)
-forest = freeze(SparseProjection(6, 4, block=2), torch.nn.Tanh(), NeuralForest(4, 2, 3, 2))
+(soft := NeuralForest(4, 2, 3, 2)).anneal(1.0)
+forest = freeze(SparseProjection(6, 4, block=2), torch.nn.Tanh(), soft)
 forest.save("forest.npz")
 expected["forest"] = forest(np.linspace(-1, 1, 6)).tolist()
 Path("expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,5 +1,6 @@
 """The tiny models and the run folder of every format keep opening, and give what they gave."""
 
+import itertools
 import json
 import shutil
 
@@ -21,7 +22,11 @@ def released(request):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "released, kind",
+    [*itertools.product(range(1, FORMAT + 1), KINDS), (3, "heatmaps")],
+    indirect=["released"],
+)
 def test_each_kind_gives_the_points_that_it_gave(released, kind, backend, tmp_path):
     folder, expected, sample = released
     nforest.load(folder / f"{kind}.npz").save(tmp_path / "again.npz")

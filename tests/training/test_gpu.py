@@ -97,6 +97,20 @@ def test_a_roaming_specimens_networks_train_there(tmp_path):
     assert seen.devices == {GPU} and {"refiner", "finder-verifier-hard"} < seen.steps.keys()
 
 
+def test_heat_maps_learn_there(tmp_path):
+    maps = "model=heatmaps model.length=32 model.width=16 model.steps=120 finder.train=false"
+    with simulated_gpu():
+        model = nforest.train(LABELS, tmp_path, *maps.split(), callbacks=(seen := Witness()))
+    assert seen.devices == {GPU} and share_of_mean_shapes_error(model, LABELS) < BAR
+
+
+def test_fine_tuning_keeps_its_models_hidden_points(faces):
+    for given, wanted in ([], "projected"), (["augment.hidden_points=outline"], "outline"):
+        settings = compose_settings(["init=face68-wide", *given], "faces", None)
+        inputs = Inputs(settings, faces, Hardware(settings.trainer))
+        assert inputs.settings.augment.hidden_points == wanted
+
+
 def test_faces_are_turned_and_taught_there(tmp_path, faces):
     with simulated_gpu():
         given = [*QUICK, *BRIEF, "model.steps=2", "experiment=wide_pose", "model.teacher=face68"]

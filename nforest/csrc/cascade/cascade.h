@@ -1,7 +1,7 @@
 /* A mean shape, stages that improve on it, and a confidence head that scores the result. */
 
 enum { MOST_LANDMARKS = 2000, MOST_STAGES = 64, MOST_RADIUS = 1536 };
-enum { GNF, CCL, CCL_PAPER };
+enum { GNF, CCL, CCL_PAPER, HEATMAPS };
 
 /* While it trains, a cascade has no head, and perhaps no stages. */
 typedef struct Cascade {
@@ -12,16 +12,20 @@ typedef struct Cascade {
     Experts *experts;         /* for each stage of ccl */
     PixelStage *pixel_stages; /* of ccl_paper, in place of `stages` */
     Point *domain_means;      /* where its domains start, in the starting shape's frame */
+    HeatMaps maps;            /* which take the place of the stages and the head */
 } Cascade;
 
 typedef struct CascadeMemory {
     StageMemory stage;
     Program program;
     Point *estimates; /* a shape for each domain */
+    HeatMemory maps;
+    const Point *previous; /* the shape in a video's last frame, for the next run alone; or NULL */
 } CascadeMemory;
 
 /* The head's scores are the logit of a good fit, then each landmark's log error in box sizes, then
- * each landmark's logit of being visible. */
+ * each landmark's logit of being visible. A refiner and heat maps add each one's logit of
+ * likelihood. */
 typedef struct Fit {
     Point *shape;
     float *scores, *composition;
@@ -48,10 +52,11 @@ static void read_stages(Reader *reader, Cascade *cascade) {
 }
 
 static void read_cascade(Reader *reader, Cascade *cascade) {
-    const int kind = cascade->kind = read_int(reader, GNF, CCL_PAPER);
+    const int kind = cascade->kind = read_int(reader, GNF, HEATMAPS);
     const int count = cascade->landmarks = read_int(reader, 2, MOST_LANDMARKS);
     cascade->stage_count = read_int(reader, 0, MOST_STAGES);
-    cascade->domains = read_int(reader, kind != GNF, kind == GNF ? 0 : MOST_DOMAINS);
+    const int composes = kind == CCL || kind == CCL_PAPER;
+    cascade->domains = read_int(reader, composes, composes * MOST_DOMAINS);
     cascade->exclusion = read_int(reader, 0, 1);
     cascade->has_head = read_int(reader, 0, 1);
     cascade->reach = read_real(reader, 0, MOST_RADIUS);
@@ -60,7 +65,9 @@ static void read_cascade(Reader *reader, Cascade *cascade) {
     cascade->mean = read_points(reader, count, 100);
     if (kind == CCL_PAPER)
         cascade->domain_means = read_points(reader, cascade->domains * count, LARGEST);
-    read_stages(reader, cascade);
+    if (kind == HEATMAPS)
+        read_heatmaps(reader, cascade->mean, count, cascade->zoom, &cascade->maps);
+    else read_stages(reader, cascade);
     if (cascade->has_head) read_stage(reader, count, 1 + 2 * count, &cascade->head);
 }
 
@@ -79,6 +86,10 @@ static int longest_in(const Cascade *cascade) {
 
 static void reserve_cascade(Heap *heap, const Cascade *cascade, CascadeMemory *memory) {
     const int domains = memory->program.size = cascade->domains;
+    if (cascade->kind == HEATMAPS) {
+        reserve_heatmaps(heap, &cascade->maps, &memory->maps);
+        return;
+    }
     reserve_pyramid(heap, cascade->reach, cascade->zoom, &memory->stage.pyramid);
     reserve_canvas(heap, cascade->landmarks, &memory->stage.canvas);
     reserve_vectors(heap, cascade->landmarks, longest_in(cascade), &memory->stage);
@@ -89,7 +100,7 @@ static void reserve_cascade(Heap *heap, const Cascade *cascade, CascadeMemory *m
 
 static void reserve_fit(Heap *heap, const Cascade *cascade, Fit *fit) {
     fit->shape = RESERVE(heap, Point, cascade->landmarks);
-    fit->scores = RESERVE(heap, float, 1 + 2 * cascade->landmarks);
+    fit->scores = RESERVE(heap, float, 1 + 3 * cascade->landmarks);
     fit->composition = RESERVE(heap, float, cascade->domains);
 }
 
@@ -115,8 +126,15 @@ static void cut_patch(const Cascade *cascade, const Pixels *image, Frame start, 
 static void run_cascade(const Cascade *cascade, const Pixels *image, Frame start,
                         CascadeMemory *memory, Fit *fit) {
     const int count = cascade->landmarks;
-    cut_patch(cascade, image, start, &memory->stage.pyramid);
+    const Point *previous = memory->previous;
+    memory->previous = NULL;
     for (int i = 0; i < count; i++) fit->shape[i] = placed(start, cascade->mean[i]);
+    if (cascade->kind == HEATMAPS) {
+        run_heatmaps(&cascade->maps, image, length(start.axis), previous, &memory->maps, fit->shape,
+                     fit->scores);
+        return;
+    }
+    cut_patch(cascade, image, start, &memory->stage.pyramid);
     for (int i = 0; cascade->domain_means && i < cascade->domains * count; i++)
         memory->estimates[i] = placed(start, cascade->domain_means[i]);
     for (int i = 0; i < cascade->stage_count; i++) {

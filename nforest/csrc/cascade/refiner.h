@@ -20,7 +20,6 @@ typedef struct Refiner {
 typedef struct RefinerMemory {
     NetMemory net;
     uint8_t *patch;
-    float *likely; /* each landmark's logit of likelihood */
 } RefinerMemory;
 
 typedef struct Tally {
@@ -56,14 +55,12 @@ static void read_refiner(Reader *reader, int landmarks, Refiner *refiner) {
     refiner->overall = read_floats(reader, 3);
 }
 
-static void reserve_refiner(Heap *heap, const Refiner *refiner, int landmarks,
-                            RefinerMemory *memory) {
+static void reserve_refiner(Heap *heap, const Refiner *refiner, RefinerMemory *memory) {
     const int area = PATCH_SIDE * PATCH_SIDE, cells = VOTE_CELLS * VOTE_CELLS;
     const double largest = largest_plane(&refiner->net, area, PATCH_SIDE, PATCH_SIDE);
     for (int i = 0; i < 2; i++) memory->net.planes[i] = RESERVE(heap, int16_t, largest);
     memory->net.outputs = RESERVE(heap, float, cells *cell_pitch(&refiner->net) + LANES);
     memory->patch = RESERVE(heap, uint8_t, area);
-    memory->likely = RESERVE(heap, float, landmarks);
 }
 
 static Point vote_of(const float *outputs, int cell) {
@@ -116,7 +113,7 @@ static void refine_bytes(const Refiner *refiner, const Cascade *cascade, const P
     double likely = 0;
     for (int i = 0; i < count; i++) {
         float *scores[POINT_SCORES] = {fit->scores + 1 + i, fit->scores + 1 + count + i,
-                                       memory->likely + i};
+                                       fit->scores + 1 + 2 * count + i};
         double clues[FROM_HEAD + PER_PASS * MOST_PASSES];
         clues[0] = clipped(*scores[0], SUREST), clues[1] = clipped(*scores[1], SUREST);
         clues[2] = whole;
@@ -134,7 +131,7 @@ static void refine_bytes(const Refiner *refiner, const Cascade *cascade, const P
                 sum += clues[clue] * refiner->mix[clue * POINT_SCORES + kind];
             *scores[kind] = (float)sum;
         }
-        likely += clipped(memory->likely[i], SUREST) / count;
+        likely += clipped(*scores[2], SUREST) / count;
     }
     fit->scores[0] =
         (float)(refiner->overall[0] * whole + refiner->overall[1] * likely + refiner->overall[2]);

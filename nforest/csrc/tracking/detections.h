@@ -81,6 +81,7 @@ typedef struct Detector {
     nf_context *context;
     Build build;
     int asks_finder;
+    const Point *previous; /* the shape that is followed, or NULL */
 } Detector;
 
 static int is_sure(const Detection *one) { return one->found.confidence >= SURE; }
@@ -127,6 +128,7 @@ static int detect(const Detector *detector, const Pixels *image, Body start, Rep
     const Frame pose = pose_for(&detector->build, start);
     float outputs[VERIFIER_OUTPUTS];
     if (*status != NF_OK || !can_start(start.middle, pose.axis, image)) return 0;
+    detector->context->fitter.memory.previous = detector->previous;
     fit_shape(&detector->context->fitter, image, pose, detector->asks_finder);
     if ((*status = report_fit(&detector->context->fitter, image, report)) != NF_OK) return 0;
     *one = detection_of(detector, &report->shape);

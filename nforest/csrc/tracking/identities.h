@@ -67,6 +67,7 @@ static nf_status add_detections(Identities *identities, const Pixels *image, con
     Report *reports = identities->reports + MOST_AROUND * (track - identities->tracks->rows);
     Detection fits[MOST_AROUND];
     nf_status status = NF_OK;
+    identities->detector.previous = last_seen(track);
     const int count =
         detect_around(&identities->detector, image, expected_body(identities, track),
                       track->crowded ? STRETCH * track->length : HUGE_VAL, reports, fits, &status);

@@ -130,7 +130,7 @@ static nf_status follow(nf_tracker *tracker, const Pixels *image, Track *track) 
     const double least = tracker->options.min_confidence;
     if (!can_start(middle, pose.axis, image) || (searches(tracker) && track->missed >= RETRIED))
         return NF_OK;
-    context->count = 0;
+    context->count = 0, context->fitter.memory.previous = last_seen(track);
     nf_status status = add_fit(context, image, frame_of(middle, pose.axis));
     track->velocity = point(0, 0);
     if (status != NF_OK ||
@@ -192,7 +192,7 @@ static nf_status look_for_more(nf_tracker *tracker, const Pixels *image, const f
     if (count) return add_boxes(context, image, boxes, count);
     if (searches(tracker)) return search_share(tracker, image);
     return context->model->whole_photo && !count_seen(&tracker->tracks)
-               ? add_fit(context, image, start_in_photo(context->model, image))
+               ? add_fit(context, image, start_in_photo(&context->fitter, image))
                : NF_OK;
 }
 

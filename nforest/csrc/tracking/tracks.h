@@ -95,6 +95,9 @@ static void assign(const nf_model *model, const nf_shape *found, Track *track) {
     track->seen = 1;
 }
 
+/* A track's shape, if it is from the last frame. */
+static const Point *last_seen(const Track *track) { return track->missed ? NULL : track->shape; }
+
 /* Whether a pose is in the frame, and large enough to fit. */
 static int can_start(Point centre, Point axis, const Pixels *image) {
     return 0 <= centre.x && centre.x < image->width - 1 && 0 <= centre.y &&

@@ -73,6 +73,14 @@ class Cascade:
         return 0
 
     @property
+    def is_finished(self) -> bool:
+        return bool(self.stages and self.confidence_head)
+
+    @property
+    def score_count(self) -> int:
+        return 1 + 2 * len(self.mean) if self.confidence_head else 0
+
+    @property
     def regressors(self) -> list[Stage]:
         """The part of each stage that has GNF's form, for a kind that has one."""
         return []
@@ -87,13 +95,20 @@ class Cascade:
 
     def unfitted(self, starts: Array) -> Fit:
         """Room for the fits from these starts, which become its shapes."""
-        widths = 1 + 2 * len(self.mean) if self.confidence_head else 0, self.domains
+        widths = self.score_count, self.domains
         return Fit(starts, *(np.ones((len(starts), width), np.float32) for width in widths))
 
-    def run(self, images: Sequence[Array], starts: Array, stretch: bool = False) -> Fit:
+    def run(
+        self,
+        images: Sequence[Array],
+        starts: Array,
+        stretch: bool = False,
+        previous: Array | None = None,
+    ) -> Fit:
         """Fit start n (the mean shape posed, in pixels) to image n, an (H, W, C) array.
 
-        With `stretch`, a dim patch first gets the contrast of an ordinary photo.
+        With `stretch`, a dim patch first gets the contrast of an ordinary photo. `previous` are the
+        shapes in a video's last frame, for a kind that heeds them.
         """
         fit = self.unfitted(np.array(starts, complex))
         for first in range(0, len(starts), _BATCH):

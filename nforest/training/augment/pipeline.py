@@ -45,7 +45,7 @@ class Augmenter:
         self._depth = DepthMaps.of(crops.shapes, mean, reliefs, device) if self.turns else None
         self._mobility = None if plan.mobility is None else self._tensor(plan.mobility)
         edge = np.isin(np.arange(len(scheme)), scheme.groups.get("jaw", []))
-        on_edge = np.inf if settings.hidden_points == "outline" else _HIDDEN_JAW
+        on_edge = _HIDDEN_JAW if settings.hidden_points == "projected" else np.inf
         self._hidden_at = self._tensor(np.where(edge, on_edge, _HIDDEN))
 
     def _tensor(self, array: Array) -> Tensor:

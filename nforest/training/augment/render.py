@@ -37,6 +37,7 @@ def noise_table() -> Array:
 
 
 def render_numba(crops: Tensor, recipe: Recipe) -> Tensor:
+    """Here the crops and the mesh need not be square."""
     parts = (part.contiguous().numpy() for part in (crops, *recipe))
     return torch.from_numpy(render_kernels.render(*parts, noise_table()))
 

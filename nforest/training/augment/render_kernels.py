@@ -25,8 +25,8 @@ def render(
     tone: Array,
     noise: Array,
 ) -> Array:
-    side = SPACING * (mesh.shape[1] - 1)
-    out, grey = np.empty((len(crops), side, side), np.uint8), np.empty((side, side), np.float32)
+    sides = SPACING * (mesh.shape[1] - 1), SPACING * (mesh.shape[2] - 1)
+    out, grey = np.empty((len(crops), *sides), np.uint8), np.empty(sides, np.float32)
     for n in range(len(crops)):
         _warp(crops[n], mesh[n], grey)
         _occlude(crops[n - 1], keep[n], occluders[n], shifts[n], grey)
@@ -45,16 +45,17 @@ def relight(greys: Array, shifts: Array, blur: Array, tone: Array, noise: Array)
 @numba.njit(cache=True, nogil=True)
 def _warp(crop: Array, mesh: Array, out: Array) -> None:
     """Bilinear samples, at places that are rounded down to 1/256 of a pixel."""
-    side, width, pixels = len(out), np.uint32(len(crop)), crop.ravel()
+    side, width, pixels = out.shape[1], np.uint32(crop.shape[1]), crop.ravel()
     xs, ys = _along_rows(mesh, 0), _along_rows(mesh, 1)
-    first, last, one = np.float32(0), np.float32(256 * (len(crop) - 1) - 1), np.uint32(1)
+    first, one = np.float32(0), np.uint32(1)
+    right, foot = np.float32(256 * crop.shape[1] - 257), np.float32(256 * len(crop) - 257)
     index, corners = np.empty(side, np.uint32), np.empty(side, np.uint32)
     across, down = np.empty(side, np.float32), np.empty(side, np.float32)
-    for y in range(side):
+    for y in range(len(out)):
         node, share = y // SPACING, np.float32(y % SPACING / SPACING)
         for x in range(side):
-            u = np.int32(min(max(first, _mix(xs[node, x], xs[node + 1, x], share)), last))
-            v = np.int32(min(max(first, _mix(ys[node, x], ys[node + 1, x], share)), last))
+            u = np.int32(min(max(first, _mix(xs[node, x], xs[node + 1, x], share)), right))
+            v = np.int32(min(max(first, _mix(ys[node, x], ys[node + 1, x], share)), foot))
             index[x] = (v >> 8) * width + (u >> 8)
             across[x], down[x] = _byte(u) * np.float32(1 / 256), _byte(v) * np.float32(1 / 256)
         for x in range(side):  # the one loop that cannot be vectorised does no more than fetch
@@ -70,9 +71,9 @@ def _warp(crop: Array, mesh: Array, out: Array) -> None:
 @numba.njit(cache=True, nogil=True)
 def _along_rows(mesh: Array, axis: int) -> Array:
     """One coordinate at every pixel of each row of nodes, in 256ths."""
-    rows = np.empty((len(mesh), SPACING * (len(mesh) - 1)), np.float32)
+    rows = np.empty((len(mesh), SPACING * (mesh.shape[1] - 1)), np.float32)
     for row in range(len(mesh)):
-        for node in range(len(mesh) - 1):
+        for node in range(mesh.shape[1] - 1):
             left, right = mesh[row, node, axis], mesh[row, node + 1, axis]
             for step in range(SPACING):
                 place = _mix(left, right, np.float32(step / SPACING))
@@ -92,8 +93,9 @@ def _byte(value: int) -> np.float32:
 
 @numba.njit(cache=True, nogil=True)
 def _occlude(other: Array, keep: Array, occluder: Array, shifts: Array, grey: Array) -> None:
-    side, (x0, y0, wide, tall, roundness, slide, base, gain, stripes, dx, dy) = len(grey), occluder
-    for y in range(side):
+    x0, y0, wide, tall, roundness, slide, base, gain, stripes, dx, dy = occluder
+    side = grey.shape[1]
+    for y in range(len(grey)):
         node, share = y // SPACING, y % SPACING / SPACING
         line, row = other[(shifts[1] - y) % len(other)], grey[y]
         left = _pixel(_mix(keep[node, 0], keep[node + 1, 0], share), side)
@@ -128,11 +130,11 @@ def _cover(line: Array, first: int, base: float, gain: float, out: Array) -> Non
 @numba.njit(cache=True, nogil=True)
 def _light(grey: Array, grain: int, blur: Array, tone: Array, noise: Array, out: Array) -> None:
     """Blur down the columns into one line, then along it, and map the tone."""
-    side, (b0, b1, b2, b3), (lift, gain, curve, strength) = len(grey), blur, tone
+    side, (b0, b1, b2, b3), (lift, gain, curve, strength) = grey.shape[1], blur, tone
     line, lift = np.empty(side + 2 * BLUR_REACH, np.float32), lift + np.float32(0.5)
-    for y in range(side):
+    for y in range(len(grey)):
         up1, up2, up3 = grey[max(y - 1, 0)], grey[max(y - 2, 0)], grey[max(y - 3, 0)]
-        last, own = side - 1, grey[y]
+        last, own = len(grey) - 1, grey[y]
         down1, down2, down3 = grey[min(y + 1, last)], grey[min(y + 2, last)], grey[min(y + 3, last)]
         for x in range(side):
             near = own[x] * b0 + (up1[x] + down1[x]) * b1

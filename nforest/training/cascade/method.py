@@ -11,7 +11,7 @@ from lightning import Callback
 from torch import Tensor
 
 from ...evaluation.reference import Reference
-from ...nn import TruncatedGradient
+from ...nn import SparseProjection, TruncatedGradient
 from ...runtime.cascade.cascade import Cascade
 from ...runtime.cascade.stage import Stage
 from ...runtime.frames import as_complex, as_points, fit_frame
@@ -56,6 +56,7 @@ def fit_regressor(
         module = module_type(regressor, loss, regressor.parameter_groups(), f"{name}-select", False)
         trainer.fit(module, StageDataModule(buffer, validation, refresh=False), count, callbacks)
         # If a callback stopped that early, the projection is still dense.
+        assert isinstance(encoder.projection, SparseProjection)
         TruncatedGradient(encoder.projection, sparsity=encoder.sparsity).step(math.inf)
         encoder.compact()
         steps, callbacks = steps - count, []

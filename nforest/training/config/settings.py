@@ -1,7 +1,7 @@
 """The type and the valid range of every setting. Values and their meanings are in `conf/`."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 from ...runtime import limits
 from ...runtime.cascade.cascade import DESCRIPTORS
@@ -16,7 +16,7 @@ class DataSettings:
     images: str | None
     y_up: bool
     label: str | None
-    unlabelled_hidden: bool
+    unlabelled_hidden: Any
     skip_missing: bool
     rescale: bool
     ignore_sizes: bool
@@ -41,6 +41,8 @@ class DataSettings:
     def __post_init__(self) -> None:
         if not self.train:
             raise ValueError("no labels to train on: pass data.train=LABELS")
+        if self.unlabelled_hidden not in (True, False, "always"):
+            raise ValueError("data.unlabelled_hidden must be true, false or always")
         if self.folds == 1:
             raise ValueError("data.folds is 1: use 2 or more, or 0 for no cross-validation")
         if self.yaw is not None and len(self.yaw) != 2:
@@ -61,7 +63,7 @@ class AugmentSettings:
     turned: float
     yaw: float
     pitch: float
-    hidden_points: str
+    hidden_points: str | None
     occluded: float
     blurred: float
     noise: float
@@ -157,6 +159,23 @@ class ModelSettings:
 
 
 @dataclass
+class HeatMapSettings:
+    kind: str
+    length: float
+    width: int
+    pixels: float
+    steps: int | None
+    batch: int
+    learning_rate: float
+
+    def __post_init__(self) -> None:
+        if self.width % 16:
+            raise ValueError("model.width must be a multiple of 16")
+        check(self, "model.", length=(24, 900), width=(16, 224), pixels=(1e5, 1e14))
+        check(self, "model.", steps=(1, 10**8), batch=(2, 4096), learning_rate=(1e-9, 1))
+
+
+@dataclass
 class FinderSettings:
     train: Any
     any_heading: bool | None
@@ -242,8 +261,14 @@ class Settings:
     overwrite: bool
     model: Any = field(default=None)
     refiner: RefinerSettings = field(default_factory=RefinerSettings)
+    # While the labels have yet to choose the family: these settings, but for heat maps.
+    for_maps = cast("Settings | None", None)
 
     def __post_init__(self) -> None:
         check(self, "", seed=(0, 2**31))
         if self.resume and (self.overwrite or not self.output):
             raise ValueError("resume=true needs output=RUN, and cannot go with overwrite=true")
+
+    def of_kind(self, kind: str) -> "Settings":
+        """With the family chosen, if it was open."""
+        return self.for_maps if self.for_maps and kind == "heatmaps" else replace(self)

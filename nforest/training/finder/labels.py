@@ -1,5 +1,6 @@
 """What a finder should find in each photo, from labelled shapes or from boxes alone."""
 
+import dataclasses
 import hashlib
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.dataset import Dataset, Problems, Region
+from ...data.dataset import Dataset, Problems, Region, as_region
 from ...data.images import read_image
 from ...runtime.finder.specimens import NONE, Specimens
 from ...runtime.frames import as_complex, fit_frame
@@ -109,6 +110,19 @@ def from_shapes(
             dataset[rows[0]].read_image, specimens.take(rows), ignored
         )
     return _with_backgrounds(labels, dataset), Framing(offset.real, offset.imag, 1 / size, roll)
+
+
+def from_upright(dataset: Dataset, symmetric: bool) -> tuple[FinderLabels, Framing]:
+    """A specimen's frame is its upright box, whichever way it faces."""
+    labels, regions = FinderLabels(symmetric=symmetric), _by_photo(dataset.regions)
+    for path, rows in dataset.by_image().items():
+        own = [dataclasses.replace(as_region(dataset[row]), roll=None) for row in rows]
+        labels.photos[path] = LabelledPhoto(
+            own[0].read_image, _boxed(own), _boxed(regions.get(path, []))
+        )
+    aspects = labels.specimens.aspects
+    scale = float(np.sqrt(np.median(np.minimum(aspects, 1 / aspects))))
+    return _with_backgrounds(labels, dataset), Framing(0.0, 0.0, scale, 0.0)
 
 
 def _upright(mean: Array, axes: Array, symmetric: bool, any_heading: bool) -> float:

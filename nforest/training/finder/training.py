@@ -26,6 +26,7 @@ from .mosaics import Mosaics
 from .photos import Photo, Photos
 
 _FIRST_ROUND = 0.25  # of the verifier's steps come before its mistakes are weighed
+_BESIDE_MAPS = 900  # steps
 _SCANNER_WEIGHT = 0.3  # of its logit in a score, beside the verifier's
 
 
@@ -37,8 +38,12 @@ class FinderTraining:
     ) -> None:
         self.labels, self.trainer = labels, trainer
         self.settings, self.seed = settings.finder, settings.seed
-        self.steps = self.settings.steps or steps
-        self.batch = self.settings.batch or max(6, 3 * settings.model.batch // 8)
+        batch = 3 * settings.model.batch // 8
+        if (
+            settings.model.kind == "heatmaps"
+        ):  # whose steps are another measure, and need less of it
+            steps, batch = min(settings.model.steps or _BESIDE_MAPS, _BESIDE_MAPS), 64
+        self.steps, self.batch = self.settings.steps or steps, self.settings.batch or max(6, batch)
         self.symmetric = labels.symmetric and self.settings.mirror
         self.photos, self.validation = self._split(labels.held, settings.data.validation)
 

@@ -48,11 +48,8 @@ class Trunk(nn.Module):
         values, units, layers = _centred(greys), torch.tensor([1 / _SPREAD]), []
         for block in self.blocks:
             values = block(values).relu_()
-            largest = values.amax((0, 2, 3)).cpu()
-            after = _HEADROOM / BRIGHTEST * (largest + 0.3 * largest.max() + 1e-3)
-            convolution, normalisation = cast(Any, block)
-            fused = nn.utils.fuse_conv_bn_eval(convolution, normalisation)
-            layers.append(_frozen(fused, units, after))
+            after, fused = units_for(values), nn.utils.fuse_conv_bn_eval(*cast(Any, block))
+            layers.append(frozen_convolution(fused, units, after))
             units = after
         self.train()
         return tuple(layers), units
@@ -62,14 +59,7 @@ class Trunk(nn.Module):
         """The inverse of `frozen_layers`. Returns what one integer stands for at the end."""
         values, before, after = _centred(greys), 1 / _SPREAD, 8 / BRIGHTEST
         for block, layer in zip(self.blocks, layers, strict=True):
-            convolution, normalisation = cast(Any, block)
-            weights = layer.weights * layer.scale[:, None, None, None] * (after / before)
-            convolution.weight.copy_(torch.from_numpy(weights).permute(0, 3, 1, 2))
-            variance, mean = torch.var_mean(convolution(values), (0, 2, 3))
-            normalisation.running_mean.copy_(mean)
-            normalisation.running_var.copy_(variance)
-            normalisation.weight.copy_((variance + normalisation.eps).sqrt())
-            normalisation.bias.copy_(mean + torch.from_numpy(layer.bias * layer.scale * after))
+            thaw_block(block, layer, values, before, after)
             values, before = block(values).relu_(), after
         return after
 
@@ -89,7 +79,7 @@ class Network(Trunk):
     @torch.no_grad()
     def freeze(self, greys: Tensor) -> ConvNet:
         layers, units = self.frozen_layers(greys)
-        return ConvNet((*layers, _frozen(self.head, units, torch.ones(1))))
+        return ConvNet((*layers, frozen_convolution(self.head, units, torch.ones(1))))
 
 
 def _centred(greys: Tensor) -> Tensor:
@@ -97,10 +87,32 @@ def _centred(greys: Tensor) -> Tensor:
     return values.permute(0, 3, 1, 2)
 
 
-def _frozen(layer: nn.Conv2d, before: Tensor, after: Tensor) -> Convolution:
+def units_for(values: Tensor) -> Tensor:
+    """What one integer stands for in each channel of a layer that gave these values."""
+    largest = values.amax((0, 2, 3)).cpu()
+    return _HEADROOM / BRIGHTEST * (largest + 0.3 * largest.max() + 1e-3)
+
+
+@torch.no_grad()
+def thaw_block(
+    block: nn.Module, layer: Convolution, values: Tensor, before: Any, after: Any
+) -> None:
+    """Make a convolution and its normalisation do as `layer` does, for inputs like `values`."""
+    convolution, normalisation = cast(Any, block)
+    scale = layer.scale * after
+    weights = layer.weights * scale[:, None, None, None] / before
+    convolution.weight.copy_(torch.from_numpy(weights).permute(0, 3, 1, 2))
+    variance, mean = torch.var_mean(convolution(values), (0, 2, 3))
+    normalisation.running_mean.copy_(mean)
+    normalisation.running_var.copy_(variance)
+    normalisation.weight.copy_((variance + normalisation.eps).sqrt())
+    normalisation.bias.copy_(mean + torch.from_numpy(layer.bias * scale))
+
+
+def frozen_convolution(layer: nn.Conv2d, before: Tensor, after: Tensor) -> Convolution:
     assert layer.bias is not None
     arrays = frozen_layer(layer.weight.cpu().permute(0, 2, 3, 1), layer.bias.cpu(), before, after)
-    return Convolution(*arrays, layer.stride[0], int(layer.padding[0]))
+    return Convolution(*arrays, layer.stride[0], int(layer.padding[0]) // layer.dilation[0])
 
 
 def frozen_layer(

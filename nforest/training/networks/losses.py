@@ -43,14 +43,14 @@ def surprise(logits: Tensor, truth: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, truth.to(logits), reduction="none")
 
 
-def platt(logits: Tensor, good: Tensor) -> tuple[float, float]:
+def platt(logits: Tensor, good: Tensor, pull: float = 1.0) -> tuple[float, float]:
     """The slope and intercept of a logistic fit, pulled gently towards 1 and 0."""
     design = torch.stack([logits, torch.ones_like(logits)], dim=1).double()
     start = design.new_tensor([1.0, 0.0])
     line = start.clone()
     for _ in range(100):
         chance = (design @ line).sigmoid()
-        gradient = design.T @ (chance - good) + (line - start)
-        curvature = design.T * (chance * (1 - chance)) @ design + torch.eye(2).to(design)
+        gradient = design.T @ (chance - good) + pull * (line - start)
+        curvature = design.T * (chance * (1 - chance)) @ design + pull * torch.eye(2).to(design)
         line -= torch.linalg.solve(curvature, gradient).clamp(-0.2, 0.2)
     return max(float(line[0]), 0.05), float(line[1])

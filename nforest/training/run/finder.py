@@ -16,12 +16,11 @@ from ...runtime.finder.frozen import FrozenFinder
 from ...runtime.spec import ModelSpec
 from ..config.hardware import Hardware
 from ..config.settings import Settings
-from ..finder.labels import from_boxes, from_shapes
+from ..finder.labels import from_boxes, from_shapes, from_upright
 from ..finder.training import FinderTraining
 from ..labels.reading import LabelSource, read_boxes
 from ..lightning.log import TrainingLog
 from ..lightning.trainer import Attachments, StageTrainer
-from ..samples.source import SampleSource
 from .folder import RunFolder
 from .inputs import Inputs
 
@@ -32,7 +31,7 @@ def with_finder(
     spec: ModelSpec,
     inputs: Inputs,
     dataset: Dataset,
-    source: SampleSource,
+    held: Dataset,
     trainer: StageTrainer,
 ) -> ModelSpec:
     """Train a finder if the settings call for one. A fine-tuned model otherwise keeps its own."""
@@ -41,10 +40,15 @@ def with_finder(
             return spec
         initial = inputs.initial.spec
         return dataclasses.replace(spec, finder=initial.finder, framing=initial.framing)
-    labels, framing = from_shapes(dataset, spec.cascade.mean, inputs.any_heading)
-    labels.held_out = set(source.validation.crops.labelled.dataset.by_image())
+    if inputs.view and not inputs.view.turns:
+        labels, framing = from_upright(dataset, inputs.view.mirror is not None)
+    else:
+        labels, framing = from_shapes(dataset, spec.cascade.mean, inputs.any_heading)
+    labels.held_out = set(held.by_image())
     labels.load(inputs.settings.data.memory_gb * 1e9)
-    finder = FinderTraining(labels, inputs.settings, trainer, source.plan.model.steps).run()
+    finder = FinderTraining(
+        labels, inputs.settings, trainer, spec.info["settings"]["model"]["steps"]
+    ).run()
     if spec.any_pose:
         evidence = dataclasses.replace(finder.evidence, landmarks=_FIT_WEIGHT)
         finder = dataclasses.replace(finder, evidence=evidence)
@@ -93,7 +97,7 @@ def finder_alone(inputs: BoxInputs, folder: RunFolder, attachments: Attachments)
         log.checkpoints.mkdir(parents=True, exist_ok=True)
         log.say(f"{len(inputs.labels.specimens)} boxes in {len(inputs.labels.photos)} photos")
         trainer = StageTrainer(hardware, log, attachments, settings.seed)
-        frozen = FinderTraining(inputs.labels, settings, trainer, settings.model.steps).run()
+        frozen = FinderTraining(inputs.labels, settings, trainer, settings.model.steps or 0).run()
     info: dict[str, Any] = frozen.info
     if hardware.writes:
         Finder(_with_terms(frozen, inputs.terms)).save(folder.model)

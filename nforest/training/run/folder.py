@@ -23,7 +23,7 @@ trainer.callbacks trainer.logger trainer.profiler"""
 # The digests check the data themselves.
 _MAY_CHANGE = """trainer. data.train data.images data.skip_missing data.ignore_sizes
 data.by_position data.accept_predictions"""
-_NETWORK = r"stage\d+(-select|(-offsets)?-(gate|qp))?|judge(-select)?|refiner"
+_NETWORK = r"stage\d+(-select|(-offsets)?-(gate|qp))?|judge(-select)?|refiner|heatmaps"
 _NETWORK += "|finder-(scanner|verifier|verifier-hard)"
 # A run that overwrites another trains in the first of these. Taking the second name marks the
 # moment from which it is the folder's run, even if it is killed while its files move.
@@ -146,7 +146,11 @@ class RunFolder:
         shutil.rmtree(new)
 
     def _changes(self, settings: Settings) -> list[str]:
-        saved, now = self.record() or {}, _recorded(dataclasses.asdict(settings))
+        saved = self.record() or {}
+        now = _recorded(dataclasses.asdict(settings.of_kind(saved["settings"]["model.kind"])))
+        now["augment.hidden_points"] = now["augment.hidden_points"] or saved["settings"].get(
+            "augment.hidden_points"
+        )
         return [
             f"{key} was {value!r}"
             for key, value in saved["settings"].items()

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ from ...settings import check
 from ..cascade.method import Method
 from ..config.hardware import Hardware
 from ..config.settings import DataSettings, Settings
+from ..heatmaps.training import HeatMapMethod
+from ..heatmaps.views import MOST_LANDMARKS, View
 from ..labels.plan import make_plan
 from ..labels.reading import (
     Labels,
@@ -38,6 +40,7 @@ from ..labels.reading import (
     with_paired_sides,
 )
 from ..labels.shapes import LabelledShapes
+from ..labels.survey import Survey
 from ..networks.losses import LOSSES
 from ..samples.source import SampleSource
 
@@ -47,19 +50,34 @@ _BRIEF = 250  # of model.steps: with fewer, a refiner learns too little to impro
 
 
 class Inputs:
-    """Making one checks everything that can be checked before training."""
+    """Making one checks everything that can be checked before training.
 
-    def __init__(self, settings: Settings, labels: LabelSource, hardware: Hardware) -> None:
-        check(settings.model, "model.", loss=" ".join(LOSSES))
+    `revised` changes the labels as soon as they are read.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        labels: LabelSource,
+        hardware: Hardware,
+        revised: Callable[[Dataset], Dataset] = lambda same: same,
+    ) -> None:
+        if settings.model.kind != "heatmaps":
+            check(settings.model, "model.", loss=" ".join(LOSSES))
         self.settings, self.hardware, data = settings, hardware, settings.data
-        as_read, test = splits.for_training(_with_points(labels, data))
+        as_read, test = splits.for_training(revised(_with_points(labels, data)))
         self.initial, self.teacher = (
             _other_model(settings.init),
-            _other_model(settings.model.teacher),
+            _other_model(getattr(settings.model, "teacher", None)),
         )
         dataset = _in_their_order(configured(as_read, data), self.initial, self.teacher)
+        self.view: View | None = None  # for heat maps
+        self._family = ""
         self.labels = self._prepared(dataset)
-        self.dataset = self.labels.dataset
+        self.dataset, augment = self.labels.dataset, self.settings.augment
+        theirs = self.initial.info.get("settings", {}).get("augment", {}) if self.initial else {}
+        hidden = augment.hidden_points or theirs.get("hidden_points", "outline")
+        self.settings.augment = dataclasses.replace(augment, hidden_points=hidden)
         self.test: Dataset | None = None
         self.score = self.score_test = Scorer(dataset, data)
         self.dataset.notes.extend(self.score.notes)
@@ -74,7 +92,7 @@ class Inputs:
         if data.folds:
             groups = self._groups(self.dataset, 1 / data.folds, data.folds)
             self.folds = splits.folds(groups, data.folds, settings.seed)
-        self._method_type: type[Method] = kinds.resolve(settings.model.kind, "method")
+        self._method_type: type[Method] = kinds.resolve(self.settings.model.kind, "method")
         self._check_method()
 
     def _refuse_shared_validation(self) -> None:
@@ -98,13 +116,40 @@ class Inputs:
         if data.boxes == "pose" and self.settings.finder.train is False and not self.initial:
             raise ValueError("data.boxes=pose needs a finder: drop it, or drop finder.train=false")
         labels, any_pose = prepare(dataset, data.boxes, self.hardware.threads), None
-        if data.mirror == "auto" and (not self.initial or self.initial.scheme.mirror):
+        self._choose_family(labels.dataset, dataset)
+        pairs = data.mirror == "auto" and not (self.view and self.view.side)
+        if pairs and (not self.initial or self.initial.scheme.mirror):
             labels = dataclasses.replace(labels, dataset=with_paired_sides(labels.dataset))
         if self.initial:
             any_pose = self.initial.spec.any_pose
         elif data.boxes != "auto" or self.settings.finder.train is False:
             any_pose = data.boxes == "pose"
+        if not self.view:
+            return surveyed(labels, dataset, any_pose)
+        if any_pose is None:
+            asked = self.settings.finder.any_heading
+            any_pose = self.view.turns if asked is None else asked
+        mirror = self.view.mirror if data.mirror == "auto" else labels.dataset.scheme.mirror
+        if self.initial and data.mirror == "auto":
+            mirror = getattr(self.initial.spec.cascade, "mirror", None)
+        self.view = View.of(labels.dataset, any_pose, mirror)
         return surveyed(labels, dataset, any_pose)
+
+    def _choose_family(self, dataset: Dataset, as_given: Dataset) -> None:
+        """Settle the settings, and say why. `as_given` are the labels before they got boxes."""
+        kind, many = self.settings.model.kind, len(dataset.scheme) > MOST_LANDMARKS
+        if kind == "heatmaps" and many:
+            raise ValueError(f"heat maps take at most {MOST_LANDMARKS} landmarks: use model=gnf")
+        is_open = self.settings.for_maps and not (self.initial or dataset.scheme.face or many)
+        if kind == "heatmaps" or is_open or (self.initial and self.initial.kind == "heatmaps"):
+            boxed = any(sample.labelled_box is not None for sample in as_given)
+            self.view = View.inferred(dataset, Survey.of(dataset, boxed))
+        if is_open and self.view:
+            kind, reason = self.view.family()
+            names = "heat maps (model=heatmaps)" if kind == "heatmaps" else "a cascade (model=gnf)"
+            self._family = f"training {names}, as {reason}"
+        self.settings = self.settings.of_kind(self.initial.kind if self.initial else kind)
+        self.view = self.view if self.settings.model.kind == "heatmaps" else None
 
     @property
     def any_heading(self) -> bool:
@@ -120,7 +165,10 @@ class Inputs:
         if self.trains_finder:
             heading = ", at any heading (finder.any_heading)" * self.any_heading
             choice = f"a finder will look for them (finder.train, data.boxes){heading}"
-        return [f"{self.labels.survey}: {choice}"]
+        seen = (
+            "the specimens are upright" if self.view and not self.view.turns else self.labels.survey
+        )
+        return list(filter(None, [self._family, str(self.view or ""), f"{seen}: {choice}"]))
 
     @property
     def trains_finder(self) -> bool:
@@ -190,6 +238,15 @@ class Inputs:
         numba = self._method_type.needs_numba or asked == "numba" or (asked == "auto" and on_cpu)
         return self._method_type(SampleSource(plan, parts, self.hardware, numba, scratch))
 
+    def maps_method(self, rows: Array | None, scratch: Path) -> HeatMapMethod:
+        assert self.view
+        rows = np.arange(len(self.dataset)) if rows is None else rows
+        held, initial = self._held_out(rows), self.initial.spec if self.initial else None
+        parts = self.dataset.take(rows[~held]), self.dataset.take(rows[held])
+        return HeatMapMethod(
+            self.settings, parts, self.view, self.labels.whole_photo, initial, scratch
+        )
+
     def _held_out(self, rows: Array) -> Array:
         """The labels' own val split validates, unless a share is asked for.
 
@@ -223,7 +280,8 @@ class Inputs:
         for rows in [everything, *parts]:
             training = rows[~self._held_out(rows)]
             self._method_type.check(self.settings, len(training))
-            LabelledShapes.of(self.dataset.take(training)).mean_shape()
+            if not self.view or self.view.turns:
+                LabelledShapes.of(self.dataset.take(training)).mean_shape()
 
 
 class Scorer:

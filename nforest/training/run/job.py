@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ...data.dataset import Dataset
 from ...evaluation import crossval, scoring
 from ...evaluation.wording import LISTED, landmark_table
 from ...loading import from_spec, load
 from ...runtime.atomic import write_text
 from ...runtime.model import Model
 from ...runtime.records import Array
+from ...runtime.spec import ModelSpec
 from ..cascade.loop import train_cascade
 from ..config.hardware import Hardware, quiet_lightning, torch_to_ourselves
 from ..config.settings import Settings
@@ -23,11 +25,10 @@ from ..labels.reading import LabelSource
 from ..lightning.log import TrainingLog
 from ..lightning.trainer import Attachments, StageTrainer
 from ..refiner.training import with_refiner
-from ..samples.source import SampleSource
 from .finder import BoxInputs, finder_alone, with_finder
 from .folder import RunFolder
 from .inputs import Inputs
-from .migrations import as_released
+from .migrations import as_released, without_absence
 
 _FINDER_HEADLINE = (
     "finder: by itself, at a score of 0.5, {recall} % found in {photos} validation photos, "
@@ -43,12 +44,16 @@ def run(
     with quiet_lightning(), contextlib.ExitStack() as stack:
         hardware = Hardware(settings.trainer)
         hardware.on_first(lambda: home.check(settings))
-        if settings.resume and (record := home.for_run(settings).record()):
+        if record := home.for_run(settings).record() if settings.resume else None:
+            settings = settings.of_kind(record["settings"]["model.kind"])
             kept = as_released(settings, record)
             if kept and hardware.writes:
                 print(f"this older run keeps its own {', '.join(kept)}", file=sys.stderr)
         kind = BoxInputs if settings.finder.train == "only" else Inputs
         inputs = kind(settings, labels, hardware)
+        if record and record["format"] < 3 and kind is Inputs and inputs.digest() != record["data"]:
+            inputs = Inputs(settings, labels, hardware, without_absence)
+        settings = inputs.settings
         digests = {"data": inputs.digest(), "details": inputs.details()}
         hardware.on_first(lambda: stack.enter_context(home.claim(settings, inputs.files())))
         folder = hardware.broadcast(home.for_run(settings))
@@ -129,18 +134,20 @@ def _model(
         folder.path, hardware, attachments.loggers if rows is None else [], folder.home
     )
     log.checkpoints.mkdir(parents=True, exist_ok=True)
-    method = inputs.method(rows, folder.path)
-    with contextlib.closing(method.source) as source, contextlib.closing(log):
-        notes = [*inputs.choices(), *inputs.dataset.notes, *hardware.notes]
-        log.say("\n".join([title + _introduction(source), *notes]))
+    with contextlib.closing(log):
         trainer = StageTrainer(hardware, log, attachments, inputs.settings.seed)
-        spec = train_cascade(method, trainer)
-        if steps := inputs.refiner_steps:
-            spec = with_refiner(spec, source, trainer, inputs.settings.refiner, steps)
+        train = _heat_maps if inputs.view else _cascade
+        spec, held = train(inputs, rows, trainer, folder.path, title)
         if rows is None or spec.any_pose:  # other folds are scored from their boxes
             dataset = inputs.dataset if rows is None else inputs.dataset.take(rows)
-            spec = with_finder(spec, inputs, dataset, source, trainer)
-    scores = inputs.score(from_spec(spec), source.validation.crops.labelled.dataset)
+            spec = with_finder(spec, inputs, dataset, held, trainer)
+    names = spec.scheme.names
+    if bones := [[*map(names.index, pair)] for pair in inputs.dataset.edges if {*pair} <= {*names}]:
+        scheme = dataclasses.replace(
+            spec.scheme, connections=spec.scheme.connections | {"skeleton": bones}
+        )
+        spec = dataclasses.replace(spec, scheme=scheme)
+    scores = inputs.score(from_spec(spec), held)
     brief = {key: value for key, value in scores.summary().items() if key != "by_landmark"}
     info = spec.info | {"validation": brief}
     info |= {"terms": inputs.terms()} if inputs.terms() else {}
@@ -150,13 +157,36 @@ def _model(
     return model
 
 
-def _introduction(source: SampleSource) -> str:
-    scheme, plan = source.shapes.dataset.scheme, source.plan
-    starts = "from whole photos" if plan.whole_photo else "from boxes"
+def _cascade(
+    inputs: Inputs, rows: Array | None, trainer: StageTrainer, scratch: Path, title: str
+) -> tuple[ModelSpec, Dataset]:
+    """Also gives the samples that were held out."""
+    method = inputs.method(rows, scratch)
+    with contextlib.closing(method.source) as source:
+        held = source.validation.crops.labelled.dataset
+        trainer.log.say(title + _introduction(inputs, len(source.shapes), len(held)))
+        spec = train_cascade(method, trainer)
+        if steps := inputs.refiner_steps:
+            spec = with_refiner(spec, source, trainer, inputs.settings.refiner, steps)
+    return spec, held
+
+
+def _heat_maps(
+    inputs: Inputs, rows: Array | None, trainer: StageTrainer, scratch: Path, title: str
+) -> tuple[ModelSpec, Dataset]:
+    method = inputs.maps_method(rows, scratch)
+    trainer.log.say(title + _introduction(inputs, len(method.learnt), len(method.held)))
+    return method.train(trainer), method.held
+
+
+def _introduction(inputs: Inputs, learnt: int, held: int) -> str:
+    scheme, labels = inputs.dataset.scheme, inputs.labels
+    starts = "from whole photos" if labels.whole_photo else "from boxes"
     facts = [
-        f"{len(source.shapes)} training and {len(source.validation.crops)} validation samples",
+        f"{learnt} training and {held} validation samples",
         f"{len(scheme)} landmarks (scheme: {scheme.name})",
-        "mirrored" if scheme.mirror else "not mirrored",
-        "from a finder's frames" if plan.any_pose else starts,
+        "mirrored" if (inputs.view or scheme).mirror else "not mirrored",
+        "from a finder's frames" if labels.any_pose else starts,
     ]
-    return ", ".join(facts)
+    notes = [*inputs.choices(), *inputs.dataset.notes, *inputs.hardware.notes]
+    return "\n".join([", ".join(facts), *notes])

@@ -7,6 +7,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from ...data.dataset import Dataset, with_extent
 from ..config.compose import compose_settings
 from ..config.settings import Settings, StageSettings
 
@@ -52,11 +53,20 @@ def upgraded(record: dict[str, Any], folder: Path) -> dict[str, Any]:
 def as_released(settings: Settings, record: dict[str, Any]) -> list[str]:
     """Give `settings` the meaning that they had when the run began. Returns those that it keeps."""
     saved, kept = record["settings"], []
+    settings.augment.hidden_points = settings.augment.hidden_points or saved.get(
+        "augment.hidden_points"
+    )
     for owner, key in ((settings, "init"), (settings.model, "model.teacher")):
         if record["format"] < 3 and (_get(settings, key), saved.get(key)) == ("shipped", "face68"):
             setattr(owner, key.removeprefix("model."), "face68")
             kept.append(f"{key}=face68")
     return kept + (_as_format_1(settings, saved) if record["format"] == 1 else [])
+
+
+def without_absence(dataset: Dataset) -> Dataset:
+    """DeepLabCut's and SLEAP's labels as formats 1 and 2 read them: an empty point told nothing."""
+    samples = [dataclasses.replace(sample, visible=None) for sample in dataset]
+    return with_extent(dataclasses.replace(dataset, samples=samples))
 
 
 def _as_format_1(settings: Settings, saved: dict[str, Any]) -> list[str]:

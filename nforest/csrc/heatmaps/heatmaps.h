@@ -1,0 +1,292 @@
+/* A heat-map model: find the animal, crop it, look at the crop twice, and count the votes. */
+
+enum { LARGEST_CROP = 1024, POOLED = 2 * VOTES };
+static const double VOTE_AGREEMENT =
+    5; /* crop pixels: the deviation within which votes back each other */
+static const double STEADINESS = 4; /* how much more a vote counts near the last frame's point, */
+static const double STRIDE = 12;    /* and how near, in crop pixels */
+static const double CONFIDENT =
+    0.3;                           /* of the best likelihood: points that say where the animal is */
+static const double SETTLED = 0.1; /* a crop that moves, turns or grows by less is right enough */
+static const double OVERLAP = 0.3; /* of the crops that scan a photo */
+static const double RESIZED =
+    0.02; /* a photo with an aspect this near the labelled ones' is resized */
+static const double SUREST_LOGIT = 12;
+
+typedef struct HeatMaps {
+    int landmarks, width, height, turns, relative;
+    const Point *mean;
+    const int32_t *mirror; /* NULL unless the second look is at the mirror image */
+    double zoom, usual;
+    double size;        /* of a box in pixels, if the camera fixes it; otherwise 0 */
+    Point photo;        /* the labelled photos' width and height, for which that holds */
+    const float *lines; /* the slope and intercept that calibrate visibility, and likelihood */
+    MapNetwork net;
+} HeatMaps;
+
+typedef struct HeatMemory {
+    MapMemory net;
+    uint8_t *crop;
+    Vote *votes; /* for each landmark, those of the first look and then those of the second */
+    double *presence, *likelihood;
+    Point *turned; /* a shape */
+} HeatMemory;
+
+static void read_heatmaps(Reader *reader, const Point *mean, int count, double zoom,
+                          HeatMaps *maps) {
+    maps->mean = mean, maps->landmarks = count, maps->zoom = zoom;
+    maps->width = read_int(reader, 2 * COARSEST, LARGEST_CROP);
+    maps->height = read_int(reader, 2 * COARSEST, LARGEST_CROP);
+    require(reader, maps->width % COARSEST == 0 && maps->height % COARSEST == 0);
+    maps->turns = read_int(reader, 0, 1);
+    maps->relative = read_int(reader, 0, 1);
+    if (read_int(reader, 0, 1)) maps->mirror = read_ints(reader, count, 2, 0, count - 1);
+    maps->size = read_real(reader, 0, LARGEST);
+    maps->photo.x = read_real(reader, 1, LARGEST);
+    maps->photo.y = read_real(reader, 1, LARGEST);
+    maps->usual = read_real(reader, DBL_MIN, LARGEST);
+    maps->lines = read_floats(reader, 4);
+    read_map_network(reader, count, maps->width, maps->height, &maps->net);
+}
+
+static void reserve_heatmaps(Heap *heap, const HeatMaps *maps, HeatMemory *memory) {
+    reserve_map_network(heap, &maps->net, &memory->net);
+    memory->crop = RESERVE(heap, uint8_t, maps->width * maps->height);
+    memory->votes = RESERVE(heap, Vote, maps->landmarks * POOLED);
+    memory->presence = RESERVE(heap, double, 2 * maps->landmarks);
+    memory->likelihood = RESERVE(heap, double, maps->landmarks);
+    memory->turned = RESERVE(heap, Point, maps->landmarks);
+}
+
+/* ---- Crops ---- */
+
+/* The fixed size, in a photo that may have been resized. */
+static double size_in(const HeatMaps *maps, const Pixels *image) {
+    const double wide = image->width / maps->photo.x, high = image->height / maps->photo.y;
+    return maps->relative || fabs(log(wide / high)) < RESIZED ? maps->size * sqrt(wide * high)
+                                                              : maps->size;
+}
+
+/* Along one axis, the nearest centre at which a crop stays in the photo, or else covers it. */
+static double kept_inside(double centre, double span, int end) {
+    return (end - 1) / 2.0 + clipped(centre - (end - 1) / 2.0, MAX(end - span, 0) / 2);
+}
+
+static Point middle_of(const Point *points, int count) {
+    Point least, most;
+    corners_of(points, count, &least, &most);
+    return scaled(plus(least, most), 0.5);
+}
+
+/* Give no weight to points that lie `reach` from the others. Returns the largest that is left. */
+static double drop_strays(const Point *shape, int count, double reach, double *weights) {
+    double least = HUGE_VAL, best = 0;
+    Point core = shape[0];
+    for (int i = 0; i < count; i++) {
+        double total = 0;
+        for (int j = 0; j < count; j++) total += length(minus(shape[i], shape[j])) * weights[j];
+        if (total < least) least = total, core = shape[i];
+    }
+    for (int i = 0; i < count; i++) {
+        weights[i] *= length(minus(shape[i], core)) < reach;
+        best = MAX(best, weights[i]);
+    }
+    return best;
+}
+
+INLINE double trust_in(double weight, double best) {
+    return weight / (best + 1e-30) * (weight / (best + 1e-30)) + 1e-4;
+}
+
+/* The size and heading of a shape, as an axis. */
+static Point axis_of(const HeatMaps *maps, const Point *shape, const double *weights, double best) {
+    Point centre = {0, 0}, usual = {0, 0}, turn = {0, 0};
+    double total = 0, own_square = 0, mean_square = 0;
+    for (int i = 0; i < maps->landmarks; i++) {
+        const double share = trust_in(weights[i], best);
+        centre = plus(centre, scaled(shape[i], share)),
+        usual = plus(usual, scaled(maps->mean[i], share));
+        total += share;
+    }
+    for (int i = 0; i < maps->landmarks; i++) {
+        const double share = trust_in(weights[i], best);
+        const Point own = minus(shape[i], scaled(centre, 1 / total));
+        const Point mean = minus(maps->mean[i], scaled(usual, 1 / total));
+        own_square += share * squared(own), mean_square += share * squared(mean);
+        turn = plus(turn, scaled(times(own, conjugate(mean)), share));
+    }
+    turn = maps->turns && length(turn) > 0 ? scaled(turn, 1 / length(turn)) : point(1, 0);
+    return scaled(turn, sqrt(own_square / (mean_square + 1e-12)) + 1e-30);
+}
+
+/* The crop for a shape that was seen at `step`, as its centre and its pixel. The points are trusted
+ * by `likelihood`, which this overwrites. */
+static Frame crop_for(const HeatMaps *maps, const Pixels *image, const Point *shape, double step,
+                      const HeatMemory *memory) {
+    double *weights = memory->likelihood;
+    const double best =
+        drop_strays(shape, maps->landmarks, MAX(maps->width, maps->height) * step, weights);
+    const Point axis = axis_of(maps, shape, weights, best), turn = scaled(axis, 1 / length(axis));
+    const double size = MIN(MAX(length(axis), 0.6 * step * maps->zoom), 1.6 * step * maps->zoom);
+    const double pixel = (maps->size > 0 ? size_in(maps, image) : size) / maps->zoom;
+    int count = 0;
+    for (int i = 0; i < maps->landmarks; i++)
+        if (weights[i] >= CONFIDENT * best)
+            memory->turned[count++] = times(shape[i], conjugate(turn));
+    Point centre = times(turn, middle_of(memory->turned, count));
+    if (maps->size > 0)
+        centre = point(kept_inside(centre.x, pixel * maps->width, image->width),
+                       kept_inside(centre.y, pixel * maps->height, image->height));
+    return frame_of(centre, scaled(turn, pixel));
+}
+
+/* ---- Votes ---- */
+
+/* Fills the votes and the presence of one of the two looks, in the photo's pixels. */
+static void look_at_crop(const HeatMaps *maps, const Pixels *image, Frame crop, int second,
+                         const HeatMemory *memory) {
+    const Point half = point((maps->width - 1) / 2.0, (maps->height - 1) / 2.0);
+    const Frame grid = frame_of(minus(crop.centre, times(crop.axis, half)), crop.axis);
+    const int is_mirrored = second && maps->mirror;
+    Pixels seen = resample(image, grid, maps->width, maps->height, memory->crop);
+    if (is_mirrored) seen = mirrored(seen);
+    make_maps(&maps->net, &seen, &memory->net);
+    for (int i = 0; i < maps->landmarks; i++) {
+        Vote *votes = memory->votes + i * POOLED + second * VOTES;
+        memory->presence[2 * i + second] =
+            count_votes(&maps->net, &memory->net, is_mirrored ? maps->mirror[i] : i, votes);
+        for (Vote *vote = votes; vote < votes + VOTES; vote++) {
+            if (is_mirrored) vote->place.x = maps->width - 1 - vote->place.x;
+            vote->place = placed(grid, vote->place);
+        }
+    }
+}
+
+INLINE double bell(Point gap, double deviation) {
+    const double power = -0.5 * squared(gap) / (deviation * deviation);
+    return power > -30 ? exp(power) : 0;
+}
+
+static const Vote *best_backed(const Vote *votes, int count, double step, const Point *previous) {
+    double weights[POOLED], backing[POOLED];
+    int best = 0;
+    for (int i = 0; i < count; i++) {
+        const double steady = previous ? bell(minus(votes[i].place, *previous), STRIDE * step) : 0;
+        backing[i] = weights[i] = votes[i].share * (1 + STEADINESS * steady);
+        for (int j = 0; j < i; j++) {
+            const double agreement =
+                bell(minus(votes[i].place, votes[j].place), VOTE_AGREEMENT * step);
+            backing[i] += agreement * weights[j], backing[j] += agreement * weights[i];
+        }
+    }
+    for (int i = 1; i < count; i++)
+        if (backing[i] > backing[best]) best = i;
+    return votes + best;
+}
+
+static double presence_of(const HeatMemory *memory, int landmark, int looks) {
+    const double *own = memory->presence + 2 * landmark;
+    return clipped((own[0] + own[looks - 1]) / 2, SUREST_LOGIT);
+}
+
+/* Each landmark's best-backed place after one look or two, and in `likelihood` the chance that it
+ * shows there. Returns the sum of those. */
+static double find_peaks(const HeatMaps *maps, int looks, double step, const Point *previous,
+                         const HeatMemory *memory, Point *shape) {
+    double total = 0;
+    for (int i = 0; i < maps->landmarks; i++) {
+        const Vote *votes = memory->votes + i * POOLED;
+        const Vote *best = best_backed(votes, looks * VOTES, step, previous ? previous + i : NULL);
+        Point place = {0, 0};
+        double share = 1e-30;
+        for (const Vote *vote = votes; vote < votes + looks * VOTES; vote++) {
+            const double backed =
+                bell(minus(vote->place, best->place), VOTE_AGREEMENT * step) * vote->share / looks;
+            place = plus(place, scaled(vote->place, backed)), share += backed;
+        }
+        shape[i] = scaled(place, 1 / share);
+        total += memory->likelihood[i] = share / (1 + exp(-presence_of(memory, i, looks)));
+    }
+    return total;
+}
+
+/* As a confidence head's, and then each landmark's logit of likelihood. */
+static void score_peaks(const HeatMaps *maps, const Point *shape, double step, double total,
+                        const HeatMemory *memory, float *scores) {
+    const int count = maps->landmarks;
+    const double size = length(fit_frame(maps->mean, shape, count).axis);
+    scores[0] = (float)clipped(3 + 4 * log(total / maps->usual + 0.02), LARGEST);
+    for (int i = 0; i < count; i++) {
+        const double chance = memory->likelihood[i];
+        const double likely =
+            clipped(log(chance + 1e-30) - log(MAX(1 - chance, 1e-30)), SUREST_LOGIT);
+        double spread = 0, cast = 0;
+        for (const Vote *vote = memory->votes + i * POOLED; vote < memory->votes + (i + 1) * POOLED;
+             vote++)
+            spread += vote->share * length(minus(vote->place, shape[i])), cast += vote->share;
+        scores[1 + i] = (float)log((spread / cast + step / 2) / size);
+        scores[1 + count + i] =
+            (float)(presence_of(memory, i, 2) * maps->lines[0] + maps->lines[1]);
+        scores[1 + 2 * count + i] = (float)(likely * maps->lines[2] + maps->lines[3]);
+    }
+}
+
+/* ---- Fitting and finding ---- */
+
+/* The first look says where the crop should be. It is repeated there if that is far off. `shape`
+ * holds the start. `previous` is the shape in a video's last frame, or NULL. */
+static void run_heatmaps(const HeatMaps *maps, const Pixels *image, double size,
+                         const Point *previous, const HeatMemory *memory, Point *shape,
+                         float *scores) {
+    for (int i = 0; i < maps->landmarks; i++) memory->likelihood[i] = 1;
+    size = maps->size > 0 ? size_in(maps, image) : size;
+    const Frame first = crop_for(maps, image, shape, size / maps->zoom, memory);
+    look_at_crop(maps, image, first, 0, memory);
+    find_peaks(maps, 1, length(first.axis), previous, memory, shape);
+    const Frame crop = crop_for(maps, image, shape, length(first.axis), memory);
+    const Point move = times(minus(crop.centre, first.centre), inverse(crop.axis));
+    const double change = length(minus(times(first.axis, inverse(crop.axis)), point(1, 0)));
+    if (MAX(MAX(fabs(move.x) / maps->width, fabs(move.y) / maps->height), change) > SETTLED)
+        look_at_crop(maps, image, crop, 0, memory);
+    look_at_crop(maps, image, frame_of(placed(crop, point(2, 2)), crop.axis), 1, memory);
+    const double total = find_peaks(maps, 2, length(crop.axis), previous, memory, shape);
+    score_peaks(maps, shape, length(crop.axis), total, memory, scores);
+}
+
+/* Along one axis, overlapping crops that cover a box's part of the photo. */
+typedef struct Sweep {
+    double middle, spare;
+    int gaps;
+} Sweep;
+
+static Sweep sweep_over(double low, double high, int end, double span) {
+    low = MAX(low, -0.5), high = MIN(high, end - 0.5);
+    const double spare = MAX(high - low - span, 0);
+    const Sweep made = {(low + high) / 2, spare,
+                        (int)ceil(clipped(spare / ((1 - OVERLAP) * span), 1e9) - SETTLED)};
+    return made;
+}
+
+static double centre_in(Sweep sweep, int index) {
+    return sweep.middle + (sweep.gaps ? sweep.spare * ((double)index / sweep.gaps - 0.5) : 0);
+}
+
+/* With a fixed size: scan a box with crops, and give the pose in the best of them. */
+static Frame scan_box(const HeatMaps *maps, const Pixels *image, Point least, Point most,
+                      const HeatMemory *memory, Point *shape) {
+    const double size = MAX(size_in(maps, image), 1), step = size / maps->zoom;
+    const Sweep across = sweep_over(least.x, most.x, image->width, maps->width * step);
+    const Sweep down = sweep_over(least.y, most.y, image->height, maps->height * step);
+    Point centre = point(across.middle, down.middle);
+    double best = -1;
+    for (int row = 0; (across.gaps || down.gaps) && row <= down.gaps; row++)
+        for (int column = 0; column <= across.gaps; column++) {
+            const Point at = point(centre_in(across, column), centre_in(down, row));
+            look_at_crop(maps, image, frame_of(at, point(step, 0)), 0, memory);
+            const double total = find_peaks(maps, 1, step, NULL, memory, shape);
+            if (total > best)
+                best = total, centre = crop_for(maps, image, shape, step, memory).centre;
+        }
+    return frame_of(minus(centre, scaled(middle_of(maps->mean, maps->landmarks), size)),
+                    point(size, 0));
+}

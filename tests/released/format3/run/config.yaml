@@ -1,0 +1,148 @@
+data:
+  train: labels.json
+  test: null
+  format: null
+  images: null
+  y_up: false
+  label: null
+  unlabelled_hidden: true
+  skip_missing: false
+  rescale: false
+  ignore_sizes: false
+  by_position: false
+  accept_predictions: false
+  page: null
+  scheme: null
+  mirror: auto
+  groups: null
+  points: null
+  boxes: auto
+  specimen: null
+  validation: null
+  folds: 0
+  yaw: null
+  memory_gb: 1.0
+  close_frames: 30
+  scale: null
+  unit: null
+  within: null
+augment:
+  rotation: 0.15
+  scale: 0.06
+  shift: 0.04
+  loose: 0.0
+  rolled: 0.0
+  stretch: 0.07
+  bend: 0.012
+  turned: 0.4
+  yaw: 25.0
+  pitch: 12.0
+  hidden_points: outline
+  occluded: 0.35
+  blurred: 0.3
+  noise: 8.0
+  borrowed: 0.6
+  starts: 2
+  contrast: 0.45
+  balance: 0.0
+  occluders: squares
+  marks_hidden: false
+  limbs: 1.0
+finder:
+  train: true
+  any_heading: null
+  roll: 52.0
+  mirror: true
+  smallest: null
+  unlabelled: 0.0
+  steps: null
+  batch: 24
+  scanner_effort: 1.0
+  scanner_width: 8
+  verifier_width: 8
+  learning_rate: 0.05
+  scans: null
+trainer:
+  accelerator: cpu
+  devices: 1
+  num_nodes: 1
+  threads: 1
+  scenes: auto
+  tensorboard: false
+  progress: false
+  precision: 32-true
+  callbacks: null
+  logger: null
+  profiler: null
+output: run
+init: null
+terms: null
+seed: 0
+resume: false
+overwrite: false
+model:
+  kind: gnf
+  stages:
+  - zoom: 20.0
+    outputs: 6
+    parametric: true
+    width: 1.0
+    effort: 1.0
+    cells: null
+    anchors: null
+    sparsity: null
+    tree_share: 1.0
+  - zoom: 34.0
+    outputs: 8
+    parametric: false
+    width: 1.0
+    effort: 1.0
+    cells: null
+    anchors: null
+    sparsity: null
+    tree_share: 1.0
+  judge:
+    zoom: 44.0
+    outputs: 24
+    parametric: false
+    width: 0.5
+    effort: 0.6
+    cells: 2
+    anchors: null
+    sparsity: null
+    tree_share: 1.0
+  descriptor: orientations
+  cells: 2
+  units: 8
+  activation: silu
+  sparsity: 0.915
+  truncation: blocks
+  selecting: 0.08
+  shape_context: 24
+  regressor: forest
+  trees: 3
+  depth: 2
+  leaves: learned
+  linear: true
+  anneal: true
+  tree_dropout: 0.1
+  landmark_dropout: 0.1
+  loss: distance
+  steps: 120
+  batch: 32
+  reuse: 2
+  learning_rate: 0.02
+  weight_decay: 0.05
+  leaf_decay: 4.0
+  adapt: true
+  mirrored: false
+  retry_below: 0.5
+  teacher: null
+refiner:
+  train: auto
+  reach: 1.0
+  after: 3
+  steps: null
+  batch: 64
+  width: null
+  learning_rate: 0.03
