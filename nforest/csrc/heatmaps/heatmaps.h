@@ -1,16 +1,13 @@
 /* A heat-map model: find the animal, crop it, look at the crop twice, and count the votes. */
 
 enum { LARGEST_CROP = 1024, POOLED = 2 * VOTES };
-static const double VOTE_AGREEMENT =
-    5; /* crop pixels: the deviation within which votes back each other */
-static const double STEADINESS = 4; /* how much more a vote counts near the last frame's point, */
-static const double STRIDE = 12;    /* and how near, in crop pixels */
-static const double CONFIDENT =
-    0.3;                           /* of the best likelihood: points that say where the animal is */
-static const double SETTLED = 0.1; /* a crop that moves, turns or grows by less is right enough */
-static const double OVERLAP = 0.3; /* of the crops that scan a photo */
-static const double RESIZED =
-    0.02; /* a photo with an aspect this near the labelled ones' is resized */
+/* In a crop's pixels: the deviation within which votes back each other, and within which a vote is
+ * near the last frame's point. It then counts STEADINESS more. */
+static const double VOTE_AGREEMENT = 5, STRIDE = 12, STEADINESS = 4;
+static const double CONFIDENT = 0.3; /* of the best likelihood: a point that is trusted */
+static const double SETTLED = 0.1;   /* a crop that moves, turns or grows by less is right enough */
+static const double OVERLAP = 0.3;   /* of the crops that scan a photo */
+static const double RESIZED = 0.02;  /* an aspect this near the labelled photos' is theirs */
 static const double SUREST_LOGIT = 12;
 
 typedef struct HeatMaps {
@@ -28,8 +25,8 @@ typedef struct HeatMemory {
     MapMemory net;
     uint8_t *crop;
     Vote *votes; /* for each landmark, those of the first look and then those of the second */
-    double *presence, *likelihood;
-    Point *turned; /* a shape */
+    double *presence, *likelihood, *weights;
+    Point *expected; /* a shape */
 } HeatMemory;
 
 static void read_heatmaps(Reader *reader, const Point *mean, int count, double zoom,
@@ -55,7 +52,8 @@ static void reserve_heatmaps(Heap *heap, const HeatMaps *maps, HeatMemory *memor
     memory->votes = RESERVE(heap, Vote, maps->landmarks * POOLED);
     memory->presence = RESERVE(heap, double, 2 * maps->landmarks);
     memory->likelihood = RESERVE(heap, double, maps->landmarks);
-    memory->turned = RESERVE(heap, Point, maps->landmarks);
+    memory->weights = RESERVE(heap, double, maps->landmarks);
+    memory->expected = RESERVE(heap, Point, maps->landmarks);
 }
 
 /* ---- Crops ---- */
@@ -98,42 +96,50 @@ INLINE double trust_in(double weight, double best) {
     return weight / (best + 1e-30) * (weight / (best + 1e-30)) + 1e-4;
 }
 
-/* The size and heading of a shape, as an axis. */
-static Point axis_of(const HeatMaps *maps, const Point *shape, const double *weights, double best) {
+/* Puts the mean shape, as `expected`, on the points of a shape that was seen at `step` and that
+ * `likelihood` trusts. Those points keep their own places there. Returns the mean shape's axis. */
+static Point expect_points(const HeatMaps *maps, const Pixels *image, const Point *shape,
+                           double step, const HeatMemory *memory) {
+    const int count = maps->landmarks;
+    double *weights = memcpy(memory->weights, memory->likelihood, count * sizeof(double));
+    const double best = drop_strays(shape, count, MAX(maps->width, maps->height) * step, weights);
     Point centre = {0, 0}, usual = {0, 0}, turn = {0, 0};
-    double total = 0, own_square = 0, mean_square = 0;
-    for (int i = 0; i < maps->landmarks; i++) {
+    double total = 0, own_square = 0, mean_square = 0, along = 0;
+    for (int i = 0; i < count; i++) {
         const double share = trust_in(weights[i], best);
-        centre = plus(centre, scaled(shape[i], share)),
-        usual = plus(usual, scaled(maps->mean[i], share));
-        total += share;
+        centre = plus(centre, scaled(shape[i], share));
+        usual = plus(usual, scaled(maps->mean[i], share)), total += share;
     }
-    for (int i = 0; i < maps->landmarks; i++) {
+    centre = scaled(centre, 1 / total), usual = scaled(usual, 1 / total);
+    for (int i = 0; i < count; i++) {
         const double share = trust_in(weights[i], best);
-        const Point own = minus(shape[i], scaled(centre, 1 / total));
-        const Point mean = minus(maps->mean[i], scaled(usual, 1 / total));
+        const Point own = minus(shape[i], centre), mean = minus(maps->mean[i], usual);
         own_square += share * squared(own), mean_square += share * squared(mean);
         turn = plus(turn, scaled(times(own, conjugate(mean)), share));
+        along += share * own.x * mean.x;
     }
+    const double seen = sqrt(own_square / (mean_square + 1e-12)), about = step * maps->zoom;
+    const double size = MIN(MAX(seen, 0.6 * about), 1.6 * about);
     turn = maps->turns && length(turn) > 0 ? scaled(turn, 1 / length(turn)) : point(1, 0);
-    return scaled(turn, sqrt(own_square / (mean_square + 1e-12)) + 1e-30);
+    const Frame pose = frame_of(centre, scaled(turn, maps->size > 0 ? size_in(maps, image) : size));
+    for (int i = 0; i < count; i++) {
+        Point mean = minus(maps->mean[i], usual);
+        if (maps->mirror && !maps->turns && along < 0) mean.x = -mean.x;
+        memory->expected[i] = weights[i] >= CONFIDENT * best ? shape[i] : placed(pose, mean);
+    }
+    return pose.axis;
 }
 
-/* The crop for a shape that was seen at `step`, as its centre and its pixel. The points are trusted
- * by `likelihood`, which this overwrites. */
+/* The crop that holds a shape's trusted points and has room for the others: its centre and pixel.
+ */
 static Frame crop_for(const HeatMaps *maps, const Pixels *image, const Point *shape, double step,
                       const HeatMemory *memory) {
-    double *weights = memory->likelihood;
-    const double best =
-        drop_strays(shape, maps->landmarks, MAX(maps->width, maps->height) * step, weights);
-    const Point axis = axis_of(maps, shape, weights, best), turn = scaled(axis, 1 / length(axis));
-    const double size = MIN(MAX(length(axis), 0.6 * step * maps->zoom), 1.6 * step * maps->zoom);
-    const double pixel = (maps->size > 0 ? size_in(maps, image) : size) / maps->zoom;
-    int count = 0;
+    const Point axis = expect_points(maps, image, shape, step, memory);
+    const Point turn = scaled(axis, 1 / length(axis));
+    const double pixel = length(axis) / maps->zoom;
     for (int i = 0; i < maps->landmarks; i++)
-        if (weights[i] >= CONFIDENT * best)
-            memory->turned[count++] = times(shape[i], conjugate(turn));
-    Point centre = times(turn, middle_of(memory->turned, count));
+        memory->expected[i] = times(memory->expected[i], conjugate(turn));
+    Point centre = times(turn, middle_of(memory->expected, maps->landmarks));
     if (maps->size > 0)
         centre = point(kept_inside(centre.x, pixel * maps->width, image->width),
                        kept_inside(centre.y, pixel * maps->height, image->height));

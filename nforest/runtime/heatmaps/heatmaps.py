@@ -103,20 +103,33 @@ class HeatMaps(Cascade):
         resized = self.relative or abs(math.log(wide / high)) < RESIZED
         return self.size * math.sqrt(wide * high) if resized else self.size
 
-    def frame(self, shape: Array, weights: Array, step: float, height: int, width: int) -> Frame:
-        """The crop for a shape whose points are trusted by `weights`, and were seen at `step`.
+    def expected(
+        self, shape: Array, weights: Array, step: float, sides: Sequence[int]
+    ) -> tuple[Array, complex]:
+        """A shape that was seen at `step`, with the points that `weights` do not trust where the
+        others would have them. Also gives the mean shape's axis.
 
-        Points that lie a whole crop from the others are strays.
+        Points that lie a whole crop from the others are strays. An upright animal may face either
+        way, if it was learnt in the mirror too.
         """
         core = shape[(abs(shape[:, None] - shape) @ weights).argmin()]
         weights = weights * (abs(shape - core) < max(self.sides) * step)
         shares = (weights / (weights.max() + 1e-30)) ** 2 + 1e-4
-        own, mean = (x - shares @ x / shares.sum() for x in (shape, self.mean))
+        centre, usual = (shares @ x / shares.sum() for x in (shape, self.mean))
+        own, mean = shape - centre, self.mean - usual
         size = math.sqrt(shares @ abs(own) ** 2 / (shares @ abs(mean) ** 2 + 1e-12))
         size = min(max(size, 0.6 * step * self.zoom), 1.6 * step * self.zoom)
         turn = cmath.rect(1, cmath.phase(shares @ (own * mean.conj()))) if self.turns else 1
-        pixel = turn * (self.size_in(height, width) or size) / self.zoom
-        centre = turn * _middle(shape[weights >= CONFIDENT * weights.max()] / turn)
+        if self.mirror and not self.turns and shares @ (own.real * mean.real) < 0:
+            mean = -mean.conj()
+        axis = turn * (self.size_in(*sides) or size)
+        return np.where(weights >= CONFIDENT * weights.max(), shape, centre + axis * mean), axis
+
+    def frame(self, shape: Array, weights: Array, step: float, height: int, width: int) -> Frame:
+        """The crop that holds a shape's trusted points, and has room for the others."""
+        expected, axis = self.expected(shape, weights, step, (height, width))
+        turn, pixel = axis / abs(axis), axis / self.zoom
+        centre = turn * _middle(expected / turn)
         if not self.size:
             return centre, pixel
         x, y = (abs(pixel) * side for side in self.sides)
