@@ -1,5 +1,6 @@
 """`nforest clean`."""
 
+import bisect
 import csv
 import dataclasses
 import itertools
@@ -59,17 +60,27 @@ def run(options: Namespace) -> None:
                 "say what to do: --min-likelihood, --fill, --median or --pixels-per-mm"
             )
         rows = (_as_tracked(cells + ["0"] * (not marked)) for cells in reader if any(cells))
+        patched = sorted(made.patched)
         with atomic.replacing(output) as draft:
             with open(draft, "w", encoding="utf-8", newline="") as cleaned:
                 csv.writer(cleaned).writerow(heading + ["patched"] * (not marked))
                 for entry in cleaning(_entries(rows, count, made.frames, table)):
-                    cleaned.writelines(entry["rows"])
+                    cleaned.writelines(_marked(entry, patched))
             _write_record(options, made, source, digest(draft))
 
 
 def _as_tracked(cells: list[str]) -> str:
     """pandas and R write NaN in their own ways. A cell with a comma is no number."""
     return ",".join("NaN" if cell in ("", "NA") else cell.replace(",", ";") for cell in cells)
+
+
+def _marked(entry: Entry, patched: list[list[int]]) -> list[str]:
+    """Of a frame that had no row until it was filled, only the record says that it is patched."""
+    rows: list[str] = entry["rows"]
+    begun = bisect.bisect(patched, entry["frame"], key=lambda span: span[0])
+    if not begun or entry["frame"] > patched[begun - 1][1]:
+        return rows
+    return [f"{row.rpartition(',')[0]},1\r\n" for row in rows]
 
 
 def _entries(rows: Iterable[str], count: int, frames: int, table: Path) -> Iterator[Entry]:

@@ -175,9 +175,8 @@ class Job:
 
     def _clear_way(self, in_way: dict[str, Path], now: Digests, files: Files) -> None:
         if self._options.overwrite:
-            recorded = {
-                pair for run in (self.previous, *self._records()) for pair in run.outputs.items()
-            }
+            runs = (self.previous, *Record.all_in(self._fields))
+            recorded = {pair for run in runs for pair in run.outputs.items()}
             unknown = (file for name, file in in_way.items() if (name, now[name]) not in recorded)
             refuse_foreign(file for file in unknown if not files.may_replace(file))
         elif self._begun and not self.continues:
@@ -211,11 +210,6 @@ class Job:
             return "has changed since its job ended"
         return "was accepted for other inputs or outputs than these"
 
-    def _records(self) -> list[Record]:
-        """The last job's, and those of earlier ones whose files are still in the folder."""
-        earlier = self._fields.get("earlier")
-        return [*map(Record.parsed, [self._fields, *(earlier if type(earlier) is list else ())])]
-
     @contextlib.contextmanager
     def publishing(
         self, outcome: Callable[[atomic.Drafts], Record], stale: Iterable[Path] = ()
@@ -239,7 +233,8 @@ class Job:
             outputs = run.outputs | {self.name(f): digest(draft) for f, draft in files.items()}
             run = dataclasses.replace(run, outputs=outputs)
             before = {self.name(file): digest(file) for file in files if file.is_file()}
-            self._write(dataclasses.replace(run, state=STOPPED), origins=made_by, replacing=before)
+            stopped = dataclasses.replace(run, state=STOPPED)
+            stopped.write_over(self._path, self._fields, origins=made_by, replacing=before)
 
         with atomic.together(announce):
             yield
@@ -247,18 +242,7 @@ class Job:
         for file in stale:
             if self.name(file) not in run.outputs:
                 file.unlink(missing_ok=True)
-        self._write(run, origins=made_by)
-
-    def _write(self, run: Record, **more: object) -> None:
-        earlier = []
-        for old in self._records():
-            left = {
-                name: content
-                for name, content in old.outputs.items()
-                if name not in run.outputs and (self._path.parent / name).exists()
-            }
-            earlier += [dataclasses.replace(old, inputs={}, outputs=left).entry()] * bool(left)
-        run.write(self._path, **more, earlier=earlier)
+        run.write_over(self._path, self._fields, origins=made_by)
 
 
 def is_drawing_of(source: Path, picture: Path, page: int | None = None) -> bool:

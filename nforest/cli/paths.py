@@ -9,6 +9,7 @@ from pathlib import Path
 from ..data.file_names import files_in, photos_in
 from ..data.frame_names import VIDEO_SUFFIXES
 from ..data.images import open_photo
+from ..data.video.writer import is_drawn
 from . import options as shared
 
 _STACKS = (".tif", ".tiff", ".dcm")
@@ -44,16 +45,19 @@ def _videos(name: str, without: str | None) -> Iterator[str]:
             raise FileNotFoundError(f"the video {name} does not exist: check the path")
         yield name
         return
-    others = Counter[str]()
+    others, drawn = Counter[str](), 0
     for path in files_in(Path(name), without):
         suffix = os.path.splitext(path)[1].lower()
         if os.path.basename(path).startswith("."):
             continue
-        if suffix in VIDEO_SUFFIXES or (suffix in _STACKS and _has_pages(path)):
+        if suffix in VIDEO_SUFFIXES and os.path.isfile(path) and is_drawn(path):
+            drawn += 1
+        elif suffix in VIDEO_SUFFIXES or (suffix in _STACKS and _has_pages(path)):
             yield path
         else:
             others[suffix or "no suffix"] += 1
     _tell_passed_over(others, "video", name)
+    shared.tell([f"passed over the videos in {name} that nforest drew: {drawn}"] * bool(drawn))
 
 
 def _has_pages(path: str) -> bool:

@@ -6,7 +6,8 @@ import hashlib
 import json
 import os
 from argparse import Namespace
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from .. import __version__
@@ -58,12 +59,30 @@ class Record:
         usual = vars(cls()).items()
         return cls(**{k: given[k] for k, empty in usual if isinstance(given.get(k), type(empty))})
 
+    @classmethod
+    def all_in(cls, fields: Entry) -> list["Record"]:
+        """The last job's, and those of earlier ones whose files are still in the folder."""
+        earlier = fields.get("earlier")
+        return [*map(cls.parsed, [fields, *(earlier if type(earlier) is list else ())])]
+
     def entry(self) -> Entry:
         return {key: value for key, value in vars(self).items() if value}
 
     def write(self, path: StrPath, **more: object) -> None:
         fields = self.entry() | {key: value for key, value in more.items() if value}
         write_text(path, json.dumps(fields, indent=1) + "\n")
+
+    def write_over(self, path: Path, fields: Entry, **more: object) -> None:
+        """Of the `fields` that were there, keep the records of other files that still are."""
+        earlier = []
+        for old in self.all_in(fields):
+            left = {
+                name: content
+                for name, content in old.outputs.items()
+                if name not in self.outputs and (path.parent / name).exists()
+            }
+            earlier += [replace(old, inputs={}, outputs=left).entry()] * bool(left)
+        self.write(path, **more, earlier=earlier)
 
     def differences(self, other: "Record") -> list[str]:
         """What keeps two runs from being one job, in words that follow "another"."""

@@ -7,15 +7,22 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from .. import __version__
+from ..data import origins
+from ..data.dataset import Dataset
 from ..data.file_names import photos_in
+from ..data.formats import pts
+from ..data.formats.target import relative_to
 from ..data.writing import output_format, write_dataset
 from ..runtime.atomic import StrPath, check_writable, prepare_output
 from ..shipped import model_file
 from ..teaching.labelling import teach
-from ..teaching.teacher import as_teacher
+from ..teaching.teacher import Teacher, as_teacher
 from . import options as shared
 from .loops import progress
+from .record import FINISHED, INCOMPLETE, Record, digest, input_digest
 
+_SETTINGS = ("backend", "min_confidence", "teacher", "terms", "tolerance")
 _NO_TERMS = (
     "the teacher states no terms of use: if it runs a model that has some, add them to --terms, "
     "or wrap it in nforest.Teacher"
@@ -60,15 +67,44 @@ def run(options: Namespace) -> int:
 
         labels = teach(teacher, options.photos, terms=options.terms, progress=advance, **limits)
     shared.tell([*labels.notes, *write_dataset(labels, output, overwrite=options.overwrite)])
+    problems = [note for note in labels.notes if note.startswith("skipped a photo")]
+    _write_record(options, teacher, labels, problems)
     print(f"wrote {len(labels)} model-labelled samples of {len(labels.scheme)} points to {output}")
     if labels.terms:
         print(f"terms: {labels.terms}")
     shared.tell([_NO_TERMS] * (not teacher.terms))
-    return int(any(note.startswith("skipped a photo") for note in labels.notes))
+    return 1 if problems else 0
 
 
-def _inputs(options: Namespace) -> Iterator[StrPath]:
+def _write_record(
+    options: Namespace, teacher: Teacher, labels: Dataset, problems: list[str]
+) -> None:
+    output, file = Path(options.output), _teacher_file(options)
+    path = origins.record_of(output, output.is_dir())
+    name, fields = relative_to(path), origins.read_record(path)
+    about = {"name": teacher.name, "digest": file and digest(file), "terms": teacher.terms}
+    outputs = pts.files(labels, output) if output.is_dir() else [output]
+    run = Record(
+        "teach",
+        __version__,
+        about,
+        {option: getattr(options, option) for option in _SETTINGS},
+        INCOMPLETE if problems else FINISHED,
+        problems,
+        inputs={name(photo): input_digest(photo) for photo, _ in labels.photos()},
+        outputs={name(written): digest(written) for written in outputs},
+    )
+    run.write_over(path, fields, origins=fields.get("origins"))
+
+
+def _teacher_file(options: Namespace) -> Path | None:
     with contextlib.suppress(OSError, ValueError):  # a teacher need not be a file
-        yield model_file(options.teacher)
+        if options.teacher != "mediapipe" and (file := model_file(options.teacher)).is_file():
+            return file
+    return None
+
+
+def _inputs(options: Namespace) -> Iterator[StrPath | None]:
+    yield _teacher_file(options)
     for name in options.photos:
         yield from photos_in(Path(name), Counter()) if Path(name).is_dir() else [name]

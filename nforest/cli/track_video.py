@@ -229,9 +229,10 @@ class _Tracking:
         if not self._task.draw:
             yield None
             return
+        rate, aspect = self._video.rate, self._video.aspect
         with (
             atomic.replacing(self._task.draw) as draft,
-            contextlib.closing(VideoWriter(draft, self._video.rate, self._video.aspect)) as film,
+            contextlib.closing(VideoWriter(draft, rate, aspect, drawn=True)) as film,
         ):
             yield film
 

@@ -1,5 +1,6 @@
 """The files and photos in a folder, and their names as text that other systems can take."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -10,6 +11,7 @@ from pathlib import Path
 from .images import SUFFIXES, looks_like_photo
 
 _NOT_TEXT = re.compile("[\0-\x1f\x85\u2028\u2029\udc80-\udcff]")
+_LONGEST = 255  # bytes of a name, on any disk
 
 
 def printable(name: str) -> str:
@@ -24,6 +26,13 @@ def _escaped(match: re.Match[str]) -> str:
 def folded(name: str) -> str:
     """The same for names that Windows or macOS takes for one: any letter case or Unicode form."""
     return unicodedata.normalize("NFC", printable(name)).casefold().replace("\xa0", " ")
+
+
+def with_ending(file: Path, ending: str) -> Path:
+    """A file that goes with another. A name that leaves no room for the ending is hashed."""
+    name = os.fsencode(file.name)
+    stem = file.name if len(name) + len(ending) <= _LONGEST else hashlib.sha256(name).hexdigest()
+    return file.parent / f"{stem}{ending}"
 
 
 def is_hidden(path: Path) -> bool:

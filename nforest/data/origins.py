@@ -6,9 +6,9 @@ them, unless the user says so.
 
 import dataclasses
 import functools
-import hashlib
 import json
 import os
+import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -16,12 +16,11 @@ from typing import Any, NamedTuple, TypeVar
 from ..runtime.atomic import write_text
 from ..runtime.model import Model
 from .dataset import Dataset, Region, Sample, joined_terms
-from .file_names import printable
+from .file_names import printable, with_ending
 
 RECORD_SUFFIX = ".nforest.json"
 Marked = TypeVar("Marked", Sample, Region)
 Entries = list[dict[str, Any]]  # as JSON: an origin each, with its "photos" unless it is of all
-_LONGEST = 255 - len(RECORD_SUFFIX)  # bytes of a name, for its record to fit on any disk
 _KEYS = ("model_labelled_by", "terms", "unconfirmed")
 
 
@@ -126,11 +125,7 @@ def lookup(listed: Any) -> Lookup:
 
 def record_of(output: Path, is_folder: bool = False) -> Path:
     """The JSON file that says what an output cannot say itself."""
-    if is_folder:
-        return output / f"job{RECORD_SUFFIX}"
-    name = os.fsencode(output.name)
-    stem = output.name if len(name) <= _LONGEST else hashlib.sha256(name).hexdigest()
-    return output.parent / f"{stem}{RECORD_SUFFIX}"
+    return with_ending(output / "job" if is_folder else output, RECORD_SUFFIX)
 
 
 def read_record(record: Path) -> dict[str, Any]:
@@ -141,6 +136,17 @@ def read_record(record: Path) -> dict[str, Any]:
         return dict(json.loads(record.read_bytes()))
     except (ValueError, TypeError) as error:
         raise ValueError(f"the record {record} is damaged ({error}): mend or delete it") from None
+
+
+def tracked_video(record: Any) -> str | None:
+    """The video that a table's record says was tracked, by its path from the table's folder."""
+    inputs = record.get("inputs") if isinstance(record, dict) else None
+    if not (isinstance(inputs, dict) and len(inputs) == 1):
+        return None
+    name: str = next(iter(inputs))
+    if record.get("command") == "clean" and (video := tracked_video(record.get("source"))):
+        return posixpath.normpath(posixpath.join(posixpath.dirname(name), video))
+    return name if record.get("command") == "track" and Path(name).suffix else None
 
 
 def beside(label_file: Path) -> tuple[Lookup | None, list[Path]]:

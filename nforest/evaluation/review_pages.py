@@ -15,6 +15,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from .. import drawing
+from ..data.file_names import with_ending
 from ..data.video import Frame, Video
 from ..runtime.atomic import write_text
 from ..runtime.frames import as_complex, as_points
@@ -50,7 +51,7 @@ _LEVELS = 20
 
 def page_of(home: Path) -> Path:
     """The page that goes with a table, or with a drawn video that has no table."""
-    return home.with_name(f"{home.name}.summary.html")
+    return with_ending(home, ".summary.html")
 
 
 def is_own(page: Path) -> bool:

@@ -158,3 +158,9 @@ def test_patched_frames_are_marked_in_the_table_and_the_record(film, cli):
     assert status == 1 and "patched" in err and table.columns[-1] == "patched"
     assert marked == [n for first, last in spans for n in range(first, last + 1)]
     assert not sound.patched.any() and table[: marked[0]].equals(sound[: marked[0]])
+
+
+def test_a_filled_row_is_marked_if_the_record_calls_its_frame_patched(folder, cli):
+    Path("raw.csv.nforest.json").write_text(json.dumps({"patched": [[1, 2], [4, 4]]}))
+    table = cleaned(cli, [(0, 0, 1, 1), (5, 0, 6, 1)], "--fill", "all")
+    assert table.patched.tolist() == [0, 1, 1, 0, 1, 0]

@@ -71,6 +71,7 @@ def add_drawings(
                 else:
                     found.append((one, (box, dots)))
     specimens = [specimen for _, specimen in found]
+    _check_groups(source, found, remedy)
     _name_landmarks(source, specimens, declared)
     dotted = {box.label for box, dots in specimens if box and dots}
     for one, (box, dots) in found:
@@ -114,6 +115,24 @@ def _area(box: Mark) -> float:
 def _holders(dot: Mark, boxes: dict[object, Mark], wanted: str | None) -> list[object]:
     keys = [key for key, box in boxes.items() if box.holds(dot)]
     return [key for key in keys if boxes[key].label == wanted] or keys
+
+
+def _check_groups(source: Source, found: list[tuple[Drawing, Specimen]], remedy: str) -> None:
+    """Some labellers keep a point's number or its visibility in its group id."""
+    photos: dict[Path, list[list[Mark]]] = {}
+    for one, (box, dots) in found:
+        if dots and not box:
+            photos.setdefault(one.image, []).append(dots)
+    parted = {photo: groups for photo, groups in photos.items() if len(groups) > 1}
+    lone = sum(len(dots) == 1 for groups in parted.values() for dots in groups)
+    if 2 * lone > sum(bool(dots) for _, (_, dots) in found):
+        raise ValueError(f"most of its points have a group to themselves: {remedy}")
+    labels = {p: [dot.label for dots in groups for dot in dots] for p, groups in parted.items()}
+    if split := [photo for photo, used in labels.items() if len(set(used)) == len(used)]:
+        source.notes.append(
+            f"photos whose groups share no landmark: {len(split)}, such as {split[0]}. Each group "
+            f"was read as a specimen: if they are parts of one, {remedy}"
+        )
 
 
 def _name_landmarks(source: Source, specimens: list[Specimen], declared: Sequence[str]) -> None:

@@ -24,6 +24,7 @@ from ..origins import Lookup, Marked, Origin
 from ..samples import PER_POINT
 from ..schemes import numbered
 from ..video.stills import expect
+from ..video.writer import is_drawn
 from .photo_search import PhotoSearch, Resizing
 from .placeholders import Placeholders
 from .text import check_count, contents, decoded, number
@@ -154,12 +155,24 @@ class Source:
         return next((home for home in homes if self._search.find(home, name)), None)
 
     def own_video(self) -> str:
-        """The video that a table of results is named after, unless the images option is a video."""
+        """That of a table of results: the images option, or else by its record or its name."""
         if self.options.images and os.path.isfile(self.options.images):
             return os.path.abspath(self.options.images)
         stem = _AFTER_VIDEO.sub("", self.path.stem) or self.path.stem
         names = [stem] * bool(Path(stem).suffix) + [stem + s for s in frame_names.VIDEO_SUFFIXES]
-        return next((name for name in names if self.video_home(name)), f"{stem}.mp4")
+        recorded = origins.tracked_video(origins.read_record(origins.record_of(self.path)))
+        names = [recorded, *names] if recorded else names
+        files = {n: self._search.find(home, n) for n in names if (home := self.video_home(n))}
+        plain = (name for name, file in files.items() if file and not is_drawn(file))
+        if name := next(plain, None):
+            return name
+        name = recorded or next(iter(files), f"{stem}.mp4")
+        if name in files:
+            self.notes.append(
+                f"{files[name]} has nforest's landmarks drawn on its frames: give the original "
+                "video as --images"
+            )
+        return name
 
     def _frame(self, name: frame_names.FrameName) -> tuple[Path, bool]:
         if name.file not in self._videos:

@@ -24,7 +24,7 @@ from .text import check_count, flagged, number, read_text, read_yaml, start_of
 YAML = (".yaml", ".yml")
 Line = tuple[Path, int, Array]  # a file, a line's number and its values
 _LINE = re.compile(
-    r"\s*\d+(\.0*)?(\s+-?([012]([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?){4,}\s*", re.IGNORECASE
+    r"\s*\d+(\.0*)?(\s+-?([012]([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?){4,}(\s+\d+)?\s*", re.IGNORECASE
 )
 _NO_SUBSETS = ("path", "names", "download")
 _DEEPEST = 4  # folders between a label file and its data.yaml

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from ...runtime.atomic import StrPath
 from ...runtime.records import Array
 
 _SUFFIXES = (".mp4", ".mov", ".avi")
 _TICK = Fraction(1, 90_000)  # seconds
+_DRAWN = "landmarks drawn by nforest"
+_HEADER = 1 << 13  # bytes at the start of a file, which hold its stream's name
 
 
 def check_suffix(path: Path) -> None:
@@ -22,19 +25,28 @@ def check_suffix(path: Path) -> None:
         )
 
 
+def is_drawn(path: StrPath) -> bool:
+    """Whether it was written as `drawn`. Unlike a job's record, the mark moves with the file."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return _DRAWN.encode() in file.read(_HEADER)
+    return False
+
+
 class VideoWriter:
     """H.264, or Motion JPEG in an AVI file. Whatever is not written whole raises `OSError`.
 
     `aspect` is a pixel's width over its height. A video has one size, the first frame's: an odd
-    side gains a line, as H.264 needs, and a frame of another size is fitted into it.
+    side gains a line, as H.264 needs, and a frame of another size is fitted into it. One that is
+    `drawn` on says so in its header, so that it is not taken for a recording.
     """
 
-    def __init__(self, path: Path, rate: float, aspect: float = 1.0) -> None:
+    def __init__(self, path: Path, rate: float, aspect: float = 1.0, drawn: bool = False) -> None:
         check_suffix(path)
         self._path, self.count, self._stamp = path, 0, -1
         self._rate = Fraction(rate).limit_denominator(max(1001, int(10 / rate)))
         self._aspect = Fraction(aspect).limit_denominator(1000)
         self._avi = path.suffix.lower() == ".avi"
+        self._tags = {"title" if self._avi else "handler_name": _DRAWN} if drawn else {}
         self._tick = 1 / self._rate if self._avi else _TICK
         self._file: Any = None
         self._closed = False
@@ -69,6 +81,7 @@ class VideoWriter:
         self._stream = stream = self._file.add_stream(codec, self._rate, options)
         stream.width, stream.height = width + width % 2, height + height % 2
         stream.pix_fmt, stream.thread_type = layout, "AUTO"
+        stream.metadata.update(self._tags)
         stream.codec_context.time_base = self._tick
         stream.codec_context.sample_aspect_ratio = self._aspect
 

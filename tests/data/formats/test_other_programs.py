@@ -279,3 +279,26 @@ def test_ids_that_two_files_share_give_way_to_new_ones():
     ]
     with pytest.raises(ValueError, match="ids of a COCO file"):
         write_dataset(data, "results.json", "coco-results")
+
+
+@pytest.mark.parametrize("labels", [NAMES, ["dot"] * 3])
+def test_a_group_for_each_dot_makes_no_one_point_specimens(labels):
+    marks = (dots([A[n]], [labels[n]], f'group_id="{n + 1}"') for n in range(3))
+    with pytest.raises(ValueError, match="a group to themselves"):
+        cvat("".join(marks))
+
+
+def test_groups_that_look_like_parts_of_one_specimen_are_told():
+    parts = dots(A[:2], NAMES[:2], 'group_id="2"') + dots(A[2:], NAMES[2:], 'group_id="1"')
+    whole = dots(A, more='group_id="1"') + dots(B, more='group_id="2"')
+    assert "share no landmark: 1, such as a.png" in " ".join(cvat(parts, whole).notes)
+    assert not cvat(whole, whole).notes
+
+
+def test_a_yolo_line_with_a_number_too_many_is_named():
+    for name in "ab":
+        photo(f"y/images/{name}.png")
+        written(f"y/labels/{name}.txt", line(A, end="7"))
+    written("y/data.yaml", "train: images\nkpt_shape: [3, 3]")
+    with pytest.raises(ValueError, match="line 1: it has 15 numbers"):
+        read_dataset("y")
