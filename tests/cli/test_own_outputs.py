@@ -55,7 +55,7 @@ def test_a_name_with_no_room_for_a_summarys_ending_is_tracked(cli, clip):
     ("output", "file", "record"),
     [("o.csv", "o.csv", "o.csv.nforest.json"), ("o", "o/face.pts", "o/job.nforest.json")],
 )
-def test_teach_keeps_a_record_of_its_job(cli, face, shipped, output, file, record):
+def test_teach_keeps_a_record_of_its_job(folder, cli, face, shipped, output, file, record):
     write_image("face.png", face)
     options = ["--teacher", shipped.path, "--output", output, "--tolerance", 0.1]
     assert cli("teach", "face.png", *options)[0] == 0
