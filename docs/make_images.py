@@ -1,7 +1,7 @@
 """Draw the guide's pictures with nforest: python docs/make_images.py [NAME ...]
 
-Only the public-domain portrait and generated images are used. The beetles' model trains for about
-two minutes, and is kept in runs/docs. benchmarks/ makes the two plots of measurements.
+Only the public-domain portrait and generated images are used. The drawn animals' models train for
+a few minutes, and are kept in runs/. benchmarks/ makes the two plots of measurements.
 """
 
 import dataclasses
@@ -76,6 +76,21 @@ def found_beetles(seed: int) -> Array:
         for point, colour in zip(shape, ("red", "cyan", "yellow", "lime"), strict=True):
             ImageDraw.Draw(page).circle(tuple(point), 4, colour, "black")
     return np.asarray(page)
+
+
+def side_view() -> Image.Image:
+    """Two frames of a tracked walk, as `track --draw` shows them."""
+    drawn, run = runpy.run_path(str(HERE.parent / "tests/walkers.py")), HERE.parent / "runs/walkers"
+    model = nforest.train(drawn["walkers"](100), run, "model.steps=700", f"resume={run.exists()}")
+    tracker, random, panels = nforest.Tracker(model), np.random.default_rng(0), []
+    for step in range(24):
+        frame, way = random.normal(50, 4, (64, 176)).astype(np.uint8), 1 if step < 12 else -1
+        drawn["walker"](frame, 120 - 4 * abs(step - 12) + 26j, way, 0.8 * np.sin(step))
+        tracked = tracker.update(frame)
+        frame, points = enlarged(frame, tracked.points, 3)
+        tracked = dataclasses.replace(tracked, points=points)
+        panels.append(nforest.draw(frame, tracked, None, names=True, cutoff=0.6))
+    return strip([panels[8], panels[22]], 170)
 
 
 def overview() -> Image.Image:
@@ -201,6 +216,7 @@ PICTURES: dict[str, Callable[[], Image.Image | Figure]] = {
     "stages.jpg": stages,
     "sheet.jpg": sheet,
     "beetles.jpg": lambda: strip([found_beetles(seed) for seed in (2, 3, 4)], 240),
+    "side_view.jpg": side_view,
     "summary.jpg": summary,
     "errors.png": errors,
     "forest.jpg": forest,

@@ -70,9 +70,8 @@ def test_a_missing_extra_is_one_line():
     )
 
 
-TRAINING = (
-    "config labels augment samples networks lightning cascade finder refiner run api __init__"
-)
+TRAINING = """config labels augment samples networks lightning cascade finder refiner heatmaps run
+api __init__"""
 
 
 def test_trainings_folders_import_only_those_before_them():

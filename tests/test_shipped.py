@@ -156,7 +156,7 @@ def test_only_a_hard_box_costs_another_pass(face, monkeypatch):
     model, passes = nforest.load("face68", "numpy"), []
     run = (kind := type(model.spec.cascade)).run
     monkeypatch.setattr(
-        kind, "run", lambda c, i, s, **k: passes.append(len(s)) or run(c, i, s, **k)
+        kind, "run", lambda c, i, s, *more: passes.append(len(s)) or run(c, i, s, *more)
     )
     model.predict(face, BOX)
     model.predict(face, [BOX, BOX + [-55, -55, 55, 55]])

@@ -4,3 +4,7 @@ defaults:
   - _self_
 
 kind: auto
+# These are those of heatmaps.yaml. Setting one chooses heat maps.
+length: null
+width: null
+pixels: null

@@ -18,4 +18,3 @@ augment:
   occluders: varied
   contrast: 0.7
   noise: 4
-  limbs: 0.0

@@ -1,6 +1,5 @@
 """One export, from settings to a checked file or folder."""
 
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,8 +83,6 @@ def _check_output(output: Path, settings: ExportSettings, inputs: list[Path]) ->
         raise ValueError(f"Python cannot import {name!r}: use letters, digits and _ in output=")
     if output.exists() and output.is_dir() != is_folder:
         raise FileExistsError(f"{output} is not of format={settings.format}: choose another name")
-    if settings.format == "model" and output.is_file() and not zipfile.is_zipfile(output):
-        raise FileExistsError(f"{output} is no model file, so it is kept: choose another name")
     check_writable(output, is_folder)
     if output.is_dir():
         check_folder(output, inputs)

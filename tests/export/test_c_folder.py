@@ -150,8 +150,6 @@ def test_the_command_checks_its_export_and_replaces_only_its_own(folder, cli):
     assert "exists" in cli(*arguments)[2]
     Path("c-export/mine.c").write_text("int mine;\n")
     assert cli(*arguments, "overwrite=true")[0] == 0 and Path("c-export/mine.c").exists()
-    Path("labels.json").write_text("{}")
-    assert "no model file" in cli(*arguments[:2], "output=labels.json", "overwrite=true")[2]
 
 
 def test_exporting_needs_no_compiler_and_no_torch(folder, faces):

@@ -31,9 +31,13 @@ def enlarged(image, gain):
     return image.repeat(gain, 0).repeat(gain, 1)
 
 
-def test_the_default_graph_keeps_its_released_outputs(shipped, face, tmp_path):
+def test_the_default_graph_gives_its_released_outputs_first(shipped, face, tmp_path):
     write_onnx(shipped.spec, tmp_path / "out.onnx")
-    assert list(opened(tmp_path / "out.onnx")(face, box=BOX)) == ["points", "confidence", "error"]
+    assert list(opened(tmp_path / "out.onnx")(face, box=BOX)) == [
+        "points",
+        "confidence",
+        *EACH_POINT,
+    ]
 
 
 EACH_POINT = "error", "visibility", "likelihood"

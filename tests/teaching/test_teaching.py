@@ -121,7 +121,7 @@ def test_a_model_teaches_with_its_terms_and_its_confidence(folder, face, shipped
 
 def test_the_file_says_who_labelled_it_and_its_terms_reach_the_model(photos, cli):
     command = "teach", photos, "--teacher", "test_teaching:spots", "--terms", "CC BY", "--output"
-    assert cli(*command, "labels.json")[0] == 0
+    assert cli(*command, "labels.json")[0] == 1  # for the broken photo
     with open("labels.json") as file:
         assert json.load(file)["info"]["description"] == "Model-labelled, by spots."
     assert nforest.read_dataset("labels.json")[0].depth.shape == (3,)

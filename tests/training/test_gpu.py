@@ -6,6 +6,7 @@ import torch
 from callbacks import Interrupt, Witness
 from helpers import QUICK, QUICK_CCL, QUICK_PIXELS, RELEASED, share_of_mean_shapes_error
 from simulated_gpu import GPU, simulated_gpu
+from walkers import walkers
 
 import nforest
 from nforest.data.schemes import IBUG68
@@ -98,10 +99,11 @@ def test_a_roaming_specimens_networks_train_there(tmp_path):
 
 
 def test_heat_maps_learn_there(tmp_path):
-    maps = "model=heatmaps model.length=32 model.width=16 model.steps=120 finder.train=false"
+    """With nothing learnt, the error is over 30 pixels."""
+    maps = "model=heatmaps model.length=48 model.width=16 model.steps=100 trainer.tensorboard=false"
     with simulated_gpu():
-        model = nforest.train(LABELS, tmp_path, *maps.split(), callbacks=(seen := Witness()))
-    assert seen.devices == {GPU} and share_of_mean_shapes_error(model, LABELS) < BAR
+        model = nforest.train(walkers(30), tmp_path, *maps.split(), callbacks=(seen := Witness()))
+    assert seen.devices == {GPU} and nforest.evaluate(model, walkers(9, 1)).summary()["pixels"] < 15
 
 
 def test_fine_tuning_keeps_its_models_hidden_points(faces):

@@ -11,7 +11,8 @@ from beetles import beetles
 from c_cases import both
 from callbacks import Interrupt
 from drivers import assert_same
-from helpers import TINY, distance
+from helpers import RELEASED, TINY, distance
+from walkers import walker, walkers
 
 import nforest
 from nforest.export.checks import import_folder
@@ -21,36 +22,8 @@ from nforest.training.heatmaps.network import Network, steps_for
 from nforest.training.run.inputs import Inputs
 from nforest.training.samples.buffer import SampleBuffer
 
-NAMES = ["nose", "tail", "paw_left", "paw_right"]
 QUIET = [setting for setting in TINY if setting.startswith("trainer.")]
 SMALL = ["model=heatmaps", "model.length=48", "model.width=32", *QUIET]
-
-
-def walker(image, centre, way, swing):
-    """Draws one from the side. Its far paw cannot be seen."""
-    local = np.array([24, -24, 14j * np.exp(1j * swing) + 6, 0, 6, -12, 16])
-    places = centre + (local if way > 0 else -local.conj())
-    nose, tail, paw, _, hip, rump, head = ((round(16 * z.real), round(16 * z.imag)) for z in places)
-    for ends, grey, width in ((rump, tail), 150, 2), ((hip, paw), 220, 2), ((rump, head), 170, 9):
-        cv2.line(image, *ends, grey, width, cv2.LINE_AA, 4)
-    cv2.line(image, head, nose, 250, 5, cv2.LINE_AA, 4)
-    points = np.full((4, 2), np.nan)
-    points[[0, 1, 3 if way > 0 else 2]] = np.stack([places.real, places.imag], 1)[:3]
-    return points
-
-
-def walkers(count, seed=0, each=1):
-    random, images, points = np.random.default_rng(seed), [], []
-    for _ in range(count):
-        images.append(random.normal(50, 4, (64 * each, 176)).astype(np.uint8))
-        centres = random.uniform(30, 146, each) + 1j * (
-            64 * np.arange(each) + random.uniform(20, 40)
-        )
-        poses = [(centre, random.choice([-1, 1]), random.uniform(-0.9, 0.9)) for centre in centres]
-        points.append([walker(images[-1], *pose) for pose in poses])
-    dataset = nforest.Dataset.from_arrays(images, np.array(points), scheme=NAMES)
-    samples = [dataclasses.replace(x, visible=x.labelled.astype(float)) for x in dataset]
-    return dataclasses.replace(dataset, samples=samples, edges=[("nose", "tail")])
 
 
 def inputs(labels, *overrides):
@@ -94,6 +67,21 @@ def test_a_supple_outline_gets_a_cascade_and_loose_points_get_maps():
         assert reason in inputs(nforest.Dataset.from_arrays(images, points)).choices()[0]
 
 
+def test_a_side_view_is_known_whatever_its_names():
+    dataset = walkers(30)
+    foreign = nforest.Scheme("custom", ("nase", "schwanz", "pfote_links", "pfote_rechts"))
+    assert inputs(dataclasses.replace(dataset, scheme=foreign, edges=())).view.mirror == (
+        0,
+        1,
+        3,
+        2,
+    )
+    points = np.array([np.r_[x.points[:2], [np.nanmax(x.points[2:], 0)]] for x in dataset])
+    near = inputs(nforest.Dataset.from_arrays([x.read_image() for x in dataset], points))
+    assert "face both ways" in near.choices()[0]
+    assert not near.view.turns and near.view.mirror == (0, 1, 2)
+
+
 def test_names_that_mean_the_near_side_do_not_swap_in_a_mirror():
     dataset = walkers(30)
     samples = []
@@ -109,20 +97,23 @@ def test_names_that_mean_the_near_side_do_not_swap_in_a_mirror():
     "setting", ["model=gnf", "model.trees=64", "refiner.train=true", "augment.loose=0"]
 )
 def test_a_setting_of_the_cascade_alone_selects_it(setting):
-    assert inputs(walkers(30), setting).settings.model.kind == "gnf"
+    made = inputs(walkers(30), setting)
+    assert made.settings.model.kind == "gnf"
+    assert setting == "model=gnf" or setting.partition("=")[0] in made.choices()[0]
 
 
 def test_a_setting_is_heeded_or_refused():
     settings = inputs(walkers(30), "model.steps=7", "augment.noise=8", "seed=3").settings
     assert settings.model.kind == "heatmaps"
     assert (settings.model.steps, settings.augment.noise, settings.seed) == (7, 8, 3)
+    assert inputs(beetles(30), "model.width=32").settings.model.width == 32
     with pytest.raises(ValueError, match="refiner.after is for cascades alone"):
         inputs(walkers(30), "model=heatmaps", "refiner.after=3")
 
 
 def test_it_finds_the_animal_and_knows_which_paw_shows(trained):
     summary = nforest.evaluate(trained, walkers(30, seed=1)).summary()
-    assert summary["pixels"] < 2 and summary["kept"] > 50 and summary["empty_present"] < 10
+    assert summary["pixels"] < 2 and summary["kept"] > 85 and summary["empty_present"] < 10
     assert trained.scheme.connections == {"skeleton": [[0, 1]]}
 
 
@@ -132,15 +123,27 @@ def test_an_empty_photo_gives_one_unlikely_shape(trained):
     assert found.likelihood.max() < 0.3 and found.confidence[0] < 0.2
 
 
-def test_colour_depth_and_size_change_little(trained):
+def test_colour_and_depth_change_little(trained):
     sample = walkers(1, seed=2)[0]
     grey, shows = sample.read_image(), sample.labelled
     colour = np.dstack([grey // 2, grey, grey])
     np.testing.assert_array_equal(*(trained.predict(x).points for x in (colour, colour[..., ::-1])))
-    doubled = cv2.resize(grey, None, fx=2, fy=2)
-    assert distance(trained.predict(doubled).points[0, shows], 2 * sample.points[shows] + 0.5) < 5
     deep = trained.predict(grey.astype(np.uint16) * 257)
     assert distance(deep.points[0, shows], sample.points[shows]) < 2.5
+
+
+@pytest.mark.parametrize("backend", ["c", "numpy"])
+@pytest.mark.parametrize("margins, gain", [((0, 0), 1.5), ((32, 88), 1), ((0, 90), 2), ((7, 0), 2)])
+def test_a_frame_may_be_padded_and_resized(trained, backend, margins, gain):
+    sample, model = walkers(1, seed=2)[0], nforest.load(trained.path, backend)
+    frame = np.pad(sample.read_image(), [(0, margin) for margin in margins], constant_values=50)
+    found = model.predict(cv2.resize(frame, None, fx=gain, fy=gain)).points[0, sample.labelled]
+    assert distance((found + 0.5) / gain - 0.5, sample.points[sample.labelled]) < 3
+
+
+def test_a_model_that_would_scan_for_ever_is_refused(trained):
+    with pytest.raises(ValueError, match="a speck"):
+        dataclasses.replace(trained.spec.cascade, size=0.01)
 
 
 def test_it_fits_any_heading_and_several_animals(turning):
@@ -211,6 +214,14 @@ def test_the_commands_take_it(trained, folder, cli):
     assert "use format=module" in cli("export", f"run={run}", "format=onnx", "output=a.onnx")[2]
     assert json.loads(cli("info", run, "--json")[1])["kind"] == "heatmaps"
     assert cli("compare", run)[0] == 0
+    again = (
+        "--config-name",
+        "config",
+        f"data.train={RELEASED / 'labels.json'}",
+        "output=again",
+        "model.steps=2",
+    )
+    assert cli("train", "--config-path", run, *again)[0] == 0
 
 
 def test_fine_tuning_keeps_the_family_and_what_it_knew(trained, tmp_path):

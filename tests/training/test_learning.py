@@ -139,7 +139,9 @@ def test_two_processes_learn_as_well_as_one(stars, tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/[em]*/*.yaml")), ids=lambda path: path.stem)
 def test_every_preset_and_experiment_has_valid_settings(path):
     settings = compose_settings([f"{path.parent.name}={path.stem}"], "labels", None)
-    assert settings.model.kind.startswith("ccl" if "ccl" in path.stem else "gnf")
+    assert settings.model.kind.startswith(
+        next((k for k in ("ccl", "heatmaps") if k in path.stem), "gnf")
+    )
 
 
 @pytest.mark.parametrize(

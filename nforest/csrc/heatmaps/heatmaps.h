@@ -1,13 +1,15 @@
 /* A heat-map model: find the animal, crop it, look at the crop twice, and count the votes. */
 
-enum { LARGEST_CROP = 1024, POOLED = 2 * VOTES };
+enum { LARGEST_CROP = 1024, POOLED = 2 * VOTES, SCALES = 4 };
 /* In a crop's pixels: the deviation within which votes back each other, and within which a vote is
  * near the last frame's point. It then counts STEADINESS more. */
 static const double VOTE_AGREEMENT = 5, STRIDE = 12, STEADINESS = 4;
 static const double CONFIDENT = 0.3; /* of the best likelihood: a point that is trusted */
 static const double SETTLED = 0.1;   /* a crop that moves, turns or grows by less is right enough */
 static const double OVERLAP = 0.3;   /* of the crops that scan a photo */
-static const double RESIZED = 0.02;  /* an aspect this near the labelled photos' is theirs */
+static const double ALIKE_SCALES = 0.1; /* those that differ by less need only one look */
+static const double SHRUNK = 4;         /* the most times that an animal is smaller in its photo */
+static const double SCANNED = 2e8;      /* the most pixels of crops that a labelled photo fills */
 static const double SUREST_LOGIT = 12;
 
 typedef struct HeatMaps {
@@ -41,6 +43,8 @@ static void read_heatmaps(Reader *reader, const Point *mean, int count, double z
     maps->size = read_real(reader, 0, LARGEST);
     maps->photo.x = read_real(reader, 1, LARGEST);
     maps->photo.y = read_real(reader, 1, LARGEST);
+    const double filled = maps->photo.x * maps->photo.y * zoom * zoom;
+    require(reader, maps->size == 0 || filled <= SCANNED * maps->size * maps->size);
     maps->usual = read_real(reader, DBL_MIN, LARGEST);
     maps->lines = read_floats(reader, 4);
     read_map_network(reader, count, maps->width, maps->height, &maps->net);
@@ -58,11 +62,20 @@ static void reserve_heatmaps(Heap *heap, const HeatMaps *maps, HeatMemory *memor
 
 /* ---- Crops ---- */
 
-/* The fixed size, in a photo that may have been resized. */
-static double size_in(const HeatMaps *maps, const Pixels *image) {
+/* With a fixed size: what a crop's pixel may be in a photo that was cropped, or resized, or both.
+ * Returns how many of `steps` it filled. */
+static int steps_in(const HeatMaps *maps, const Pixels *image, double steps[SCALES]) {
     const double wide = image->width / maps->photo.x, high = image->height / maps->photo.y;
-    return maps->relative || fabs(log(wide / high)) < RESIZED ? maps->size * sqrt(wide * high)
-                                                              : maps->size;
+    const double both = sqrt(wide * high);
+    const double scales[SCALES] = {maps->relative ? both : 1, 1, MAX(wide, high), MIN(wide, high)};
+    int count = 0;
+    for (int i = 0; i < SCALES; i++) {
+        int is_new = scales[i] >= both / SHRUNK;
+        for (int j = 0; j < count; j++) is_new &= fabs(log(scales[i] / steps[j])) > ALIKE_SCALES;
+        if (is_new) steps[count++] = scales[i];
+    }
+    for (int i = 0; i < count; i++) steps[i] = MAX(steps[i] * maps->size, 1) / maps->zoom;
+    return count;
 }
 
 /* Along one axis, the nearest centre at which a crop stays in the photo, or else covers it. */
@@ -98,10 +111,11 @@ INLINE double trust_in(double weight, double best) {
 
 /* Puts the mean shape, as `expected`, on the points of a shape that was seen at `step` and that
  * `likelihood` trusts. Those points keep their own places there. Returns the mean shape's axis. */
-static Point expect_points(const HeatMaps *maps, const Pixels *image, const Point *shape,
-                           double step, const HeatMemory *memory) {
+static Point expect_points(const HeatMaps *maps, const Point *shape, double step,
+                           const HeatMemory *memory) {
     const int count = maps->landmarks;
-    double *weights = memcpy(memory->weights, memory->likelihood, count * sizeof(double));
+    double *weights = memory->weights;
+    memcpy(weights, memory->likelihood, count * sizeof(double));
     const double best = drop_strays(shape, count, MAX(maps->width, maps->height) * step, weights);
     Point centre = {0, 0}, usual = {0, 0}, turn = {0, 0};
     double total = 0, own_square = 0, mean_square = 0, along = 0;
@@ -121,7 +135,7 @@ static Point expect_points(const HeatMaps *maps, const Pixels *image, const Poin
     const double seen = sqrt(own_square / (mean_square + 1e-12)), about = step * maps->zoom;
     const double size = MIN(MAX(seen, 0.6 * about), 1.6 * about);
     turn = maps->turns && length(turn) > 0 ? scaled(turn, 1 / length(turn)) : point(1, 0);
-    const Frame pose = frame_of(centre, scaled(turn, maps->size > 0 ? size_in(maps, image) : size));
+    const Frame pose = frame_of(centre, scaled(turn, maps->size > 0 ? about : size));
     for (int i = 0; i < count; i++) {
         Point mean = minus(maps->mean[i], usual);
         if (maps->mirror && !maps->turns && along < 0) mean.x = -mean.x;
@@ -134,7 +148,7 @@ static Point expect_points(const HeatMaps *maps, const Pixels *image, const Poin
  */
 static Frame crop_for(const HeatMaps *maps, const Pixels *image, const Point *shape, double step,
                       const HeatMemory *memory) {
-    const Point axis = expect_points(maps, image, shape, step, memory);
+    const Point axis = expect_points(maps, shape, step, memory);
     const Point turn = scaled(axis, 1 / length(axis));
     const double pixel = length(axis) / maps->zoom;
     for (int i = 0; i < maps->landmarks; i++)
@@ -239,14 +253,33 @@ static void score_peaks(const HeatMaps *maps, const Point *shape, double step, d
 
 /* ---- Fitting and finding ---- */
 
+static Frame crop_round(const HeatMaps *maps, const Pixels *image, const Point *start, double step,
+                        const HeatMemory *memory) {
+    for (int i = 0; i < maps->landmarks; i++) memory->likelihood[i] = 1;
+    return crop_for(maps, image, start, step, memory);
+}
+
+/* With a fixed size: the step at which a crop round `start` shows the animal best. */
+static double best_step(const HeatMaps *maps, const Pixels *image, const Point *start,
+                        const HeatMemory *memory) {
+    double steps[SCALES] = {0}, best = -1;
+    const int count = steps_in(maps, image, steps);
+    double chosen = steps[0];
+    for (int i = 0; count > 1 && i < count; i++) {
+        look_at_crop(maps, image, crop_round(maps, image, start, steps[i], memory), 0, memory);
+        const double total = find_peaks(maps, 1, steps[i], NULL, memory, memory->expected);
+        if (total > best) best = total, chosen = steps[i];
+    }
+    return chosen;
+}
+
 /* The first look says where the crop should be. It is repeated there if that is far off. `shape`
  * holds the start. `previous` is the shape in a video's last frame, or NULL. */
 static void run_heatmaps(const HeatMaps *maps, const Pixels *image, double size,
                          const Point *previous, const HeatMemory *memory, Point *shape,
                          float *scores) {
-    for (int i = 0; i < maps->landmarks; i++) memory->likelihood[i] = 1;
-    size = maps->size > 0 ? size_in(maps, image) : size;
-    const Frame first = crop_for(maps, image, shape, size / maps->zoom, memory);
+    const double step = maps->size > 0 ? best_step(maps, image, shape, memory) : size / maps->zoom;
+    const Frame first = crop_round(maps, image, shape, step, memory);
     look_at_crop(maps, image, first, 0, memory);
     find_peaks(maps, 1, length(first.axis), previous, memory, shape);
     const Frame crop = crop_for(maps, image, shape, length(first.axis), memory);
@@ -280,19 +313,24 @@ static double centre_in(Sweep sweep, int index) {
 /* With a fixed size: scan a box with crops, and give the pose in the best of them. */
 static Frame scan_box(const HeatMaps *maps, const Pixels *image, Point least, Point most,
                       const HeatMemory *memory, Point *shape) {
-    const double size = MAX(size_in(maps, image), 1), step = size / maps->zoom;
-    const Sweep across = sweep_over(least.x, most.x, image->width, maps->width * step);
-    const Sweep down = sweep_over(least.y, most.y, image->height, maps->height * step);
-    Point centre = point(across.middle, down.middle);
-    double best = -1;
-    for (int row = 0; (across.gaps || down.gaps) && row <= down.gaps; row++)
-        for (int column = 0; column <= across.gaps; column++) {
-            const Point at = point(centre_in(across, column), centre_in(down, row));
-            look_at_crop(maps, image, frame_of(at, point(step, 0)), 0, memory);
-            const double total = find_peaks(maps, 1, step, NULL, memory, shape);
-            if (total > best)
-                best = total, centre = crop_for(maps, image, shape, step, memory).centre;
-        }
+    double steps[SCALES], best = -1, size = 1;
+    const int count = steps_in(maps, image, steps);
+    Point centre = {0, 0};
+    for (const double *step = steps; step < steps + count; step++) {
+        const Sweep across = sweep_over(least.x, most.x, image->width, maps->width * *step);
+        const Sweep down = sweep_over(least.y, most.y, image->height, maps->height * *step);
+        if (step == steps) centre = point(across.middle, down.middle), size = *step * maps->zoom;
+        if (count == 1 && !across.gaps && !down.gaps) break;
+        for (int row = 0; row <= down.gaps; row++)
+            for (int column = 0; column <= across.gaps; column++) {
+                const Point at = point(centre_in(across, column), centre_in(down, row));
+                look_at_crop(maps, image, frame_of(at, point(*step, 0)), 0, memory);
+                const double total = find_peaks(maps, 1, *step, NULL, memory, shape);
+                if (total <= best) continue;
+                best = total, size = *step * maps->zoom;
+                centre = crop_for(maps, image, shape, *step, memory).centre;
+            }
+    }
     return frame_of(minus(centre, scaled(middle_of(maps->mean, maps->landmarks), size)),
                     point(size, 0));
 }

@@ -21,7 +21,9 @@ STEADINESS, STRIDE = 4.0, 12.0  # how much more a vote counts near last frame's 
 CONFIDENT = 0.3  # of the best point's likelihood: the points that say where the animal is
 SETTLED = 0.1  # a crop that moves, turns or grows by less than this is looked at no further
 OVERLAP = 0.3  # of the crops that scan a photo
-RESIZED = 0.02  # a photo whose aspect is this near the labelled ones' is a resized one
+ALIKE = 0.1  # scales that differ by less need only one look
+SHRUNK = 4  # the most times that an animal may be smaller in its photo than the labelled ones
+SCANNED = 2e8  # the most pixels of crops that a labelled photo may fill
 SUREST = 12.0  # the largest logit
 Frame = tuple[complex, complex]  # a crop's centre, and its pixel: both in the photo's pixels
 
@@ -56,6 +58,10 @@ class HeatMaps(Cascade):
         require(self.mirror is None or sorted(self.mirror) == [*range(count)], "mirror is no map")
         require(len(self.photo) == 2 and min(self.photo) >= 1, "photo is no width and height")
         require(self.size >= 0 and not (self.size and self.turns), "a fixed size cannot turn")
+        filled = math.prod(self.photo) * self.zoom**2
+        require(
+            not self.size or filled <= SCANNED * self.size**2, "the animal is a speck in its photo"
+        )
         require(self.usual > 0, "no landmark usually shows")
         expect("lines", self.lines, "float32", 2, 2)
 
@@ -81,31 +87,41 @@ class HeatMaps(Cascade):
 
     def start_in(self, image: Array, box: Sequence[float]) -> Array:
         """With a fixed `size`: scan the box with crops, and give the shape in the best of them."""
-        step, best = max(self.size_in(*image.shape[:2]), 1) / self.zoom, (-1.0, self.mean)
-        spans = zip(box[:2], box[2:], image.shape[1::-1], self.sides, strict=True)
-        across, down = (_centres(low, high, end, side * step) for low, high, end, side in spans)
-        if len(across) == len(down) == 1:
-            return self._mean_at(complex(across[0], down[0]), step)
-        for y, x in itertools.product(down, across):
-            votes = self._look(image, (complex(x, y), step), False)
-            shape, likelihood = self._peaks(votes, step)
-            if likelihood.sum() > best[0]:
-                centre, _ = self.frame(shape, likelihood, step, *image.shape[:2])
-                best = likelihood.sum(), self._mean_at(centre, step)
-        return best[1]
+        crops = []
+        for step in self.steps_in(*image.shape[:2]):
+            spans = zip(box[:2], box[2:], image.shape[1::-1], self.sides, strict=True)
+            across, down = (_centres(low, high, end, side * step) for low, high, end, side in spans)
+            crops += [(complex(x, y), step) for y, x in itertools.product(down, across)]
+        if len(crops) == 1:
+            return self._mean_at(*crops[0])
+        shape, likelihood, step = self._best_of(image, crops)
+        return self._mean_at(self.frame(shape, likelihood, step, *image.shape[:2])[0], step)
+
+    def _best_of(self, image: Array, crops: Sequence[Frame]) -> tuple[Array, Array, float]:
+        """The shape, the likelihoods and the step of the crop that shows the animal best."""
+        steps = [abs(pixel) for _, pixel in crops]
+        seen = (
+            (*self._peaks(self._look(image, crop, False), step), step)
+            for crop, step in zip(crops, steps, strict=True)
+        )
+        return max(seen, key=lambda each: each[1].sum())
 
     def _mean_at(self, centre: complex, step: float) -> Array:
         return np.asarray(centre + step * self.zoom * (self.mean - _middle(self.mean)))
 
-    def size_in(self, height: int, width: int) -> float:
-        """The fixed size, in a photo that may have been resized."""
-        wide, high = width / self.photo[0], height / self.photo[1]
-        resized = self.relative or abs(math.log(wide / high)) < RESIZED
-        return self.size * math.sqrt(wide * high) if resized else self.size
+    def steps_in(self, height: int, width: int) -> list[float]:
+        """With a fixed `size`: what a crop's pixel may be in this photo's, the likeliest first.
 
-    def expected(
-        self, shape: Array, weights: Array, step: float, sides: Sequence[int]
-    ) -> tuple[Array, complex]:
+        A photo of another size than the labelled ones may have been cropped, or resized, or both.
+        """
+        wide, high = width / self.photo[0], height / self.photo[1]
+        both, scales = math.sqrt(wide * high), list[float]()
+        for scale in (both if self.relative else 1, 1, max(wide, high), min(wide, high)):
+            if scale >= both / SHRUNK and all(abs(math.log(scale / s)) > ALIKE for s in scales):
+                scales.append(scale)
+        return [max(scale * self.size, 1) / self.zoom for scale in scales]
+
+    def _expected(self, shape: Array, weights: Array, step: float) -> tuple[Array, complex]:
         """A shape that was seen at `step`, with the points that `weights` do not trust where the
         others would have them. Also gives the mean shape's axis.
 
@@ -122,12 +138,12 @@ class HeatMaps(Cascade):
         turn = cmath.rect(1, cmath.phase(shares @ (own * mean.conj()))) if self.turns else 1
         if self.mirror and not self.turns and shares @ (own.real * mean.real) < 0:
             mean = -mean.conj()
-        axis = turn * (self.size_in(*sides) or size)
+        axis = turn * (step * self.zoom if self.size else size)
         return np.where(weights >= CONFIDENT * weights.max(), shape, centre + axis * mean), axis
 
     def frame(self, shape: Array, weights: Array, step: float, height: int, width: int) -> Frame:
         """The crop that holds a shape's trusted points, and has room for the others."""
-        expected, axis = self.expected(shape, weights, step, (height, width))
+        expected, axis = self._expected(shape, weights, step)
         turn, pixel = axis / abs(axis), axis / self.zoom
         centre = turn * _middle(expected / turn)
         if not self.size:
@@ -153,8 +169,11 @@ class HeatMaps(Cascade):
     def _fit(self, image: Array, start: Array, previous: Array | None) -> tuple[Array, Array]:
         """The first look says where the crop should be. It is repeated there if that is far off."""
         sides = image.shape[:2]
-        size = self.size_in(*sides) or abs(fit_frame(self.mean, start)[1][0])
-        first = self.frame(start, np.ones(len(start)), size / self.zoom, *sides)
+        own = abs(fit_frame(self.mean, start)[1][0]) / self.zoom
+        steps = self.steps_in(*sides) if self.size else [own]
+        crops = [self.frame(start, np.ones(len(start)), step, *sides) for step in steps]
+        step = self._best_of(image, crops)[2] if len(crops) > 1 else steps[0]
+        first = self.frame(start, np.ones(len(start)), step, *sides)
         votes = self._look(image, first, False)
         shape, likelihood = self._peaks(votes, abs(first[1]), previous)
         centre, pixel = self.frame(shape, likelihood, abs(first[1]), *sides)

@@ -16,32 +16,48 @@ from .settings import Settings
 _SHARED = """model.kind model.steps model.batch model.learning_rate augment.rotation augment.scale
 augment.shift augment.stretch augment.bend augment.limbs augment.occluded augment.occluders
 augment.blurred augment.contrast augment.noise"""
+_OF_MAPS = ("length", "width", "pixels")  # of the model's settings, those that only heat maps have
 
 
 def training_settings(config: DictConfig, overrides: Sequence[str]) -> Settings:
     """`overrides` are those that made the config."""
     kind = str(config.model.kind)
-    settings = _typed(config, "gnf" if kind == "auto" else kind)
     if kind not in ("auto", "heatmaps"):
-        return settings
+        return _typed(config, kind)
     chosen = _chosen(config, kind, overrides)
-    own = [key for key in chosen if key not in _SHARED.split()]
-    if kind == "heatmaps":
-        if own := [key for key in own if not key.startswith("model.")]:
-            raise ValueError(f"{own[0]} is for cascades alone: drop it, or drop model=heatmaps")
-    elif not own:
-        other = copy.deepcopy(config)
-        other.model, other.augment = (_defaults("heatmaps")[name] for name in ("model", "augment"))
-        for key in set(chosen) - {"model.kind"}:
-            OmegaConf.update(other, key, OmegaConf.select(config, key))
+    of_maps = [key for key in chosen if key.removeprefix("model.") in _OF_MAPS]
+    of_cascades = [key for key in chosen if key not in (*_SHARED.split(), *of_maps)]
+    if of_cascades and (kind == "heatmaps" or of_maps):
+        other = "model=heatmaps" if kind == "heatmaps" else of_maps[0]
+        raise ValueError(f"{of_cascades[0]} is for cascades alone: drop it, or drop {other}")
+    if config.init and (sizes := sorted(set(of_maps) - {"model.pixels"})):
+        raise ValueError(f"a model that is fine-tuned keeps its sizes: drop {sizes[0]}")
+    if kind == "heatmaps" or of_maps:
+        return _for_maps(config, chosen)
+    settings = _typed(config, "gnf")
+    settings.cascade_for = of_cascades[0] if of_cascades else None
+    if not of_cascades:
         with contextlib.suppress(ValueError):  # a value that only a cascade can take
-            settings.for_maps = _typed(other, "heatmaps")
+            settings.for_maps = _for_maps(config, chosen)
     return settings
+
+
+def _for_maps(config: DictConfig, chosen: list[str]) -> Settings:
+    other = copy.deepcopy(config)
+    other.model, other.augment = (_defaults("heatmaps")[name] for name in ("model", "augment"))
+    for key in set(chosen) - {"model.kind"}:
+        OmegaConf.update(other, key, OmegaConf.select(config, key))
+    return _typed(other, "heatmaps")
 
 
 def _typed(config: DictConfig, kind: str) -> Settings:
     settings = typed(Settings, config)
-    settings.model = typed(kinds.resolve(kind, "method").settings_type, config.model, "model.")
+    given = {
+        key: value
+        for key, value in config.model.items()
+        if key not in _OF_MAPS or value is not None
+    }
+    settings.model = typed(kinds.resolve(kind, "method").settings_type, given, "model.")
     settings.model.kind = kind
     return settings
 

@@ -263,6 +263,7 @@ class Settings:
     refiner: RefinerSettings = field(default_factory=RefinerSettings)
     # While the labels have yet to choose the family: these settings, but for heat maps.
     for_maps = cast("Settings | None", None)
+    cascade_for = cast("str | None", None)  # or else the setting that ruled heat maps out
 
     def __post_init__(self) -> None:
         check(self, "", seed=(0, 2**31))

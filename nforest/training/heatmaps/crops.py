@@ -1,5 +1,6 @@
 """A heat-map network's samples: augmented crops of the labelled photos, with their points."""
 
+import math
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ... import native
 from ...data.dataset import Dataset
@@ -30,9 +32,10 @@ _DETAIL = 1.4  # a stored pixel is this much finer than a crop's, so that warpin
 _AROUND = 1.8  # crops' lengths: the side of what is stored round an animal that a finder finds
 _WIDEST = 5  # and the most that is stored, each way, of a photo that is scanned
 _ELSEWHERE, _HALF_OFF = 0.1, 0.12  # the shares of scanned crops that lie anywhere, and that cut it
+_CROWDED, _CLEAR = 0.4, 0.06  # the share of found crops with a neighbour, and its lengths away
 _TILTED = 0.15  # the share that are turned three times as far
 _EXPOSURE = 0.3  # the deviation of the logarithm of a crop's brightness
-_MOBILITY = 0.05  # of the animal's radius: how far a limb is moved
+_MOBILITY = 0.075  # of the animal's radius: how far a limb is moved
 _CPU = torch.device("cpu")
 
 
@@ -114,6 +117,7 @@ class MapCrops:
         keep = torch.tensor([0.0, width]).expand(len(rows), mesh.shape[1], 2)
         recipe = Recipe(torch.view_as_real(mesh), keep, occluders, shifts, blur, tone)
         greys = render_numba(torch.from_numpy(self._greys[rows.numpy()]), recipe)
+        greys = greys if maps.size else _with_neighbours(greys, points, length, random)
         return {"greys": greys, "points": torch.view_as_real(points), "shows": shows}
 
     def _lighting(self) -> Lighting:
@@ -153,10 +157,41 @@ class MapCrops:
             for cut in ((side - own) // SPACING // 2 for own in self.maps.sides)
         )
         mobility = torch.full(shapes.shape[1:], _MOBILITY * self.settings.limbs)
-        limbs = Limbs(shapes, mobility, False, random) if self.settings.limbs else None
+        limbs = (
+            Limbs(shapes, mobility, False, random)
+            if self.settings.limbs and self.maps.turns
+            else None
+        )
         warp = plain_warp(nodes, limbs.moved(shapes) if limbs else shapes, self.settings, random)
         mesh = torch.complex(warp.x, warp.y)[:, rows, columns]
         return limbs.source(mesh.flatten(1)).view(mesh.shape) if limbs else mesh, warp.shapes
+
+
+def _with_neighbours(greys: Tensor, points: Tensor, length: float, random: KeyedRandom) -> Tensor:
+    """Put the crop before it, turned or not, beside the animal in some crops. It fades out near
+    the animal's own points, so that it hides none."""
+    (height, width), crowded = greys.shape[1:], greys.clone()
+    moves = torch.polar(random.uniform(0.35, 0.75, 1) * length, random.uniform(0, math.tau, 1))[
+        :, 0
+    ]
+    turned, across = random.chance(0.5, 1), random.chance(0.5, 1)
+    grid = torch.complex(torch.arange(0.0, width, 4)[None], torch.arange(0.0, height, 4)[:, None])
+    for row in random.chance(_CROWDED, 1).nonzero()[:, 0].tolist():
+        other = greys[row - 1].float()
+        other = other - other[::4, ::4].median()
+        other = other.flip(0, 1) if turned[row] else other
+        other = other.T if across[row] and height == width else other
+        x, y = (
+            int(moves[row].real.clamp(1 - width, width - 1)),
+            int(moves[row].imag.clamp(1 - height, height - 1)),
+        )
+        other = functional.pad(other, (x, -x, y, -y))
+        gaps = (grid[..., None] - points[row].nan_to_num(1e6)).abs().amin(2) / (_CLEAR * length)
+        shown = functional.interpolate(
+            (gaps - 1).clamp(0, 1)[None, None], (height, width), mode="bilinear"
+        )
+        crowded[row] = (greys[row] + shown[0, 0] * other).clamp(0, 255)
+    return crowded
 
 
 def _tensor(values: Array) -> Tensor:

@@ -64,7 +64,7 @@ class Network(nn.Module):
         self.steps, given = steps, [1, *(step.channels for step in steps)]
         self.blocks = nn.ModuleList(_block(given[step.source], step) for step in steps)
         self.head = nn.Conv2d(given[-1], landmarks, 1)
-        nn.init.zeros_(self.head.weight)
+        nn.init.normal_(self.head.weight, std=0.1)  # or a left and a right point would stay alike
         nn.init.constant_(cast(Tensor, self.head.bias), -math.log(cells))  # as likely there as not
         self.offsets = nn.Parameter(torch.zeros(landmarks, 2, given[-1]))
         self.offset_bias = nn.Parameter(torch.zeros(landmarks, 2))

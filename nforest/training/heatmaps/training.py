@@ -79,6 +79,8 @@ class HeatMapMethod:
         recorded = {
             name: dataclasses.asdict(getattr(settings, name)) for name in ("model", "augment")
         }
+        if self._initial:
+            recorded["model"] |= {"length": round(length), "width": None}
         spec = ModelSpec(
             dataclasses.replace(maps, stages=(self._fitted(maps, trainer),)),
             self.learnt.scheme,

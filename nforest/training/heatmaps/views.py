@@ -19,6 +19,8 @@ _LIMBED = 8  # landmarks. Fewer make a compact shape, however much it bends
 _LEVEL = math.radians(35)  # a body that lies nearer than this to the horizontal is level
 _SHARP = math.radians(110)  # a turn from one point to the next
 _BOTH_WAYS = 0.05  # the share that must face each way, for mirror images to be learnt from
+_BETTER = 0.8  # of how far points stray: what flipping those must leave, if they are mirror images
+_TOGETHER, _UNLIKE = 0.03, 0.2  # of the length: points in one place, and a pairing that fails
 _FINEST = 0.7  # the photo's pixels to one of a crop's
 
 
@@ -28,6 +30,7 @@ class View:
 
     shapes: Array
     side: bool  # the animal is seen from the side, so it is never turned over
+    flanks: bool  # and from either side, which no turn of one mean shape fits
     turns: bool  # it may face any way
     mirror: tuple[int, ...] | None
     mean: Array  # (L,) centred, with a length of about 1
@@ -37,12 +40,10 @@ class View:
     @classmethod
     def inferred(cls, dataset: Dataset, survey: Survey) -> "View":
         shapes, given = as_complex(dataset.points), dataset.scheme.mirror
-        whole, twins = _whole(dataset)
+        twins = _whole(dataset)[1]
         if not _is_side_view(dataset):
             return cls.of(dataset, survey.any_pose, given or paired_sides(dataset))
-        facing = _facing(whole).mean()
-        both_ways = min(facing, 1 - facing) >= _BOTH_WAYS
-        return cls.of(dataset, False, given or (_side_mirror(shapes, twins) if both_ways else None))
+        return cls.of(dataset, False, given or _side_mirror(shapes, twins))
 
     @classmethod
     def of(cls, dataset: Dataset, turns: bool, mirror: tuple[int, ...] | None) -> "View":
@@ -50,7 +51,8 @@ class View:
         upright = np.where(_facing(whole)[:, None], whole, -whole.conj()) if side else whole
         mean, strays = _mean_shape(upright, turns)
         absent = float(np.mean((dataset.visible == 0) & np.isnan(dataset.points[..., 0])))
-        return cls(as_complex(dataset.points), side, turns, mirror, mean, strays, absent)
+        flanks = side and _shows_both_flanks(dataset)
+        return cls(as_complex(dataset.points), side, flanks, turns, mirror, mean, strays, absent)
 
     def family(self) -> tuple[str, str]:
         """The kind of model that suits these labels, and why."""
@@ -60,10 +62,12 @@ class View:
                 "heatmaps",
                 f"{100 * self.absent:.0f} % of the points cannot be seen in their frames",
             )
+        if self.flanks:
+            return "heatmaps", "the specimens face both ways, as mirror images of each other"
         if self.strays < _SUPPLE:
-            return "gnf", f"the points nearly always show, and stray by only {strays}"
+            return "gnf", f"few points are hidden, and they stray by only {strays}"
         if len(self.mean) < _LIMBED:
-            return "gnf", "the points are few, and nearly always show"
+            return "gnf", "the points are few, and seldom hidden"
         if _is_curve(self.mean):
             return "gnf", "the points follow an outline or a curve"
         return "heatmaps", f"many points move on their own, by {strays}"
@@ -73,7 +77,9 @@ class View:
         swaps = self.mirror and self.mirror != tuple(sorted(self.mirror))
         mirrored = "with left and right trading names" if swaps else "with the same names"
         return f"the animal is seen {'at any heading' if self.turns else seen}; " + (
-            f"mirror images are learnt from, {mirrored}" if self.mirror else "it is not mirrored"
+            f"mirror images are learnt from, {mirrored}"
+            if self.mirror
+            else "it is not mirrored (data.mirror)"
         )
 
 
@@ -124,32 +130,63 @@ def _whole(dataset: Dataset) -> tuple[Array, tuple[int, ...] | None]:
     return whole[np.nan_to_num(lengths(whole)) > 0], twins
 
 
-def _is_side_view(dataset: Dataset) -> bool:
-    """From the side, an animal shows one flank, or else is level and not its own mirror image."""
+def _both_ways(facing: Array) -> bool:
+    return bool(min(facing.mean(), 1 - facing.mean()) >= _BOTH_WAYS)
+
+
+def _shows_both_flanks(dataset: Dataset) -> bool:
+    """Whether those that face the other way are mirror images, and not turned ones."""
     whole, twins = _whole(dataset)
+    if not _both_ways(facing := _facing(whole)):
+        return False
     if twins and _one_sided(as_complex(dataset.points), twins):
+        return True
+    flipped = np.where(facing[:, None], whole, -whole.conj())
+    return _mean_shape(flipped, True)[1] < _BETTER * _mean_shape(whole, True)[1]
+
+
+def _is_side_view(dataset: Dataset) -> bool:
+    """From the side, an animal shows a flank, or else is level and not its own mirror image."""
+    whole, twins = _whole(dataset)
+    if (twins and _one_sided(as_complex(dataset.points), twins)) or _shows_both_flanks(dataset):
         return True
     bodies = np.angle((_centred(whole) ** 2).sum(1)) / 2
     symmetric = dataset.scheme.face or (twins and paired_sides(dataset))
     return not symmetric and bool(np.mean(abs(bodies) < _LEVEL) >= 0.8)
 
 
-def _side_mirror(shapes: Array, twins: tuple[int, ...] | None) -> tuple[int, ...]:
-    """Labellers mean the animal's own left by "left", or else the side that is nearer to them. So
-    see whether the animals that face one way look more like the others with the names swapped."""
-    same = tuple(range(shapes.shape[1]))
+def _side_mirror(shapes: Array, twins: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """The pairing of points by which the animals that face one way look like the others, if any.
+
+    Labellers mean the animal's own left by "left", or else the side that is nearer to them. Where
+    names give no `twins`, points are paired by where they lie and how often they show.
+    """
     shapes = shapes[np.nan_to_num(lengths(shapes)) > 0]
-    facing = _facing(with_twins(shapes, twins))
+    if not _both_ways(facing := _facing(with_twins(shapes, twins))):
+        return None
     local = _centred(np.where(facing[:, None], shapes, -shapes.conj()))
-    one, other = (
-        np.array([x[rows].mean(0) for x in (local, np.isfinite(shapes))])
-        for rows in (facing, ~facing)
-    )
-    return (
-        twins
-        if twins and abs(one - other[:, list(twins)]).sum() < 1.2 * abs(one - other).sum()
-        else same
-    )
+    shows = [np.isfinite(shapes[rows]).mean(0) for rows in (facing, ~facing)]
+    one, other = (local[rows].mean(0) for rows in (facing, ~facing))
+    gaps = abs(shows[0][:, None] - shows[1]) + abs(one[:, None] - other)
+    gaps, same = np.maximum(gaps, gaps.T), tuple(range(len(one)))
+    if twins:
+        mirror = twins if gaps[same, twins].sum() < 1.2 * gaps[same, same].sum() else same
+    else:
+        together = (abs(one[:, None] - one) < _TOGETHER) & (np.outer(shows[0], shows[0]) > 0.25)
+        if np.triu(together, 1).any():  # a near and a far limb, of which either may be meant
+            return None
+        mirror = _paired(gaps - _TOGETHER * np.eye(len(one)))
+    return mirror if gaps[same, mirror].mean() < _UNLIKE else None
+
+
+def _paired(gaps: Array) -> tuple[int, ...]:
+    """Each point with another or with itself, the closest first."""
+    partners: dict[int, int] = {}
+    for place in gaps.argsort(None).tolist():
+        first, second = divmod(place, len(gaps))
+        if first not in partners and second not in partners:
+            partners |= {first: second, second: first}
+    return tuple(partners[point] for point in range(len(gaps)))
 
 
 def _mean_shape(shapes: Array, turns: bool) -> tuple[Array, float]:
@@ -213,7 +250,7 @@ def crop_frames(maps: HeatMaps, shapes: Array, photos: Array, size: float) -> Ar
     for shape, span, (width, height) in zip(shapes, lengths(shapes), photos, strict=True):
         known = np.isfinite(shape)
         step = (span / long if known.sum() > 2 and span > 0 else size) / maps.zoom
-        step = maps.size_in(height, width) / maps.zoom or step
+        step = maps.steps_in(height, width)[0] if maps.size else step
         filled = np.where(known, shape, shape[known].mean())
         frames.append(maps.frame(filled, 1.0 * known, step, height, width))
     return np.array(frames)

@@ -77,7 +77,8 @@ class Inputs:
         self.dataset, augment = self.labels.dataset, self.settings.augment
         theirs = self.initial.info.get("settings", {}).get("augment", {}) if self.initial else {}
         hidden = augment.hidden_points or theirs.get("hidden_points", "outline")
-        self.settings.augment = dataclasses.replace(augment, hidden_points=hidden)
+        if not self.view:
+            self.settings.augment = dataclasses.replace(augment, hidden_points=hidden)
         self.test: Dataset | None = None
         self.score = self.score_test = Scorer(dataset, data)
         self.dataset.notes.extend(self.score.notes)
@@ -144,6 +145,12 @@ class Inputs:
         if kind == "heatmaps" or is_open or (self.initial and self.initial.kind == "heatmaps"):
             boxed = any(sample.labelled_box is not None for sample in as_given)
             self.view = View.inferred(dataset, Survey.of(dataset, boxed))
+        if setting := self.settings.cascade_for:
+            if self.initial and self.initial.kind == "heatmaps":
+                raise ValueError(
+                    f"init has heat maps, and {setting} is for cascades alone: drop it"
+                )
+            self._family = f"training a cascade (model=gnf), as only that has {setting}"
         if is_open and self.view:
             kind, reason = self.view.family()
             names = "heat maps (model=heatmaps)" if kind == "heatmaps" else "a cascade (model=gnf)"
