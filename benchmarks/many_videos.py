@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -50,14 +51,16 @@ def track(videos, *options):
         return time.perf_counter() - began, *json.loads(done.stdout)
 
 
-def cores(home, frames=900):
+def cores(home, frames=2700):
     picture = np.pad(portrait()[:480], ((0, 0), (64, 64), (0, 0))[: portrait().ndim], "edge")
     videos = make_videos(home / "long", 6, frames, picture)
     one, two = (track(videos, "--jobs", jobs) for jobs in "12")
     rows = [[1, *one], [2, *two]]
     print(tabulate(rows, ["--jobs", "clock s", "own CPU s", "workers' s", "MB", "a worker's MB"]))
     print(f"two cores are {one[0] / two[0]:.2f} times as fast as one, by the clock")
-    print(f"by CPU time, idle cores would give {one[1] / (two[1] + two[2] / 2):.2f}")
+    with ThreadPoolExecutor(2) as pool:
+        apart = max(run[0] for run in pool.map(lambda _: track(videos, "--jobs", "1"), range(2)))
+    print(f"two separate commands at once, which is this machine's limit: {2 * one[0] / apart:.2f}")
     rate = 6 * frames / one[1]
     print(f"{rate:.0f} frames a second: 10,000 hours at 30 fps is {3e5 / rate:,.0f} core hours")
 

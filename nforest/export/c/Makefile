@@ -14,7 +14,7 @@ ZIG = $(shell for python in $(PYTHON) python3 python $(EXPORTER_PYTHON); do \
 CLANG = $(shell command -v wasm-ld >/dev/null && command -v clang)
 ADVICE := WebAssembly needs a compiler: pip install ziglang, or install clang and lld, or set WASM_CC
 WASM_CC ?= $(or $(ZIG),$(CLANG),$(error $(ADVICE)))
-# -O2 is about a tenth faster, and a quarter larger.
+# -Os keeps the module under 100 KB. -O2 makes it a quarter larger, and hardly faster.
 WASM_FLAGS ?= -Os -fno-inline-functions -msimd128 -mbulk-memory -mnontrapping-fptoint
 
 .PHONY: wasm clean
