@@ -37,7 +37,7 @@ def inputs_for(dataset, *overrides):
 )
 def test_the_labels_choose_the_finder(drawn, said, finds, alone):
     inputs = inputs_for(beetles(12, **drawn))
-    assert said in inputs.choices()[0]
+    assert said in inputs.choices()[-1]
     assert (inputs.trains_finder, inputs.any_heading) == (finds, finds)
     assert inputs.labels.whole_photo == alone
 
