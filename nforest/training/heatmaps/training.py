@@ -37,7 +37,6 @@ _SMALL = 16_000  # pixels: a smaller crop gets no more steps for that
 _TYPICAL = 96  # crops to freeze with, and to validate on
 _MOST_HELD = 300  # frames to calibrate on
 _TUNING = 0.4  # of the learning rate and the steps, for a model that is fine-tuned
-_TURNING = 1.6  # times the pixels, at any heading, where crops are larger and vary more
 _TRUSTED = 8.0  # points: how firmly calibration keeps to what the network says by itself
 
 
@@ -116,7 +115,7 @@ class HeatMapMethod:
                 network, share = Network.thawed(self._initial.stages[0], typical["greys"]), _TUNING
             else:
                 network, share = Network(steps_for(model.width), len(maps.mean), area // CELL**2), 1
-            pixels = share * model.pixels * (_TURNING if maps.turns else 1)
+            pixels = share * model.pixels
             steps = model.steps or max(1, round(pixels / max(area, _SMALL) / model.batch))
             memory = min(_EPOCH * model.batch * area, settings.data.memory_gb * 1e9)
             buffer = SampleBuffer(
