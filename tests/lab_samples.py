@@ -1,25 +1,10 @@
 """Small videos and projects, made as the field's own libraries make them."""
 
-import contextlib
-
 import av
 import numpy as np
-import pytest
 
 NAMES = ["snout", "earL", "earR", "tail"]
 SHAPE = np.array([[20.5, 10.25], [15, 18], [26, 18], [21, 40]])
-
-
-@contextlib.contextmanager
-def file_size_limit(size):
-    """A write beyond this many bytes fails, as on a full disk."""
-    resource = pytest.importorskip("resource")
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def numbered_frame(number):

@@ -16,7 +16,7 @@ import pydicom
 import pytest
 import tifffile
 from helpers import BOX, SIZE, distance
-from lab_samples import file_size_limit
+from job_samples import full_disk
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
@@ -215,7 +215,7 @@ def test_a_raw_file_with_no_name_does_not_give_its_preview():
 def test_a_picture_that_does_not_fit_on_the_disk_is_an_error(folder, name):
     images.write_image(name, SHALLOW)
     whole = Path(name).read_bytes()
-    with pytest.raises(OSError) as raised, file_size_limit(len(whole) - 1):
+    with pytest.raises(OSError) as raised, full_disk(len(whole) - 1):
         images.write_image(name, SHALLOW)
     assert raised.value.errno == errno.EFBIG and Path(name).read_bytes() == whole
 

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 import tifffile
 from helpers import BOX
-from lab_samples import file_size_limit, number_of, numbered_frame, write_video
+from job_samples import full_disk
+from lab_samples import number_of, numbered_frame, write_video
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -414,6 +415,6 @@ def test_a_video_that_does_not_fit_on_the_disk_is_an_error(folder, name):
     write(name, frames)
     whole = os.path.getsize(name)
     for room in (0, 100, whole // 2, whole - 200, whole - 1):
-        with pytest.raises(OSError) as raised, file_size_limit(room):
+        with pytest.raises(OSError) as raised, full_disk(room):
             write(name, frames)
         assert raised.value.errno == errno.EFBIG
