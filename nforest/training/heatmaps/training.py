@@ -56,11 +56,8 @@ class HeatMapMethod:
         scratch: Path,
     ) -> None:
         self.settings, (self.learnt, self.held), self._scratch = settings, parts, scratch
-        self.view = dataclasses.replace(view, shapes=as_complex(self.learnt.points))
-        self.whole_photo, self._initial = (
-            whole_photo,
-            cast(HeatMaps, initial.cascade) if initial else None,
-        )
+        self.view, self.whole_photo = view, whole_photo
+        self._initial = cast(HeatMaps, initial.cascade) if initial else None
 
     @classmethod
     def check(cls, settings: Settings, examples: int) -> None:
@@ -97,7 +94,9 @@ class HeatMapMethod:
                 "stages": {},
             },
         )
-        return _calibrated(spec, self.held, float(np.nanmedian(lengths(view.shapes))))
+        return _calibrated(
+            spec, self.held, float(np.nanmedian(lengths(as_complex(self.learnt.points))))
+        )
 
     def _fitted(self, maps: HeatMaps, trainer: StageTrainer) -> MapNetwork:
         settings, model, hardware = self.settings, self.settings.model, trainer.hardware
@@ -135,7 +134,7 @@ def _mean_in_box(view: View, dataset: Dataset) -> tuple[Array, complex]:
     if view.turns:
         return LabelledShapes.of(dataset).mean_shape()
     sizes = np.sqrt((dataset.boxes[:, 2:] - dataset.boxes[:, :2]).prod(1))
-    return view.mean * float(np.nanmedian(lengths(view.shapes) / sizes)), 0j
+    return view.mean * float(np.nanmedian(lengths(as_complex(dataset.points)) / sizes)), 0j
 
 
 def _calibrated(spec: ModelSpec, held: Dataset, length: float) -> ModelSpec:

@@ -26,9 +26,6 @@ _FINEST = 0.7  # the photo's pixels to one of a crop's
 
 @dataclass(frozen=True)
 class View:
-    """`shapes` are (N, L) complex, in pixels, with NaN for empty labels."""
-
-    shapes: Array
     side: bool  # the animal is seen from the side, so it is never turned over
     flanks: bool  # and from either side, which no turn of one mean shape fits
     turns: bool  # it may face any way
@@ -48,11 +45,11 @@ class View:
     @classmethod
     def of(cls, dataset: Dataset, turns: bool, mirror: tuple[int, ...] | None) -> "View":
         whole, side = _whole(dataset)[0], not turns and _is_side_view(dataset)
-        upright = np.where(_facing(whole)[:, None], whole, -whole.conj()) if side else whole
+        upright = _flipped(whole, _facing(whole)) if side else whole
         mean, strays = _mean_shape(upright, turns)
         absent = float(np.mean((dataset.visible == 0) & np.isnan(dataset.points[..., 0])))
         flanks = side and _shows_both_flanks(dataset)
-        return cls(as_complex(dataset.points), side, flanks, turns, mirror, mean, strays, absent)
+        return cls(side, flanks, turns, mirror, mean, strays, absent)
 
     def family(self) -> tuple[str, str]:
         """The kind of model that suits these labels, and why."""
@@ -110,6 +107,11 @@ def _facing(shapes: Array) -> Array:
     return np.asarray(along if along.mean() >= 0.5 else ~along)
 
 
+def _flipped(shapes: Array, facing: Array) -> Array:
+    """With those that face the other way mirrored."""
+    return np.where(facing[:, None], shapes, -shapes.conj())
+
+
 def _is_curve(shape: Array) -> bool:
     """Whether a line through the points seldom doubles back, as it would at each limb."""
     steps = np.diff(shape)
@@ -141,8 +143,7 @@ def _shows_both_flanks(dataset: Dataset) -> bool:
         return False
     if twins and _one_sided(as_complex(dataset.points), twins):
         return True
-    flipped = np.where(facing[:, None], whole, -whole.conj())
-    return _mean_shape(flipped, True)[1] < _BETTER * _mean_shape(whole, True)[1]
+    return _mean_shape(_flipped(whole, facing), True)[1] < _BETTER * _mean_shape(whole, True)[1]
 
 
 def _is_side_view(dataset: Dataset) -> bool:
@@ -164,7 +165,7 @@ def _side_mirror(shapes: Array, twins: tuple[int, ...] | None) -> tuple[int, ...
     shapes = shapes[np.nan_to_num(lengths(shapes)) > 0]
     if not _both_ways(facing := _facing(with_twins(shapes, twins))):
         return None
-    local = _centred(np.where(facing[:, None], shapes, -shapes.conj()))
+    local = _centred(_flipped(shapes, facing))
     shows = [np.isfinite(shapes[rows]).mean(0) for rows in (facing, ~facing)]
     one, other = (local[rows].mean(0) for rows in (facing, ~facing))
     gaps = abs(shows[0][:, None] - shows[1]) + abs(one[:, None] - other)
@@ -214,14 +215,15 @@ def unfitted_maps(
     `mean` is in box sizes. An upright animal that is `alone` in its photo needs no finder, as the
     camera fixes its size: in pixels or, if the photos' sizes vary, perhaps as a share of them.
     """
-    long, spans = float(lengths(mean[None])[0]), lengths(view.shapes)
+    shapes = as_complex(dataset.points)
+    long, spans = float(lengths(mean[None])[0]), lengths(shapes)
     photos = np.array([sample.image_size()[::-1] for sample in dataset], float)
     photo, usable = photos[np.argsort(photos.prod(1))[len(photos) // 2]], np.nan_to_num(spans) > 0
     shares = (spans / np.sqrt(photos.prod(1) / photo.prod()))[usable]
     relative = bool(np.log(shares).std() < 0.95 * np.log(spans[usable]).std())
     size = float(np.median(shares if relative else spans[usable])) / long
     zoom, fixed = max(min(length / long, size / _FINEST), 4), alone and not view.turns
-    shown = float((np.isfinite(view.shapes) & (dataset.visible != 0)).sum(1).mean())
+    shown = float((np.isfinite(shapes) & (dataset.visible != 0)).sum(1).mean())
     lines = np.array([[1, 0], [1, 0]], np.float32)
     rest = (
         view.turns,
@@ -239,8 +241,8 @@ def unfitted_maps(
         )
         return HeatMaps(as_points(mean), float(across), zoom, None, (), float(down), *rest)
 
-    pixels = crop_frames(with_sides(np.full(2, LARGEST_CROP)), view.shapes, photos, size)[:, 1:]
-    sides = 1.12 * np.quantile(extents(view.shapes / pixels)[usable], 0.9, axis=0) + 12
+    pixels = crop_frames(with_sides(np.full(2, LARGEST_CROP)), shapes, photos, size)[:, 1:]
+    sides = 1.12 * np.quantile(extents(shapes / pixels)[usable], 0.9, axis=0) + 12
     return with_sides(np.minimum(sides, photo * zoom / size) if fixed else sides)
 
 
