@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .drawing import draw
     from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
-    from .faces import aligned_crop, head_pose, head_position, head_rotation
+    from .faces import aligned_crop, head_pose, head_position, head_rotation, head_transform
     from .runtime.tabular.estimator import FrozenEstimator, load_estimator
     from .runtime.tabular.network import load_forest
     from .teaching.labelling import teach
@@ -53,6 +53,7 @@ __all__ = [
     "head_pose",
     "head_position",
     "head_rotation",
+    "head_transform",
     "list_models",
     "load",
     "load_estimator",
@@ -83,6 +84,7 @@ _LAZY = {
     "head_pose": ".faces",
     "head_position": ".faces",
     "head_rotation": ".faces",
+    "head_transform": ".faces",
     "load_estimator": ".runtime.tabular.estimator",
     "load_forest": ".runtime.tabular.network",
     "read_dataset": ".data.reading",

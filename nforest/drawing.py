@@ -20,12 +20,6 @@ from .runtime.scheme import Scheme
 
 Colour = tuple[int, ...]
 
-_LOOPS = dict.fromkeys(("right_eye", "left_eye", "outer_lips", "inner_lips"), True)
-# By scheme, the groups that are drawn as lines, and whether each closes on itself
-_OUTLINES = {
-    "ibug68": _LOOPS | dict.fromkeys(("jaw", "right_brow", "left_brow"), False),
-    "mediapipe478": _LOOPS | dict.fromkeys(("outline", "right_brow", "left_brow"), True),
-}
 _BARE = Scheme("points", ())
 _BOX = Scheme("box", tuple("1234"), connections={"sides": [[0, 1], [1, 2], [2, 3], [3, 0]]})
 _BATCH = 1 << 20  # pixels that are shaded at a time
@@ -119,11 +113,9 @@ def _shapes(found: Any) -> Iterator[tuple[Array, Array, Scheme]]:
 
 
 def _links(scheme: Scheme) -> Array:
-    """(n, 2) the landmarks at the two ends of each line."""
-    pairs: list[Any] = [pair for group in scheme.connections.values() for pair in group]
-    for name, closed in () if pairs else _OUTLINES.get(scheme.name, {}).items():
-        ends = scheme.indices(name)
-        pairs += zip(ends, ends[1:] + ends[:1] * closed, strict=False)
+    """(n, 2) the landmarks at the two ends of each line. A face's whole mesh would hide it."""
+    groups = (pairs for name, pairs in scheme.connections.items() if name != "mesh")
+    pairs = sorted({(min(pair), max(pair)) for group in groups for pair in group})
     return np.array(pairs, int).reshape(-1, 2)
 
 

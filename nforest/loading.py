@@ -5,6 +5,7 @@ import functools
 from pathlib import Path
 
 from . import kinds, native
+from .data.schemes import SCHEMES
 from .runtime import archive
 from .runtime.atomic import StrPath
 from .runtime.finder.finder import Finder
@@ -28,7 +29,12 @@ def load(path: StrPath | None = None, backend: str = "c") -> Model:
     """
     _check_backend(backend)
     file = SHIPPED if path is None else model_file(path)
-    return from_spec(archive.read(file, _spec_type), backend, file)
+    spec = archive.read(file, _spec_type)
+    known = SCHEMES.get(spec.scheme.name)
+    if known and len(known) == len(spec.scheme) and not spec.scheme.connections:  # an older file
+        scheme = dataclasses.replace(spec.scheme, connections=known.connections)
+        spec = dataclasses.replace(spec, scheme=scheme)
+    return from_spec(spec, backend, file)
 
 
 def load_finder(path: StrPath | None = None, backend: str = "c") -> Finder:

@@ -1,6 +1,7 @@
 """The landmark schemes that nforest knows, and how it recognises them."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -9,6 +10,10 @@ import numpy as np
 from ..runtime.frames import as_complex
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
+from .mesh import mesh_edges
+
+# The groups of a face that are drawn as plain lines, unless a scheme joins them in another way
+_PARTS = "jaw", "right_brow", "left_brow", "nose", "right_eye", "left_eye"
 
 
 def _span(first: int, last: int) -> list[int]:
@@ -24,19 +29,33 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
+def _line(points: list[int]) -> list[list[int]]:
+    return [list(pair) for pair in itertools.pairwise(points)]
+
+
+def _loop(points: list[int]) -> list[list[int]]:
+    return _line(points + points[:1])
+
+
+def _loops(**ends: tuple[int, int]) -> dict[str, list[list[int]]]:
+    return {name: _loop(_span(*span)) for name, span in ends.items()}
+
+
 def _face(
     name: str,
     names: Sequence[str],
     mirror: Sequence[int],
     corners: tuple[int, int] | None,
     pupils: tuple[list[int], list[int]] | None,
+    connections: dict[str, list[list[int]]],
     **groups: list[int],
 ) -> Scheme:
     groups["eyes"] = groups["right_eye"] + groups["left_eye"]
     groups["brows"] = groups["right_brow"] + groups["left_brow"]
     normalisers = {"inter-ocular": [[corners[0]], [corners[1]]]} if corners else {}
     normalisers |= {"inter-pupil": list(pupils)} if pupils else {}
-    return Scheme(name, tuple(names), tuple(mirror), groups, normalisers, face=True)
+    lines = {part: _line(groups[part]) for part in _PARTS if part in groups} | connections
+    return Scheme(name, tuple(names), tuple(mirror), groups, normalisers, True, connections=lines)
 
 
 # In groups, left and right are the subject's own: the left eye is on the image's right.
@@ -47,6 +66,8 @@ IBUG68 = _face(
     + _mirror((54, 48), (59, 55), (64, 60), (67, 65)),
     (36, 45),
     (_span(36, 41), _span(42, 47)),
+    {"nose": _line(_span(27, 30)) + _line(_span(31, 35))}
+    | _loops(right_eye=(36, 41), left_eye=(42, 47), outer_lips=(48, 59), inner_lips=(60, 67)),
     jaw=_span(0, 16),
     right_brow=_span(17, 21),
     left_brow=_span(22, 26),
@@ -65,6 +86,9 @@ WFLW98 = _face(
     + _mirror((75, 73), (64, 60), (67, 65), (82, 76), (87, 83), (92, 88), (95, 93), (97, 96)),
     (60, 72),
     ([96], [97]),
+    {"nose": _line(_span(51, 54)) + _line(_span(55, 59))}
+    | _loops(right_brow=(33, 41), left_brow=(42, 50), right_eye=(60, 67), left_eye=(68, 75))
+    | _loops(outer_lips=(76, 87), inner_lips=(88, 95)),
     jaw=_span(0, 32),
     right_brow=_span(33, 41),
     left_brow=_span(42, 50),
@@ -80,6 +104,10 @@ COFW29 = _face(
     + _mirror((24, 28)),
     (8, 9),
     ([16], [17]),
+    {"right_brow": _loop([0, 4, 2, 5]), "left_brow": _loop([1, 6, 3, 7])}
+    | {"right_eye": _loop([8, 12, 10, 13]), "left_eye": _loop([9, 14, 11, 15])}
+    | {"nose": _loop([18, 20, 19, 21])}
+    | {"outer_lips": _loop([22, 24, 23, 27]), "inner_lips": _loop([22, 25, 23, 26])},
     right_brow=[0, 4, 2, 5],
     left_brow=[1, 6, 3, 7],
     right_eye=[8, 12, 10, 13, 16],
@@ -104,6 +132,7 @@ AFLW21 = _face(
     _mirror((5, 0), (11, 6), (16, 12), (19, 17), (20, 20)),
     None,
     None,
+    {"mouth": _line(_span(17, 19))},
     **_AFLW_TOP,
     nose=_span(13, 15),
     mouth=_span(17, 19),
@@ -114,6 +143,7 @@ AFLW19 = _face(
     _mirror((5, 0), (11, 6), (14, 12), (17, 15), (18, 18)),
     None,
     None,
+    {"mouth": _line(_span(15, 17))},
     **_AFLW_TOP,
     nose=_span(12, 14),
     mouth=_span(15, 17),
@@ -146,17 +176,23 @@ def _mesh() -> Scheme:
     outer = ring("0 37 39 40 185 61 146 91 181 84 17")
     inner = ring("13 82 81 80 191 78 95 88 178 87 14")
     outline = ring("10 109 67 103 54 21 162 127 234 93 132 58 172 136 150 149 176 148 152")
+    nose = _numbers("168 6 197 195 5 4 1 19 94 64 98 97 2 326 327 294")
+    loops = {"outline": outline, "outer_lips": outer, "inner_lips": inner}
+    for part, points in {"brow": brow, "eye": eye, "iris": iris[1:]}.items():
+        loops |= {f"right_{part}": points, f"left_{part}": mirrored(points)}
     return _face(
         "mediapipe478",
         numbered(478),
         mirror,
         (33, 263),
         ([468], [473]),
+        {name: _loop(points) for name, points in loops.items()}
+        | {"nose": _line(nose[:9]) + _line(nose[9:]), "mesh": mesh_edges(mirror)},
         outline=outline,
         jaw=outline[7:30],
         right_brow=brow,
         left_brow=mirrored(brow),
-        nose=_numbers("168 6 197 195 5 4 1 19 94 64 98 97 2 326 327 294"),
+        nose=nose,
         right_eye=eye,
         left_eye=mirrored(eye),
         right_iris=iris,

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..runtime import limits
 from ..runtime.frames import as_complex, fit_frame
+from ..runtime.heads import AS_68
 from ..runtime.inputs import as_image
 from ..runtime.records import Array
 from ..runtime.result import Shape
-from .heads import AS_68, as_faces
+from .heads import as_faces
 
 # Where ArcFace-style recognisers expect the eyes, nose tip and mouth corners in 112 pixels.
 _ARCFACE = np.array(

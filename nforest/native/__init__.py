@@ -22,7 +22,7 @@ from ..runtime.finder.frozen import CELL, VERIFIER_OUTPUTS, FrozenFinder
 from ..runtime.finder.specimens import NONE, Specimens
 from ..runtime.finder.tiles import Tile
 from ..runtime.records import Array
-from ..runtime.result import Landmarks
+from ..runtime.result import Landmarks, photo_sizes
 from ..runtime.spec import ModelSpec
 from . import packing
 from .library import FINDER, MODEL, STAGES, Handle, check, counted, into, loaded, view, views
@@ -92,7 +92,8 @@ class NativeEngine(Engine):
                 count = handle.functions.nf_py_find(context, view(pixels), asked, shapes, into(out))
             return out[: counted(count)].copy()
 
-        return self._landmarks(_all_found(find_up_to, query.most), True)
+        out = _all_found(find_up_to, query.most)
+        return self._landmarks(out, [pixels] * len(out), True)
 
     def fit_boxes(self, images: Sequence[Array], boxes: Sequence[Sequence[float]]) -> Landmarks:
         return self._fit(images, b"".join([_BOX(*box) for box in boxes]), _FROM_BOXES)
@@ -116,9 +117,9 @@ class NativeEngine(Engine):
                     context, views(images), starts, previous, kind, len(out), into(out)
                 )
             )
-        return self._landmarks(out, False)
+        return self._landmarks(out, images, False)
 
-    def _landmarks(self, out: Array, scored: bool) -> Landmarks:
+    def _landmarks(self, out: Array, images: Sequence[Array], scored: bool) -> Landmarks:
         """`out` has the size of a row for each shape, and holds one whole field after another."""
         rows, count, values = len(out), len(self.mean), out.ravel()
         size, end = rows * count, len(values) - 2 * rows
@@ -132,6 +133,8 @@ class NativeEngine(Engine):
             self.spec.scheme,
             score=values[end + rows :] if scored else None,
             likelihood=likelihood,
+            photo_size=photo_sizes(images),
+            depth_model=self.spec.depth,
         )
 
 

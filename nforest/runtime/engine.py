@@ -15,7 +15,7 @@ from .finder.specimens import NONE, Specimens, distinct, probability
 from .frames import as_points, fit_frame
 from .heatmaps.heatmaps import HeatMaps
 from .records import Array
-from .result import Landmarks
+from .result import Landmarks, photo_sizes
 from .spec import ModelSpec, place
 
 SWAY = 4.0  # a fit's confidence counts towards its score up to this logit, for or against
@@ -172,7 +172,8 @@ class Engine:
             near = chance_within(NEAR, error)
             likelihood = near * (near + (1 - near) * confidence[:, None])
             likelihood *= visibility if calibration.visibility else 1
-        half = np.reshape([image.shape[1::-1] for image in images], (-1, 1, 2)) / 2
+        sizes = photo_sizes(images)
+        half = sizes[:, None] / 2
         return Landmarks(
             points,
             confidence,
@@ -181,6 +182,8 @@ class Engine:
             fit.composition if fit.composition.shape[1] else None,
             self.spec.scheme,
             likelihood=np.maximum(likelihood, LEAST) * (abs(points + 0.5 - half) <= half).all(2),
+            photo_size=sizes,
+            depth_model=self.spec.depth,
         )
 
 

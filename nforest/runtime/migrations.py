@@ -18,10 +18,10 @@ def _add_finder(header: dict[str, Any], arrays: dict[str, Array]) -> None:
 
 
 def _state_every_field(header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Format 2 left out some fields while they had their defaults, and had no connections."""
+    """Format 2 left out some fields while they had their defaults, and lacked others."""
     model = header["model"]
     if "cascade" in model:
-        model |= {"roams": False, "refiner": None} | model
+        model |= {"roams": False, "refiner": None, "depth": None} | model
     if header["kind"] == "forest":
         model.setdefault("encoding", None)
     if isinstance(scheme := model.get("scheme"), dict):
@@ -81,3 +81,5 @@ def migrate(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     require(isinstance(header.get("model"), dict), "model is not a record")
     for step in itertools.chain(*STEPS[header["format"] - 1 :]):
         step(header, arrays)
+    if "cascade" in header["model"]:
+        header["model"].setdefault("depth", None)

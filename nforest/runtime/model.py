@@ -233,9 +233,10 @@ def _split(found: Landmarks, ends: list[int]) -> list[Landmarks]:
     arrays = found.points, found.confidence, found.error, found.visibility, found.composition
     columns = [[None if array is None else array[span] for span in spans] for array in arrays]
     parts = list(map(Landmarks, *columns, itertools.repeat(found.scheme)))
-    if found.likelihood is not None:
-        for part, span in zip(parts, spans, strict=True):
-            part.likelihood = found.likelihood[span]
+    assert found.likelihood is not None and found.photo_size is not None
+    for part, span in zip(parts, spans, strict=True):
+        part.likelihood, part.photo_size = found.likelihood[span], found.photo_size[span]
+        part.depth_model = found.depth_model
     return parts
 
 

@@ -1,16 +1,18 @@
 """What `find` and `predict` return."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, overload
 
 import numpy as np
 
+from .depth import DepthModel
+from .pose import known_heads, transforms, usual_cameras
 from .records import Array
 from .scheme import Scheme
 
-_OPTIONAL = "score", "likelihood"
+_OPTIONAL = "score", "likelihood", "photo_size"
 
 
 @dataclass(eq=False)
@@ -33,6 +35,9 @@ class Landmarks:
     score: Array | None = dataclasses.field(default=None, kw_only=True)
     # (N, L) float32; None only in a result that was made by hand
     likelihood: Array | None = dataclasses.field(default=None, kw_only=True)
+    # (N, 2) the width and height of each shape's photo; None only in a result made by hand
+    photo_size: Array | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    depth_model: DepthModel | None = dataclasses.field(default=None, kw_only=True, repr=False)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -54,10 +59,41 @@ class Landmarks:
             hidden |= self.likelihood == 0
         return hidden if self.visibility is None else hidden | (self.visibility < 0.5)
 
+    @property
+    def depth(self) -> Array | None:
+        """(N, L) pixels, growing away from the camera, from the mean of each shape's points.
+
+        It is None if the model's labels had no depth.
+        """
+        return self.depth_model and self.depth_model(self.points)
+
+    @property
+    def camera(self) -> Array | None:
+        """(N, 3, 3) the pinhole camera that `transform` assumes, which maps its axes to pixels.
+
+        It looks through the middle of the photo, and its focal length is the photo's longer side.
+        """
+        return None if self.photo_size is None else usual_cameras(self.photo_size)
+
+    @property
+    def transform(self) -> Array | None:
+        """(N, 4, 4) from each head to the `camera`, in millimetres: right, down and ahead.
+
+        A head's origin is between its eyes, and it has the camera's axes when it faces that. The
+        matrix is NaN where `head_pose` is, and None unless the shapes are whole faces. For a
+        camera that you know, use `head_transform`.
+        """
+        heads, camera = known_heads(self.points, self.scheme, self.confidence), self.camera
+        if heads is None or camera is None:
+            return None
+        camera = camera[heads.rows, None]
+        rays = (heads.seen - camera[..., :2, 2]) / camera[..., :1, 0]
+        return heads.spread(transforms(heads.body, rays))
+
     @staticmethod
     def join(parts: list["Landmarks"]) -> "Landmarks":
         """Several results as one."""
-        fields: dict[str, Any] = {"scheme": parts[0].scheme}
+        fields: dict[str, Any] = {"scheme": parts[0].scheme, "depth_model": parts[0].depth_model}
         for name in ("points", "confidence", "error", "visibility", "composition", *_OPTIONAL):
             arrays = [getattr(part, name) for part in parts]
             if name in _OPTIONAL:  # an empty part has no shape to lack one
@@ -103,9 +139,8 @@ class Shape:
             one.error[0],
             float(one.confidence[0]),
         )
-        self.visibility, self.likelihood, self.composition = (
-            None if rows is None else rows[0]
-            for rows in (one.visibility, one.likelihood, one.composition)
+        self.visibility, self.likelihood, self.composition = map(
+            _first, (one.visibility, one.likelihood, one.composition)
         )
         self.score = None if one.score is None else float(one.score[0])
         self.id = int(one.ids[0]) if hasattr(one, "ids") else None
@@ -129,6 +164,30 @@ class Shape:
         """(L,) bool: the points that are outside the photo, or more likely covered than not."""
         return np.asarray(self._one.hidden[0])
 
+    @property
+    def depth(self) -> Array | None:
+        """(L,) pixels, growing away from the camera. None if the model's labels had no depth."""
+        return _first(self._one.depth)
+
+    @property
+    def camera(self) -> Array | None:
+        """(3, 3) the pinhole camera that `transform` assumes."""
+        return _first(self._one.camera)
+
+    @property
+    def transform(self) -> Array | None:
+        """(4, 4) from the head to the `camera`, in millimetres. None unless this is a face."""
+        return _first(self._one.transform)
+
     def stacked(self) -> Landmarks:
         """A result that holds this shape alone."""
         return self._one
+
+
+def _first(rows: Array | None) -> Array | None:
+    return None if rows is None else rows[0]
+
+
+def photo_sizes(images: Sequence[Array]) -> Array:
+    """(N, 2) widths and heights."""
+    return np.array([image.shape[1::-1] for image in images], int).reshape(-1, 2)

@@ -93,8 +93,9 @@ class Scheme:
         name = f"{self.name}-subset"
         head = self.head and tuple(self.head[point] for point in points)
         connections = {
-            group: [[new[a], new[b]] for a, b in pairs if a in new and b in new]
+            group: kept
             for group, pairs in self.connections.items()
+            if (kept := [[new[a], new[b]] for a, b in pairs if a in new and b in new])
         }
         return Scheme(
             name, names, mirror, groups, normalisers, self.face, self.from_one, head, connections

@@ -8,6 +8,7 @@ import numpy as np
 
 from .cascade.cascade import Cascade
 from .cascade.refiner import FrozenRefiner
+from .depth import DepthModel
 from .finder.frozen import FrozenFinder
 from .finder.specimens import Specimens
 from .frames import as_complex, fit_frame
@@ -103,6 +104,7 @@ class ModelSpec:
     # Specimens lie anywhere and any way round: the stages need their heading, which a box lacks.
     any_pose: bool = False
     refiner: FrozenRefiner | None = None
+    depth: DepthModel | None = None
 
     def __post_init__(self) -> None:
         count = len(self.cascade.mean)
@@ -116,6 +118,8 @@ class ModelSpec:
         require(bool(self.finder) == bool(self.framing), "a finder and its framing go together")
         refined = count if self.refiner is None else len(self.refiner.offsets)
         require(refined == count, f"the refiner does not fit {count} landmarks")
+        same = not self.depth or np.array_equal(self.depth.mean_points, self.cascade.mean_points)
+        require(same, "the depth model has another mean shape")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(renamed_fields(state))

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 import nforest
 from nforest.data.schemes import IBUG68, MEDIAPIPE478, SCHEMES
 from nforest.evaluation.scoring import score
-from nforest.faces.heads import AS_68
+from nforest.runtime.heads import AS_68
 
 # By scheme: the outer and inner corner of the right eye, and then of the left
 CORNERS = {"ibug68": [36, 39, 45, 42], "mediapipe478": [33, 133, 263, 362]}

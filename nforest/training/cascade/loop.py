@@ -19,6 +19,7 @@ from ..lightning.trainer import StageTrainer
 from ..samples.frozen import FrozenStages
 from ..samples.source import SampleSource
 from .confidence import train_confidence_head
+from .depth import fit_depth
 from .method import Method
 
 
@@ -72,6 +73,8 @@ def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> ModelSpec:
     scheme = source.shapes.dataset.scheme
     head = mean_head(source.shapes.dataset) or (plan.initial.scheme.head if plan.initial else None)
     scheme = dataclasses.replace(scheme, head=head)
+    solid = source.training.turns and plan.augment.hidden_points == "projected"
+    depth = fit_depth(source.shapes.dataset, cascade.mean, solid * plan.augment.yaw)
     by_eyes = "inter-ocular" in scheme.normalisers
     info: dict[str, Any] = {
         "settings": plan.for_model_file(),
@@ -89,4 +92,5 @@ def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> ModelSpec:
         retry_below=plan.model.retry_below,
         info=info,
         any_pose=plan.any_pose,
+        depth=depth or (plan.initial.depth if plan.initial else None),
     )
