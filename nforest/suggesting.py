@@ -58,13 +58,17 @@ def survey(
 def doubt_of(found: Tracked) -> float:
     """The share of the worst animal's points that may be wrong. It is 1 if an animal is lost.
 
-    A point outside the frame does not count, as nobody could label it.
+    A point that is called hidden is wrong if it shows. One outside the frame does not count, as
+    nobody could label it.
     """
     if not len(found) or found.lost.any():
         return 1.0
     assert found.likelihood is not None
-    inside = np.maximum((found.likelihood > 0).sum(1), 1)
-    return float(1 - np.minimum(found.likelihood.sum(1) / inside, found.confidence).min())
+    inside, right = found.likelihood > 0, found.likelihood
+    if found.visibility is not None:
+        right = np.where(found.hidden, 1 - found.visibility, right)
+    shares = (right * inside).sum(1) / np.maximum(inside.sum(1), 1)
+    return float(1 - np.minimum(shares, found.confidence).min())
 
 
 def _look(pixels: Array) -> Array:

@@ -282,6 +282,15 @@ def test_doubtful_frames_are_chosen_but_not_twice_from_one_scene():
     assert [(one.frame, round(one.doubt, 2)) for one in chosen] == [(317, 0.95), (361, 0.35)]
 
 
+def test_a_point_that_is_surely_hidden_is_not_doubtful():
+    def doubt(visibility):
+        trust, shows = np.array([[0.9, 0.9 * visibility]]), np.array([[1, visibility]])
+        shape = np.zeros((1, 2, 2)), np.ones(1), trust, shows, None, None
+        return suggesting.doubt_of(Tracked(*shape, ids=np.zeros(1), likelihood=trust))
+
+    assert_allclose([doubt(0.02), doubt(0.4), doubt(1)], [0.06, 0.25, 0.1])
+
+
 def test_a_model_fills_in_frames_that_are_read_back_once_corrected(cli, film, shipped):
     model = ["suggest", film, "--count", 4, "--model", shipped.path, "--output"]
     status, out, err = cli(*model, "p")
