@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ..data.file_names import printable
 from ..data.formats import sleap_writer
+from ..data.formats.deeplabcut_crops import crop_in_project
 from ..data.formats.target import relative_to
 from ..data.frame_names import FrameName
 from ..data.origins import Origin
@@ -23,7 +24,7 @@ from ..drawing import CUTOFF, draw
 from ..evaluation import review, review_pages
 from ..runtime import atomic
 from ..runtime.model import Model
-from ..tracking import Tracker
+from ..tracking import Tracked, Tracker
 from . import options as shared
 from .cleaning import Cleaning
 from .failure import Terminated, complain, saving, stop_if_asked, tell
@@ -134,6 +135,12 @@ class _Tracking:
         self._cleaning = Cleaning.of(plan.options, len(self._scheme), task.output, video.aspect)
         self._stop: KeyboardInterrupt | None = None
         self._frames = self._span = self._shapes = 0  # the span counts undecoded frames too
+        # A model of whole photos knows its animal only as the labelled frames show it.
+        whole = plan.model.whole_photo and not (task.is_camera or plan.options.box)
+        self._crop = crop_in_project(task.video) if whole else None
+        if crop := self._crop:
+            part = f"x from {crop.left} to {crop.right} and y from {crop.top} to {crop.bottom}"
+            tell([f"tracking {part}, which is the crop of {printable(task.name)} in its project"])
 
     def to_terminal(self) -> list[str]:
         """Returns what is wrong with the video."""
@@ -320,14 +327,22 @@ class _Tracking:
 
     def _tracked(self, frame: Frame, count: int, journal: Journal | None) -> Entry:
         """Track the frame that is `count`th, and keep its entry."""
-        found = frame.tracked(self._tracker, self._options.box if count == 1 else None)
         entry: Entry = {"frame": frame.index, "seconds": frame.seconds, "patched": frame.patched}
-        entry["rows"] = table_rows(frame, found)
+        entry["rows"] = table_rows(frame, self._found_in(frame, count == 1))
         if journal and count % _STATE_EVERY == 0:
             entry |= {"tracker": self._tracker.state(), "bookmark": frame.bookmark()}
         if journal:
             journal.append(entry)
         return entry
+
+    def _found_in(self, frame: Frame, is_first: bool) -> Tracked:
+        part = (
+            dataclasses.replace(frame, pixels=self._crop.of(frame.pixels)) if self._crop else frame
+        )
+        found: Tracked = part.tracked(self._tracker, self._options.box if is_first else None)
+        if self._crop:
+            return dataclasses.replace(found, points=found.points + self._crop.corner)
+        return found
 
 
 def _entries(journal: Journal) -> Iterator[Entry]:

@@ -1,5 +1,6 @@
 """What DeepLabCut, SimBA and pycocotools expect of the files that they share with nforest."""
 
+import dataclasses
 import json
 import pickle
 from pathlib import Path
@@ -94,6 +95,20 @@ def test_machine_labels_lie_on_the_cropped_frames(cli, folder, head):
     [sample] = nforest.read_dataset("p")
     assert sample.image_size() == (len(head) + 20, head.shape[1] + 20)
     assert_allclose(sample.points, nforest.load().find(sample.read_image()).points[0], atol=3)
+
+
+def test_a_model_of_whole_frames_tracks_the_crop_that_its_project_labels(cli, folder, head):
+    model = nforest.load()
+    spec = dataclasses.replace(model.spec, whole_photo=True, finder=None, framing=None)
+    nforest.Model(spec).save("whole.npz")
+    face = model.find(head)[0]
+    left, top, right, bottom = face.box.astype(int)
+    frame = np.pad(head, ((0, 0), (0, 600), (0, 0)))
+    video = write_video(Path("p/videos/day1.mp4"), [frame] * 2)
+    project("false", f"{left}, {right}, {top}, {bottom}")
+    status, _, errors = cli("track", video, "--model", "whole.npz", "--output", "t.csv")
+    assert status == 0 and f"tracking x from {left}" in errors
+    assert_allclose(nforest.read_dataset("t.csv", images=video).points[0], face.points, atol=5)
 
 
 def test_simba_finds_a_table_and_its_video_by_name(cli, clip):

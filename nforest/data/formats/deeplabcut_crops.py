@@ -85,6 +85,11 @@ def _recorded(file: Path) -> Crop | None:
     return _crop(values[start : start + 4], file)
 
 
+def crop_in_project(video: str) -> Crop | None:
+    """The same as `crop_of_frames`, for the project that holds a video, if one does."""
+    return next((crop_of_frames(config.parent, video) for config in _configs(Path(video))), None)
+
+
 def crop_of_frames(root: Path, video: str) -> Crop | None:
     """The part of a video that a project's frames show, unless they are whole.
 
