@@ -68,7 +68,7 @@ def python(*arguments, check=True, **options):
     return done
 
 
-def contents(folder):
+def contents(folder="."):
     """The bytes of each file in a folder, by its name there. A run's lock is not one."""
     files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}

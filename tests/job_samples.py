@@ -5,17 +5,12 @@ import resource
 import sys
 from pathlib import Path
 
-from helpers import RELEASED
+from helpers import RELEASED, contents
 
 STARS = ["--model", RELEASED / "gnf.npz"]
 OTHER = ["--model", RELEASED / "gnf_paper.npz"]
 BOX = ["--box", 13, 13, 51, 51]
 PREDICT = ["predict", "--labels", RELEASED / "labels.json", *STARS]
-
-
-def contents(folder="."):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def shown(folder="."):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas
 import pytest
 import sleap_io
-from job_samples import contents
+from helpers import contents
 from lab_samples import write_video
 
 from nforest.cli.cleaning import Cleaning

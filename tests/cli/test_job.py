@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sleap_io
-from helpers import RELEASED
-from job_samples import BOX, OTHER, STARS, contents, shown
+from helpers import RELEASED, contents
+from job_samples import BOX, OTHER, STARS, shown
 from lab_samples import write_video
 
 import nforest

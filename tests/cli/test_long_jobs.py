@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RELEASED
-from job_samples import BOX, PREDICT, STARS, contents
+from helpers import RELEASED, contents
+from job_samples import BOX, PREDICT, STARS
 
 import nforest
 from nforest.cli import loops, predict

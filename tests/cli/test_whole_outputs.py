@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas
 import pytest
 import sleap_io
-from job_samples import BOX, STARS, contents, full_disk, shown
+from helpers import contents
+from job_samples import BOX, STARS, full_disk, shown
 from lab_samples import write_video
 
 import nforest

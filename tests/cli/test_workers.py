@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RELEASED
-from job_samples import BOX, PREDICT, STARS, contents, full_disk
+from helpers import RELEASED, contents
+from job_samples import BOX, PREDICT, STARS, full_disk
 from lab_samples import write_video
 
 import nforest
