@@ -10,15 +10,26 @@
 #include <string.h>
 #endif
 
+/* In WebAssembly, the parts that take little of the time are compiled for size alone. */
+#ifdef __wasm__
+#define BEGIN_SMALL _Pragma("clang attribute push(__attribute__((minsize)), apply_to = function)")
+#define END_SMALL _Pragma("clang attribute pop")
+#else
+#define BEGIN_SMALL
+#define END_SMALL
+#endif
+
 /* clang-format off */
 #include "numbers.h"
 #include "simd/vectors.h"
+BEGIN_SMALL
 #include "frames.h"
 #include "heap.h"
 #include "archive.h"
+END_SMALL
 #include "matrices.h"
 #include "pixels.h"
-#include "depths.h"
+#include "deep_images.h"
 #include "resampling.h"
 #include "convnet.h"
 #include "projection.h"
@@ -27,6 +38,7 @@
 #include "cascade/patch.h"
 #include "cascade/orientations.h"
 #include "cascade/stage.h"
+BEGIN_SMALL
 #include "ccl/simplex.h"
 #include "ccl/composer.h"
 #include "ccl/joined.h"
@@ -41,6 +53,8 @@
 #include "finder/specimens.h"
 #include "finder/finder.h"
 
+#include "depth.h"
+#include "pose.h"
 #include "spec.h"
 #include "inputs.h"
 #include "engine.h"
@@ -51,3 +65,4 @@
 #include "tracking/detections.h"
 #include "tracking/identities.h"
 #include "tracking/tracker.h"
+END_SMALL

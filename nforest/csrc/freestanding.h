@@ -7,11 +7,13 @@ IMPORTED("log") double math_log(double);
 IMPORTED("log1p") double math_log1p(double);
 IMPORTED("sin") double math_sin(double);
 IMPORTED("cos") double math_cos(double);
+IMPORTED("atan2") double math_atan2(double, double);
 #define exp math_exp
 #define log math_log
 #define log1p math_log1p
 #define sin math_sin
 #define cos math_cos
+#define atan2 math_atan2
 
 /* Each of these is one instruction. */
 #define HUGE_VAL __builtin_huge_val()

@@ -11,7 +11,7 @@ const char *nf_message(nf_status status) {
     case NF_OK: return "no error";
     case NF_NO_MEMORY: return "there is not enough memory";
     case NF_NULL_POINTER: return "a pointer that must be given is NULL";
-    case NF_NOT_A_MODEL: return "the data is not the model.bin of an export with format=c";
+    case NF_NOT_A_MODEL: return "the data is not the model.bin of an export with format=c or web";
     case NF_OTHER_VERSION:
         return "the model is for another release of this code: export both again";
     case NF_DAMAGED_MODEL: return "the model's data is damaged or cut short: export it again";

@@ -5,6 +5,7 @@
  * that training has so far.
  */
 
+#define NF_DEEP_IMAGES 1
 #include "all.h"
 
 #ifdef _WIN32

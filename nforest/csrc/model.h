@@ -13,7 +13,12 @@ struct nf_context {
     Report *reports;  /* twice the capacity, as a search fits more than it gives */
     nf_shape *shapes; /* the result */
     int count;
+    float *solids, *depth_room; /* each shape's transform and depths, and working memory */
 };
+
+static size_t solid_length(const nf_model *model) {
+    return 16 + (model->depth.rank ? model->cascade.landmarks : 0);
+}
 
 static void reserve_context(Heap *heap, const nf_model *model, int capacity, nf_context *context) {
     const int room = LEAST_LIKELY + 4 * capacity;
@@ -21,6 +26,8 @@ static void reserve_context(Heap *heap, const nf_model *model, int capacity, nf_
     if (model->cascade.landmarks) reserve_fitter(heap, model, &context->fitter);
     context->reports = reserve_reports(heap, model, 2 * capacity);
     context->shapes = RESERVE(heap, nf_shape, capacity);
+    context->solids = RESERVE(heap, float, (uint64_t)capacity *solid_length(model));
+    context->depth_room = RESERVE(heap, float, depth_room(&model->depth, model->cascade.landmarks));
     if (!model->has_finder) return;
     reserve_finder(heap, &model->finder, room, &context->finder);
     reserve_specimens(heap, room + capacity, &context->ended);
@@ -46,6 +53,20 @@ void nf_context_free(nf_context *context) {
     if (context) release(context->heap);
 }
 
+/* Depth and pose are read from the final points, which a tracker has steadied. */
+static void add_depth_and_pose(nf_context *context, const nf_image *image) {
+    const nf_model *model = context->model;
+    for (int i = 0; i < context->count; i++) {
+        nf_shape *shape = &context->shapes[i];
+        float *transform = context->solids + i * solid_length(model), *depths = transform + 16;
+        pose_shape(&model->head, image, shape, transform);
+        if (!model->depth.rank) continue;
+        depth_of(&model->depth, &model->cascade, shape->points, context->fitter.spare,
+                 context->depth_room, depths);
+        shape->depth = depths;
+    }
+}
+
 /* Every call on an image starts here, */
 static nf_status begin_call(nf_context *context, const nf_image *image, nf_result *result,
                             Pixels *out) {
@@ -55,8 +76,10 @@ static nf_status begin_call(nf_context *context, const nf_image *image, nf_resul
 }
 
 /* and ends here. */
-static nf_status end_call(const nf_context *context, nf_status status, nf_result *result) {
+static nf_status end_call(nf_context *context, const nf_image *image, nf_status status,
+                          nf_result *result) {
     if (!result) return status;
+    if (status == NF_OK) add_depth_and_pose(context, image);
     result->shapes = status == NF_OK ? context->shapes : NULL;
     result->count = status == NF_OK ? context->count : 0;
     return status;
@@ -86,7 +109,7 @@ nf_status nf_fit(nf_context *context, const nf_image *image, const float *boxes,
     nf_status status = begin_call(context, image, result, &pixels);
     if (status == NF_OK) status = check_boxes(boxes, count, context->capacity, &pixels);
     if (status == NF_OK) status = add_boxes(context, &pixels, boxes, count);
-    return end_call(context, status, result);
+    return end_call(context, image, status, result);
 }
 
 nf_status nf_refit(nf_context *context, const nf_image *image, const float *points, int count,
@@ -103,7 +126,7 @@ nf_status nf_refit(nf_context *context, const nf_image *image, const float *poin
         status = as_start(cascade, context->fitter.spare, &pixels, &start);
         if (status == NF_OK) status = add_fit(context, &pixels, start);
     }
-    return end_call(context, status, result);
+    return end_call(context, image, status, result);
 }
 
 /* ---- Finding: fit the finder's specimens, score them, and give each once ---- */
@@ -230,5 +253,5 @@ nf_status nf_find(nf_context *context, const nf_image *image, const nf_search *s
         const nf_search usual = nf_default_search(context->model);
         status = find_any(context, &pixels, search ? search : &usual);
     }
-    return end_call(context, status, result);
+    return end_call(context, image, status, result);
 }

@@ -54,6 +54,9 @@ typedef struct nf_info {
     const nf_group *groups;
     const char *const *names; /* one for each landmark */
     const char *terms;        /* on which the model may be used; empty if it states none */
+    int face;                 /* whether it is a model of faces */
+    int connection_count;
+    const nf_group *connections; /* for drawing: a group's landmarks are joined two by two */
 } nf_info;
 
 /* Check and copy the bytes of model.bin, which may be freed afterwards. */
@@ -71,6 +74,12 @@ typedef struct nf_image {
     ptrdiff_t stride; /* bytes from a row to the one below it; negative in a bottom-up bitmap */
 } nf_image;
 
+/* Degrees, which are 0 for an upright face that looks at the camera. Positive yaw looks to the
+ * image's left, positive pitch looks up, and positive roll leans clockwise. */
+typedef struct nf_pose {
+    float yaw, pitch, roll;
+} nf_pose;
+
 typedef struct nf_shape {
     const float *points;      /* x, y for each landmark */
     const float *error;       /* each landmark's expected distance from the truth, in pixels */
@@ -80,6 +89,11 @@ typedef struct nf_shape {
     float confidence;         /* the probability that the fit is good */
     float score;              /* the probability that the specimen is there; -1 unless found */
     int id;                   /* the same in every frame; -1 unless tracked */
+    const float *depth;       /* each landmark's, in pixels, growing away; NULL if unlearned */
+    /* 4 by 4, row by row, from a head to the camera in millimetres: x right, y down and z away.
+     * The focal length is taken to be the image's longer side. NULL unless it is a face. */
+    const float *transform;
+    nf_pose pose; /* NaN, as the transform is, for a lost face or one whose pose cannot be told */
 } nf_shape;
 
 /* It belongs to the context or tracker that filled it, and lasts until the next call on that.

@@ -15,20 +15,28 @@ struct nf_model {
     Frame framing;   /* the mean shape's frame, in a specimen's */
     int any_pose;    /* specimens lie any way round, so further starts try every heading */
     Refiner refiner; /* there is none if it has no passes */
+    DepthModel depth;
+    Head head;
 };
 
-static void read_scheme(Reader *reader, int landmarks, nf_info *info) {
-    info->landmarks = landmarks;
-    info->group_count = read_int(reader, 0, 1 << 20);
-    const char **names = RESERVE(&reader->heap, const char *, landmarks);
-    nf_group *groups = RESERVE(&reader->heap, nf_group, info->group_count);
-    for (int i = 0; i < landmarks && !failed(reader); i++) names[i] = read_text(reader);
-    for (int i = 0; i < info->group_count && !failed(reader); i++) {
+enum { MOST_GROUPS = 1 << 20 };
+
+static const nf_group *read_groups(Reader *reader, int landmarks, int count) {
+    nf_group *groups = RESERVE(&reader->heap, nf_group, count);
+    for (int i = 0; i < count && !failed(reader); i++) {
         groups[i].name = read_text(reader);
         groups[i].count = read_int(reader, 1, MOST_ITEMS);
         groups[i].landmarks = read_ints(reader, groups[i].count, 2, 0, landmarks - 1);
     }
-    info->names = names, info->groups = groups;
+    return groups;
+}
+
+static void read_scheme(Reader *reader, int landmarks, nf_info *info) {
+    info->landmarks = landmarks;
+    info->group_count = read_int(reader, 0, MOST_GROUPS);
+    const char **names = RESERVE(&reader->heap, const char *, landmarks);
+    for (int i = 0; i < landmarks && !failed(reader); i++) names[i] = read_text(reader);
+    info->names = names, info->groups = read_groups(reader, landmarks, info->group_count);
 }
 
 static void read_model(Reader *reader, nf_model *model) {
@@ -59,6 +67,17 @@ static void read_model(Reader *reader, nf_model *model) {
     require(reader, model->cascade.has_head != (model->cascade.kind == HEATMAPS));
 }
 
+/* Python's library is not given what follows the model, as numpy works that out on demand. */
+static void read_exported(Reader *reader, nf_model *model) {
+    read_model(reader, model);
+    const int count = model->cascade.landmarks;
+    model->info.face = model->is_face;
+    read_depth(reader, count, &model->depth);
+    read_head(reader, count, &model->head);
+    model->info.connection_count = read_int(reader, 0, MOST_GROUPS);
+    model->info.connections = read_groups(reader, count, model->info.connection_count);
+}
+
 /* `read` fills the model, or the part of one that the data holds. */
 static nf_status create_model(Reader *reader, void (*read)(Reader *, nf_model *),
                               nf_model **model) {
@@ -78,7 +97,7 @@ nf_status nf_model_create(const void *data, size_t size, nf_model **model) {
     if (model) *model = NULL;
     if (!model || !data) return NF_NULL_POINTER;
     nf_status status = open_reader((const uint8_t *)data, size, &reader);
-    return status == NF_OK ? create_model(&reader, read_model, model) : status;
+    return status == NF_OK ? create_model(&reader, read_exported, model) : status;
 }
 
 void nf_model_free(nf_model *model) {

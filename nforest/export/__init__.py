@@ -1,1 +1,1 @@
-"""Write a model as a file, as a numpy-only module or as ONNX, and check what was written."""
+"""Write a model as a file, a numpy-only module, C, an npm package or ONNX, and check it."""

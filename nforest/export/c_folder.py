@@ -5,24 +5,21 @@ import shutil
 import sys
 from pathlib import Path
 
-from ..native.packing import model_bin
 from ..runtime.model import Model
+from .web_folder import write_site
 
 SOURCES = Path(__file__).with_name("c")
 ENGINE = Path(__file__).parents[1] / "csrc"
 
 
 def write_c(model: Model, folder: Path) -> None:
-    data = model_bin(model.spec)
-    shutil.copytree(SOURCES, folder, copy_function=shutil.copyfile)
-    ignore = shutil.ignore_patterns("*.c")
+    write_site(model, folder)
+    shutil.copytree(SOURCES, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    ignore = shutil.ignore_patterns("library.c", "tabular")
     shutil.copytree(ENGINE, folder / "src", ignore=ignore, copy_function=shutil.copyfile)
     (folder / "src/nforest.h").rename(folder / "nforest.h")
     (folder / "src/nforest.h").write_text('#include "../nforest.h"\n')
-    (folder / "model.bin").write_bytes(data)
     (folder / "exporter.mk").write_text(_exporter(), encoding="utf-8", errors="surrogateescape")
-    if model.spec.terms:
-        (folder / "TERMS.txt").write_text(f"{model.spec.terms}\n", encoding="utf-8")
 
 
 def _exporter() -> str:

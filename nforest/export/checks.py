@@ -16,7 +16,7 @@ from ..runtime.finder.frozen import CROP
 from ..runtime.frames import as_complex, as_points
 from ..runtime.model import Model
 from ..runtime.records import Array
-from . import c_example
+from . import examples
 
 TOLERANCE = 0.2  # percent of the box, on average
 
@@ -43,11 +43,11 @@ def against_training(model: Model, reference: Reference) -> list[str]:
 
 def against_source(model: Model, path: Path, format: str, reference: Reference | None) -> str:
     """Run what was written."""
-    if format != "c":
+    if format not in examples.NEEDS:
         return _compare(model, _predictor(path, format), reference)
-    with c_example.built(path) as predict:
+    with examples.runner(path, format) as predict:
         if predict is None:
-            return "the export was not run, as there is no working C compiler named cc"
+            return f"the export was not run, as there is {examples.NEEDS[format]}"
         return _compare(model, predict, reference)
 
 

@@ -20,8 +20,9 @@ from . import checks
 from .c_folder import write_c
 from .folders import check_folder, replacing_folder
 from .module import write_module
+from .web_folder import package_name, write_web
 
-_FOLDERS = ("module", "c")  # the formats that are not one file
+_FOLDERS = ("module", "c", "web")  # the formats that are not one file
 
 
 @dataclass
@@ -32,9 +33,10 @@ class ExportSettings:
     output: str | None
     overwrite: bool
     find: bool = False
+    name: str | None = None
 
     def __post_init__(self) -> None:
-        check(self, "", format="model module onnx c")
+        check(self, "", format="model module onnx c web")
         if bool(self.run) == bool(self.model):
             raise ValueError("say what to export with one of run=RUN and model=FILE, or model=NAME")
         if not self.output:
@@ -43,6 +45,8 @@ class ExportSettings:
             raise ValueError(
                 "find=true is for format=onnx: the other formats always hold the finder"
             )
+        if self.name is not None and self.format != "web":
+            raise ValueError("name= is for format=web, where it names the npm package")
 
 
 def run(settings: ExportSettings) -> None:
@@ -62,7 +66,7 @@ def run(settings: ExportSettings) -> None:
             lines = _export_finder(model, draft, settings.format)
         else:
             reference = Reference.load(folder / "checkpoints") if settings.run else None
-            lines = _export_model(model, draft, settings, reference)
+            lines = _export_model(model, source, draft, settings, reference)
     print("\n".join([*lines, f"wrote {output}"]))
 
 
@@ -89,7 +93,7 @@ def _check_output(output: Path, settings: ExportSettings, inputs: list[Path]) ->
 
 
 def _export_model(
-    model: Model, path: Path, settings: ExportSettings, reference: Reference | None
+    model: Model, source: Path, path: Path, settings: ExportSettings, reference: Reference | None
 ) -> list[str]:
     format = settings.format
     if format == "onnx":
@@ -101,12 +105,16 @@ def _export_model(
         write_module(model, path)
     elif format == "c":
         write_c(model, path)
+    elif format == "web":
+        write_web(model, path, name := package_name(settings.name, source))
     else:
         model.save(path)
     lines = checks.against_training(model, reference) if reference else []
     if not reference and (error := model.info.get("validation", {}).get("error", {}).get("box")):
         lines.append(f"frozen model: {error:.3f} % of the box, as validated in training")
     lines.append(checks.against_source(model, path, format, reference))
+    if format == "web":
+        lines.append(f'npm install this folder, and then: import {{ load }} from "{name}"')
     return lines + ([f"terms: {model.spec.terms}"] if model.spec.terms else [])
 
 

@@ -7,8 +7,9 @@ defaults:
 run: null         # a run folder,
 model: null       # or a shipped name such as face68-open, a model file, or a frozen forest's file
 format: model     # model: one .npz. module: a folder that needs only numpy. onnx: GNF only.
-                  # c: a folder of C99, which also builds as WebAssembly
+                  # c: a folder of C99. web: an npm package, for browsers and node
 find: false       # for onnx: a graph that finds specimens, or takes any number of boxes
+name: null        # for web: the package's name. By default it is nforest- and the model's
 output: null
 overwrite: false  # replace that file, or in a folder, the files of an earlier export
 

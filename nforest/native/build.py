@@ -1,7 +1,7 @@
 """Build the engine's libraries with zig, which is a whole C compiler in a Python package.
 
-An install builds those of its own platform. `python nforest/native/build.py` does the same in a
-checkout, and with `--wheels` it writes a wheel for every platform to dist/.
+An install builds those of its own platform, and the WebAssembly. `python nforest/native/build.py`
+does the same in a checkout, and with `--wheels` it writes a wheel for every platform to dist/.
 
 This file imports nothing from nforest, because it runs before nforest is installed.
 """
@@ -19,6 +19,7 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 HERE = Path(__file__).resolve().parent
+SOURCES = HERE.parent / "csrc"
 # Each platform's target for zig, and its tag for wheels.
 PLATFORMS = {
     "linux-x86_64": ("x86_64-linux-gnu.2.17", "manylinux_2_17_x86_64"),
@@ -49,16 +50,14 @@ def wanted_platform() -> str:
 
 
 def build(name: str, folder: Path) -> None:
-    """Replace the libraries in `folder` by a platform's. One that is not listed gets none."""
+    """Replace the libraries in `folder` by a platform's. One not listed gets only WebAssembly."""
     processors = () if name not in PLATFORMS else X86 if "x86_64" in name else ("baseline",)
     suffix = ".dll" if name.startswith("win32") else ".so"
 
     def compile_for(processor: str) -> Path:
         library = Path(scratch, f"engine{processors.index(processor)}{suffix}")
         target = f"--target={PLATFORMS[name][0]}", f"-mcpu={processor}"
-        files = str(HERE.parent / "csrc" / "library.c"), "-o", str(library), "-lm"
-        zig = sys.executable, "-m", "ziglang", "cc"
-        subprocess.run([*zig, *target, *FLAGS.split(), *files], check=True)
+        _compile("library.c", library, *target, *FLAGS.split(), "-lm")
         return library
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -67,6 +66,16 @@ def build(name: str, folder: Path) -> None:
             old.unlink()  # a running program keeps the file that it has mapped
         for library in libraries:
             shutil.copy(library, folder)
+    build_wasm(folder)
+
+
+def build_wasm(folder: Path) -> None:
+    _compile("wasm.c", folder / "engine.wasm", *(SOURCES / "wasm.flags").read_text().split())
+
+
+def _compile(source: str, output: Path, *flags: str) -> None:
+    zig = sys.executable, "-m", "ziglang", "cc"
+    subprocess.run([*zig, str(SOURCES / source), "-o", str(output), *flags], check=True)
 
 
 class BuildWithEngine(build_py):

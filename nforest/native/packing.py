@@ -4,6 +4,7 @@ Everything is little-endian. Arrays keep their types, and their sizes come befor
 """
 
 import cmath
+import itertools
 import struct
 import zlib
 from collections.abc import Iterator
@@ -18,7 +19,9 @@ from ..runtime.cascade.stage import Stage
 from ..runtime.convnet import ConvNet, Convolution
 from ..runtime.finder.frozen import FrozenFinder
 from ..runtime.forest import GreedyForest
+from ..runtime.heads import rigid_head
 from ..runtime.heatmaps.heatmaps import HeatMaps
+from ..runtime.pose import least_confidence
 from ..runtime.projection import Projection
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
@@ -30,8 +33,8 @@ Parts = Iterator[bytes]
 
 
 def model_bin(spec: ModelSpec) -> bytes:
-    """The file of a C export: a model, behind a header with its checksum."""
-    body = model(spec)
+    """The file of a C export: a header, the model, and what Python leaves to numpy."""
+    body = b"".join([*_model(spec), *_geometry(spec)])
     return SIGNATURE + struct.pack("<II", VERSION, zlib.crc32(body)) + body
 
 
@@ -195,5 +198,23 @@ def _refiner(refiner: FrozenRefiner | None) -> Parts:
 def _scheme(scheme: Scheme) -> Parts:
     yield _ints(len(scheme.groups))
     yield from map(_text, scheme.names)
-    for name, landmarks in scheme.groups.items():
-        yield _text(name) + _ints(len(landmarks)) + _indices(landmarks)
+    yield from itertools.starmap(_group, scheme.groups.items())
+
+
+def _group(name: str, landmarks: Any) -> bytes:
+    return _text(name) + _ints(np.size(landmarks)) + _indices(landmarks)
+
+
+def _geometry(spec: ModelSpec) -> Parts:
+    """Depth, the rigid head, and the connections."""
+    depth, scheme = spec.depth, spec.scheme
+    yield _ints(len(depth.basis)) + _arrays(depth.modes, depth.basis) if depth else _ints(0)
+    if head := rigid_head(scheme):
+        landmarks, body = head
+        yield _ints(len(landmarks)) + _indices(landmarks)
+        yield _arrays((body - body.mean(0)).astype(np.float32))
+        yield _reals(*body.mean(0), *least_confidence(scheme))
+    else:
+        yield _ints(0)
+    joined = [_group(name, pairs) for name, pairs in scheme.connections.items() if pairs]
+    yield _ints(len(joined)) + b"".join(joined)

@@ -23,7 +23,7 @@ from helpers import RELEASED, ROOT, distance, python
 
 import nforest
 from nforest.data.images import write_image
-from nforest.export.c_example import write_photo
+from nforest.export.examples import write_photo
 from nforest.export.c_folder import write_c
 from nforest.native import packing
 

@@ -240,5 +240,5 @@ nf_status nf_track(nf_tracker *tracker, const nf_image *image, const float *boxe
         give_tracks(tracker);
         tracker->frames++;
     }
-    return end_call(context, status, result);
+    return end_call(context, image, status, result);
 }

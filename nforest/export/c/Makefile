@@ -14,8 +14,6 @@ ZIG = $(shell for python in $(PYTHON) python3 python $(EXPORTER_PYTHON); do \
 CLANG = $(shell command -v wasm-ld >/dev/null && command -v clang)
 ADVICE := WebAssembly needs a compiler: pip install ziglang, or install clang and lld, or set WASM_CC
 WASM_CC ?= $(or $(ZIG),$(CLANG),$(error $(ADVICE)))
-# -Os keeps the module under 100 KB. -O2 makes it a quarter larger, and hardly faster.
-WASM_FLAGS ?= -Os -fno-inline-functions -msimd128 -mbulk-memory -mnontrapping-fptoint
 
 .PHONY: wasm clean
 
@@ -27,9 +25,8 @@ nforest.o: $(RUNTIME)
 
 wasm: nforest.wasm
 
-nforest.wasm: wasm.c $(RUNTIME)
-	$(WASM_CC) --target=wasm32-freestanding $(LANGUAGE) $(WASM_FLAGS) -nostdlib -s \
-		-Wl,--no-entry -o $@ wasm.c
+nforest.wasm: src/wasm.c src/wasm.flags $(RUNTIME)
+	$(WASM_CC) @src/wasm.flags $(WASM_FLAGS) -o $@ src/wasm.c
 
 clean:
 	rm -f example nforest.o nforest.wasm

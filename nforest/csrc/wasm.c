@@ -1,11 +1,14 @@
 /* The runtime as WebAssembly, for binding.mjs. An instance holds one model, with one context or one
- * tracker. Once those are made, the memory above them takes each call's pixels and numbers. */
+ * tracker. Once those are made, the memory above them takes each call's pixels and numbers.
+ *
+ * wasm.flags has the compiler's arguments. -O2 would double the size for little speed, and loop
+ * strength reduction is off because it makes the module both larger and slower. */
 
 #include "nforest.h"
 
-#include "src/freestanding.h"
+#include "freestanding.h"
 #define NF_FREESTANDING
-#include "nforest.c"
+#include "all.h"
 
 #define EXPORT(name) __attribute__((export_name(#name)))
 

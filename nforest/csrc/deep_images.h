@@ -1,5 +1,10 @@
 /* Images that are not in bytes. Only the part that is read is converted, in memory of its own. */
 
+/* Only Python passes them. Where none can come, the compiler drops all the code for them. */
+#ifndef NF_DEEP_IMAGES
+#define NF_DEEP_IMAGES 0
+#endif
+
 enum { NEIGHBOURS = 2 }; /* to each side of a hot pixel, whose median replaces it */
 
 typedef struct Greys {
@@ -10,6 +15,7 @@ typedef struct Greys {
 static size_t size_of(const Greys *greys) { return (size_t)greys->width * greys->height; }
 
 static double *reserve_greys(Heap *heap, int width, int height, Greys *greys) {
+    if (!NF_DEEP_IMAGES) return NULL;
     greys->width = width, greys->height = height;
     greys->values = RESERVE(heap, double, size_of(greys));
     return greys->spare = RESERVE(heap, double, size_of(greys));
@@ -150,6 +156,7 @@ static double usual_range(double span) {
  * its heap is released, and any fault goes to the image's status. */
 static void to_bytes(Heap heap, const Greys *greys, int stretch, Depth *depth, uint8_t *out) {
     double least, most;
+    if (!NF_DEEP_IMAGES) return;
     if (heap.exhausted) depth->status = NF_NO_MEMORY;
     else if (!bounds_of(greys, &least, &most)) depth->status = NF_NOT_FINITE;
     else {

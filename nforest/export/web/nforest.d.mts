@@ -1,4 +1,4 @@
-// The types of nforest.mjs. Points are in the image's pixels, with pixel centres on whole numbers.
+// nforest's types. Points are in the image's pixels, with pixel centres on whole numbers.
 
 /** Pixels in rows from the top. An `ImageData` is one. */
 export interface Pixels {
@@ -11,12 +11,43 @@ export interface Pixels {
   stride?: number;
 }
 
+/**
+ * Pixels, or in a browser a video, image or canvas element, an `OffscreenCanvas`, an `ImageBitmap`
+ * or a `VideoFrame`. Points are in its own pixels, whatever size the page shows it at.
+ */
+export type Picture =
+  | Pixels
+  | { videoWidth: number }
+  | { naturalWidth: number }
+  | { displayWidth: number }
+  | { width: number; height: number; getContext: Function }
+  | { width: number; height: number; close(): void };
+
+/** Degrees, which are 0 for an upright face that looks at the camera. */
+export interface Pose {
+  /** Positive looks to the image's left. */
+  yaw: number;
+  /** Positive looks up. */
+  pitch: number;
+  /** Positive leans clockwise in the image. */
+  roll: number;
+}
+
 /** Left, top, right and bottom. */
 export type Box = ArrayLike<number>;
 
 export interface Shape {
   /** x, y for each landmark. */
   points: Float32Array;
+  /** Each landmark's depth in pixels, growing away from the camera, if the model learned it. */
+  depth: Float32Array | null;
+  /** A face's pose. Its angles are NaN if the face is lost, or the model cannot tell them. */
+  pose: Pose | null;
+  /**
+   * For a face, 4 by 4 numbers, row by row, from the head to the camera in millimetres: x is right,
+   * y down and z away. The focal length is taken to be the image's longer side.
+   */
+  transform: Float32Array | null;
   /** Each landmark's expected distance from the truth, in pixels. */
   error: Float32Array;
   /** Each landmark's probability of being visible, if the labels taught it. */
@@ -59,7 +90,7 @@ export interface Tracking extends Search {
 
 export interface Tracker {
   /** The shapes in the next frame. `boxes` start tracks, unless they are tracked already. */
-  update(image: Pixels, boxes?: Box[]): Shape[];
+  update(image: Picture, boxes?: Box[]): Shape[];
   /** Forget every track, as at a cut. */
   reset(): void;
 }
@@ -69,17 +100,21 @@ export interface Model {
   readonly domains: number;
   /** Whether `find` works, so that no boxes are needed. */
   readonly finds: boolean;
+  /** Whether it is a model of faces. */
+  readonly face: boolean;
   readonly names: string[];
   /** The landmarks of each group, such as `left_eye`. */
   readonly groups: Record<string, number[]>;
+  /** Pairs of landmarks to draw joined, by group. */
+  readonly connections: Record<string, [number, number][]>;
   /** The terms on which the model may be used; empty if it states none. */
   readonly terms: string;
   /** The specimens in an image, best first. */
-  find(image: Pixels, search?: Search): Shape[];
+  find(image: Picture, search?: Search): Shape[];
   /** A shape for each box. */
-  fit(image: Pixels, boxes: Box[]): Shape[];
+  fit(image: Picture, boxes: Box[]): Shape[];
   /** A shape from the pose of each earlier shape's points. */
-  refit(image: Pixels, points: ArrayLike<number>[]): Shape[];
+  refit(image: Picture, points: ArrayLike<number>[]): Shape[];
   /** A tracker, for one video. */
   tracker(options?: Tracking): Promise<Tracker>;
 }
@@ -88,9 +123,9 @@ export interface Model {
 export type Source = string | URL | ArrayBuffer | Uint8Array;
 
 export interface Loading {
-  /** By default, model.bin. */
+  /** By default, the exported model. */
   model?: Source;
-  /** By default, nforest.wasm. */
+  /** By default, the exported WebAssembly. */
   wasm?: Source;
   /** The most shapes that a call can give. By default it is 1000. */
   capacity?: number;
