@@ -8,6 +8,8 @@
 #define NF_DEEP_IMAGES 1
 #include "all.h"
 
+#include "tabular/network.h"
+
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
 #else
@@ -322,4 +324,20 @@ EXPORT nf_status nf_py_solve(const float *grams, int count, int domains, double 
         solve(grams + i * domains * domains, allowed, &program, out + i * domains);
     release(heap);
     return heap.exhausted ? NF_NO_MEMORY : NF_OK;
+}
+
+/* ---- Forests and estimators ---- */
+
+EXPORT nf_status nf_py_load_forest(const uint8_t *data, size_t size, nf_forest **forest) {
+    return nf_forest_create(data, size, forest);
+}
+
+EXPORT void nf_py_unload_forest(nf_forest *forest) { nf_forest_free(forest); }
+
+/* The rows' values have `size` bytes. Gives 1 if one is not finite, or a status less than 0. */
+EXPORT int nf_py_run_forest(const nf_forest *forest, const void *rows, size_t size, size_t count,
+                            float *sums, int32_t *leaves) {
+    const TabularJob job = {rows, size == sizeof(float) ? rows : NULL, sums, NULL, leaves};
+    const nf_status status = run_tabular(forest, &job, count);
+    return status == NF_NOT_FINITE ? 1 : -(int)status;
 }
