@@ -17,7 +17,7 @@ LAYERS = [
     {"evaluation", "nn", "teaching"},
     {"training", "sklearn"},
     {"api"},
-    {"export", "compat"},
+    {"export", "compat", "freezing"},
     {"cli", "__init__", "__main__", "__version__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
