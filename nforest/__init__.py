@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import pickles
-from .loading import load, load_finder
+from .loading import load, load_estimator, load_finder, load_forest
 from .runtime.finder.finder import Finder
 from .runtime.finder.specimens import Specimens
 from .runtime.model import Model
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from .evaluation.finding import FindingScores
     from .evaluation.scoring import Scores
     from .faces import aligned_crop, head_pose, head_position, head_rotation, head_transform
-    from .runtime.tabular.estimator import FrozenEstimator, load_estimator
-    from .runtime.tabular.network import load_forest
+    from .runtime.tabular.estimator import FrozenEstimator
+    from .runtime.tabular.network import FrozenNetwork
     from .teaching.labelling import teach
     from .teaching.teacher import Teacher
     from .tracking import Tracker
@@ -36,6 +36,7 @@ __all__ = [
     "Finder",
     "FindingScores",
     "FrozenEstimator",
+    "FrozenNetwork",
     "Landmarks",
     "Model",
     "Sample",
@@ -74,6 +75,7 @@ _LAZY = {
     "Sample": ".data.dataset",
     "FindingScores": ".evaluation.finding",
     "FrozenEstimator": ".runtime.tabular.estimator",
+    "FrozenNetwork": ".runtime.tabular.network",
     "Scores": ".evaluation.scoring",
     "Teacher": ".teaching.teacher",
     "Tracker": ".tracking",
@@ -85,8 +87,6 @@ _LAZY = {
     "head_position": ".faces",
     "head_rotation": ".faces",
     "head_transform": ".faces",
-    "load_estimator": ".runtime.tabular.estimator",
-    "load_forest": ".runtime.tabular.network",
     "read_dataset": ".data.reading",
     "read_image": ".data.images",
     "read_video": ".data.video",

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from . import kinds, native
 from .data.schemes import SCHEMES
+from .native.tabular import on_c
 from .runtime import archive
 from .runtime.atomic import StrPath
 from .runtime.finder.finder import Finder
 from .runtime.finder.frozen import KIND, FrozenFinder
 from .runtime.model import Model
 from .runtime.spec import ModelSpec, face_framing
+from .runtime.tabular import estimator, network
 from .shipped import DEFAULT, FOLDER, model_file
 
 SHIPPED = FOLDER / f"{DEFAULT}.npz"
@@ -52,6 +54,23 @@ def load_finder(path: StrPath | None = None, backend: str = "c") -> Finder:
     elif not (frozen := load(file, "numpy").spec.finder):
         raise ValueError(f"{file} has no finder: train it again with finder.train=true")
     return Finder(frozen) if backend == "numpy" else native.finder_for(frozen)
+
+
+def load_forest(path: StrPath, backend: str = "c") -> network.FrozenNetwork:
+    """Load what a frozen forest's or network's `save` wrote. `backend` is "c" or "numpy"."""
+    _check_backend(backend)
+    frozen = network.load_forest(path)
+    return on_c(frozen) if backend == "c" else frozen
+
+
+def load_estimator(path: StrPath, backend: str = "c") -> estimator.FrozenEstimator:
+    """Load what a scikit-learn estimator's `save` wrote. It needs no torch or scikit-learn.
+
+    `backend` is "c", or "numpy", which is slower and gives the same results.
+    """
+    _check_backend(backend)
+    frozen = estimator.load_estimator(path)
+    return on_c(frozen) if backend == "c" else frozen
 
 
 def load_either(path: StrPath | None = None, backend: str = "c") -> Model | Finder:

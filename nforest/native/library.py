@@ -32,6 +32,9 @@ _ARGUMENTS = {
     "describe": "ppzipipipp",
     "local_features": "piiiipip",
     "solve": "piip",
+    "load_forest": "pzp",
+    "unload_forest": "p",
+    "run_forest": "ppzzpp",
 }
 _NO_BYTES = ctypes.c_char * 0
 _ARRAY = struct.Struct("@P9q").pack

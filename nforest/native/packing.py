@@ -26,15 +26,25 @@ from ..runtime.projection import Projection
 from ..runtime.records import Array
 from ..runtime.scheme import Scheme
 from ..runtime.spec import ModelSpec
+from ..runtime.tabular.estimator import FrozenEstimator
+from ..runtime.tabular.layers import ACTIVATIONS, Activation, Normalisation, Scaling
+from ..runtime.tabular.network import Encoding, FrozenNetwork
+from ..runtime.tabular.sparse_forest import SparseForest
 
 SIGNATURE, VERSION = b"nforest\0", 2
 KINDS = ("gnf", "ccl", "ccl_paper", "heatmaps")
+_TABULAR = -1  # a forest's file has it in place of a kind
+_LAYERS = Encoding, Projection, Scaling, Normalisation, Activation, GreedyForest, SparseForest
 Parts = Iterator[bytes]
 
 
 def model_bin(spec: ModelSpec) -> bytes:
     """The file of a C export: a header, the model, and what Python leaves to numpy."""
     body = b"".join([*_model(spec), *_geometry(spec)])
+    return _with_header(body)
+
+
+def _with_header(body: bytes) -> bytes:
     return SIGNATURE + struct.pack("<II", VERSION, zlib.crc32(body)) + body
 
 
@@ -125,6 +135,9 @@ def _heatmaps(maps: HeatMaps) -> Parts:
     (network,) = maps.stages
     yield _ints(*maps.sides, maps.turns, maps.relative, maps.mirror is not None)
     yield _indices(maps.mirror or ()) + _reals(maps.size, *maps.photo, maps.usual)
+    yield _ints(len(maps.links))
+    for link in maps.links:
+        yield _ints(link.landmark, link.partner, link.vertical) + _reals(link.gap, link.deviation)
     yield _arrays(maps.lines, network.tone) + _ints(len(network.layers))
     for layer in network.layers:
         yield _ints(layer.source, layer.skip or 0, layer.dilation)
@@ -168,6 +181,8 @@ def _projection(projection: Projection) -> bytes:
 
 
 def _forest(forest: GreedyForest) -> bytes:
+    if forest.oblivious or forest.linear:
+        raise ValueError("a stage in C has no oblivious trees or linear leaves: use format=module")
     sizes = _ints(len(forest.splits), forest.depth, forest.out_features, forest.leaves.shape[2])
     trees = _arrays(forest.splits, forest.thresholds, forest.leaves)
     return sizes + trees + _arrays(forest.scale, forest.bias)
@@ -218,3 +233,52 @@ def _geometry(spec: ModelSpec) -> Parts:
         yield _ints(0)
     joined = [_group(name, pairs) for name, pairs in scheme.connections.items() if pairs]
     yield _ints(len(joined)) + b"".join(joined)
+
+
+def forest_bin(frozen: FrozenNetwork | FrozenEstimator) -> bytes:
+    """A forest, network or estimator as C reads it, in Python and in an export."""
+    if isinstance(frozen, FrozenNetwork):
+        return _tabular(frozen.in_features, frozen.layers, _ints(0))
+    parts = [_ints(len(frozen.schema.columns))]
+    for column in frozen.schema.columns:
+        levels = column.levels if column.kind == "category" else ()
+        parts += [_text(column.name), _text(column.kind), _texts(levels)]
+    parts += [_texts(list(map(str, frozen.classes.tolist()))), _arrays(frozen.scale, frozen.bias)]
+    return _tabular(frozen.encoding.in_features, (frozen.encoding, frozen.forest), b"".join(parts))
+
+
+def _tabular(inputs: int, layers: tuple[Any, ...], rest: bytes) -> bytes:
+    parts = (part for layer in layers for part in _tabular_layer(layer))
+    return _with_header(b"".join([_ints(_TABULAR, inputs, len(layers)), *parts, rest]))
+
+
+def _tabular_layer(x: Any) -> Parts:
+    yield _ints([isinstance(x, kind) for kind in _LAYERS].index(True))
+    match x:
+        case Encoding():
+            yield _ints(x.out_features, len(x.knots))
+            yield _arrays(x.columns, x.starts, x.knots, x.values, x.missing)
+        case Projection():
+            yield _ints(x.weights.shape[2], x.weights.shape[1], x.out_features) + _floats(x.weights)
+            yield _arrays(x.units.astype(np.int32), x.scale, x.bias)
+        case Scaling():
+            yield _arrays(x.scale, x.bias)
+        case Normalisation():
+            yield _ints(x.centred) + _reals(x.epsilon)
+        case Activation():
+            yield _ints(list(ACTIVATIONS).index(x.name), len(x.parameters)) + _reals(*x.parameters)
+        case GreedyForest():
+            yield _ints(len(x.splits), x.depth, x.oblivious, x.out_features, x.leaves.shape[2])
+            yield _ints(x.linear) + _floats(x.splits, x.thresholds, x.leaves, x.scale, x.bias)
+        case SparseForest():
+            yield _ints(len(x.units), x.depth, x.units.shape[2], x.leaves.shape[2])
+            units = np.pad(x.units, ((0, 0), (0, 0), (0, 1)))
+            yield _arrays(np.stack([units, x.weights.view(np.int32)], -1), x.leaves)
+
+
+def _floats(*arrays: Array) -> bytes:
+    return _arrays(*(array.astype(np.float32, copy=False) for array in arrays))
+
+
+def _texts(texts: Any) -> bytes:
+    return _ints(len(texts)) + b"".join(map(_text, texts))

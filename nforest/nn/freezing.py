@@ -1,58 +1,122 @@
-"""Freeze a small stack of layers that ends in a forest."""
+"""Freeze a stack of layers: forests, linear layers, norms and activations."""
 
 import dataclasses
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+import torch
 from torch import nn
 
+from ..native.tabular import on_c
 from ..runtime.projection import Projection
-from ..runtime.tabular.network import FrozenNetwork
+from ..runtime.tabular.layers import Activation, Normalisation, Scaling
+from ..runtime.tabular.network import FrozenNetwork, Layer
 from .forest import NeuralForest, to_numpy
 from .projection import CompactProjection, SparseProjection
-from .tracing import prove_plain
+from .tracing import Call, plain_steps
 
-_PROJECTIONS, _ACTIVATIONS = (SparseProjection, CompactProjection), (nn.Tanh, nn.ReLU)
-_ORDER = (_PROJECTIONS, (nn.BatchNorm1d,), _ACTIVATIONS, (NeuralForest,))
+_SELU = 1.6732632423543772, 1.0, 1.0507009873554805
+_UNBOUNDED = 1e11  # stands for infinity, which a file can't hold
+
+# A subclass comes before its base.
+_LAYERS = (NeuralForest, SparseProjection, CompactProjection, nn.Linear, nn.BatchNorm1d)
+_NORMS = (nn.LayerNorm, nn.RMSNorm)
+_UNWRAPPED = (  # these only call a function of `_ACTIVATIONS`, or do nothing in evaluation mode
+    *(nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.PReLU, nn.ELU, nn.SELU, nn.CELU, nn.GELU, nn.SiLU),
+    *(nn.Mish, nn.Tanh, nn.Sigmoid, nn.Softplus, nn.Hardtanh, nn.Hardsigmoid, nn.Hardswish),
+    *(nn.Softmax, nn.LogSoftmax, nn.Dropout, nn.AlphaDropout, nn.Identity, nn.Sequential),
+)
+
+
+def _over_features(name: str, dim: int | None = None, *_: Any, **__: Any) -> Activation:
+    if dim not in (-1, 1):
+        raise TypeError(f"cannot freeze a {name} over dim={dim}: use dim=-1")
+    return Activation(name)
+
+
+def _with(name: str, *parameters: float) -> Activation:
+    return Activation(name, tuple(np.clip(parameters, -_UNBOUNDED, _UNBOUNDED).tolist()))
+
+
+# By the name of torch's function, and with its arguments but the first.
+_ACTIVATIONS: dict[str, Callable[..., Activation]] = {
+    **{
+        name: functools.partial(lambda name, inplace=False: Activation(name), name)
+        for name in ("relu", "tanh", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish")
+    },
+    **{name: functools.partial(_over_features, name) for name in ("softmax", "log_softmax")},
+    "gelu": lambda approximate="none": Activation("gelu" if approximate == "none" else "gelu_tanh"),
+    "leaky_relu": lambda negative_slope=0.01, inplace=False: _with("leaky_relu", negative_slope),
+    "prelu": lambda weight: _with("leaky_relu", *weight.flatten().tolist()),
+    "relu6": lambda inplace=False: _with("clip", 0, 6),
+    "hardtanh": lambda min_val=-1, max_val=1, inplace=False: _with("clip", min_val, max_val),
+    "elu": lambda alpha=1, inplace=False: _with("elu", alpha, 1, 1),
+    "celu": lambda alpha=1, inplace=False: _with("elu", alpha, 1 / alpha, 1),
+    "selu": lambda inplace=False: _with("elu", *_SELU),
+    "softplus": lambda beta=1, threshold=20: _with("softplus", beta, threshold),
+}
 
 
 def freeze(*modules: nn.Module) -> FrozenNetwork:
-    """Freeze `[projection, [BatchNorm1d]], [Tanh or ReLU], forest`, listed or held by a module.
+    """Freeze the modules, called in turn as in evaluation mode, to run with no torch.
 
-    The modules are traced, and refused if a `forward` or a hook does more than call those layers.
+    They may call any number of `NeuralForest`, `Linear`, `SparseProjection`, `LayerNorm`,
+    `RMSNorm`, `BatchNorm1d` and `Dropout` layers, and the usual activations. They are traced, and
+    refused with a `TypeError` if a layer, a `forward` or a hook does more than that.
     """
-    layers = [layer for module in modules for layer in _layers(module)]
-    left, found = layers.copy(), list[tuple[Any, Any]]()
-    for kinds in _ORDER:
-        kind = next((kind for kind in kinds if left and isinstance(left[0], kind)), None)
-        found.append((kind and left.pop(0), kind))
-    (first, _), (norm, _), (_, activation), (forest, _) = found
-    if left or not forest or (norm and not first):
-        raise TypeError(
-            f"cannot freeze {[type(layer).__name__ for layer in layers]}: give a NeuralForest, "
-            "with at most a SparseProjection, a BatchNorm1d and a Tanh or ReLU before it"
+    if not modules or not all(isinstance(module, nn.Module) for module in modules):
+        raise TypeError("freeze takes torch modules, as in freeze(network) or freeze(*layers)")
+    layers: list[Layer] = []
+    for step in plain_steps(modules, _LAYERS + _NORMS, _UNWRAPPED, _ACTIVATIONS):
+        if isinstance(step, Call):
+            layers.append(_ACTIVATIONS[step.name](*step.args, **step.kwargs))
+        elif isinstance(step, nn.BatchNorm1d) and layers and isinstance(layers[-1], Projection):
+            layers[-1] = fold_norm(layers[-1], step)
+        else:
+            layers += _frozen(step)
+    return on_c(FrozenNetwork(tuple(layers)))
+
+
+def _frozen(layer: Any) -> Iterator[Layer]:
+    if isinstance(layer, NeuralForest | SparseProjection | CompactProjection):
+        yield layer.freeze()
+    elif isinstance(layer, nn.BatchNorm1d):
+        yield _scaling(layer)
+    elif isinstance(layer, nn.Linear):
+        units = np.arange(layer.out_features, dtype=np.int32)[None]
+        yield Projection(
+            to_numpy(layer.weight)[None], units, *_affine(units.size, None, layer.bias)
         )
-    prove_plain(modules, [pair for pair in found if pair[1]], (first or forest).in_features)
-    projection = fold_norm(first.freeze(), norm) if norm else first and first.freeze()
-    name = activation.__name__.lower() if activation else "none"
-    return FrozenNetwork(projection, name, forest.freeze())
+    else:
+        width, *more = layer.normalized_shape
+        if more:
+            raise TypeError(f"cannot freeze {layer}: it must normalise the last dimension alone")
+        dtype = torch.float64 if getattr(layer.weight, "itemsize", 4) == 8 else torch.float32
+        epsilon = torch.finfo(dtype).eps if layer.eps is None else layer.eps
+        yield Normalisation(isinstance(layer, nn.LayerNorm), float(epsilon))
+        yield Scaling(*_affine(width, layer.weight, getattr(layer, "bias", None)))
 
 
-def _layers(module: nn.Module) -> list[nn.Module]:
-    """Those inside it, in order, but for those that do nothing in evaluation mode."""
-    if isinstance(module, nn.Dropout | nn.Identity):
-        return []
-    holds = isinstance(module, nn.Sequential) or any(True for _ in module.children())
-    if isinstance(module, sum(_ORDER, ())) or not holds:
-        return [module]
-    return [layer for child in module.children() for layer in _layers(child)]
+def _affine(width: int, scale: torch.Tensor | None, bias: torch.Tensor | None) -> tuple[Any, Any]:
+    return (
+        np.ones(width, np.float32) if scale is None else to_numpy(scale),
+        np.zeros(width, np.float32) if bias is None else to_numpy(bias),
+    )
+
+
+def _scaling(norm: nn.BatchNorm1d) -> Scaling:
+    if norm.running_mean is None or norm.running_var is None:
+        raise ValueError("a BatchNorm1d needs running statistics to be frozen")
+    weight, bias = _affine(norm.num_features, norm.weight, norm.bias)
+    gain = to_numpy((norm.running_var.float() + norm.eps).rsqrt()) * weight
+    return Scaling(gain, bias - to_numpy(norm.running_mean) * gain)
 
 
 def fold_norm(projection: Projection, norm: nn.BatchNorm1d) -> Projection:
     """The projection followed by the norm in evaluation mode, as one map."""
-    if norm.running_mean is None or norm.running_var is None:
-        raise ValueError("a BatchNorm1d needs running statistics to be frozen")
-    variance = norm.running_var.float() + norm.eps
-    gain = to_numpy(variance.rsqrt() * (norm.weight if norm.affine else 1))
-    bias = (projection.bias - to_numpy(norm.running_mean)) * gain
-    bias += to_numpy(norm.bias) if norm.affine else 0
-    return dataclasses.replace(projection, scale=projection.scale * gain, bias=bias)
+    after = _scaling(norm)
+    return dataclasses.replace(
+        projection, scale=projection.scale * after.scale, bias=after.of_rows(projection.bias)
+    )

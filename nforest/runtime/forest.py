@@ -11,6 +11,7 @@ from .atomic import StrPath
 from .records import Array, expect, in_chunks, require
 
 KIND = "forest"  # of a file that holds a `FrozenNetwork`
+NOT_FINITE = "the forest's input has NaN or infinite values: fill them in first"
 _SHALLOW = (7, 63)  # the most nodes a tree that `_look_up` is quicker for: with one row, with many
 _BITS = 8  # in the byte that holds every answer of a tree of depth 3 or less
 
@@ -20,31 +21,46 @@ class GreedyForest:
     """Oblique trees in heap order: node n goes to 2n + 2 if `splits[n] @ x > thresholds[n]`,
     and to 2n + 1 otherwise. The output is `scale * (sum of the leaves reached) + bias`.
 
-    Leaves hold all O outputs, or a single value: then tree t adds to output t % O.
+    Oblivious trees have one split for each level instead. Leaves hold all O outputs, or a single
+    value: then tree t adds to output t % O. A linear leaf holds each as F slopes and a constant.
     """
 
-    splits: Array  # (T, nodes, F)
-    thresholds: Array  # (T, nodes)
-    leaves: Array  # (T, nodes + 1, O or 1)
+    splits: Array  # (T, nodes or depth, F)
+    thresholds: Array  # (T, nodes or depth)
+    leaves: Array  # (T, nodes + 1, O or 1), or (T, nodes + 1, O, F + 1)
     scale: Array  # (O,)
     bias: Array  # (O,)
 
+    backend = "numpy"
+
     def __post_init__(self) -> None:
         expect("splits", self.splits, "int8 float32", None, None, None)
-        trees, nodes, _ = self.splits.shape
+        trees, nodes, features = self.splits.shape
         expect("thresholds", self.thresholds, "float32", trees, nodes)
-        expect("leaves", self.leaves, "int8 float32", trees, nodes + 1, None)
+        expect(
+            "leaves", self.leaves, "int8 float32", trees, None, None, *[features + 1] * self.linear
+        )
         expect("scale", self.scale, "float32", None)
         expect("bias", self.bias, "float32", len(self.scale))
         require(self.splits.size and self.scale.size, "the forest is empty")
-        require(nodes + 1 == 1 << self.depth, f"{nodes} nodes do not make a full tree")
+        count = self.leaves.shape[1]
+        full = count > 1 and count == 1 << self.depth and nodes in (count - 1, self.depth)
+        require(full, f"{nodes} nodes and {count} leaves do not make a full tree")
         require(self.depth <= limits.TREE_DEPTH, f"trees are deeper than {limits.TREE_DEPTH}")
         single = self.leaves.shape[2] == 1 and trees % self.out_features == 0
         require(single or self.leaves.shape[2] == self.out_features, "leaves do not fit outputs")
 
     @property
     def depth(self) -> int:
-        return int(self.splits.shape[1]).bit_length()
+        return int(self.leaves.shape[1]).bit_length() - 1
+
+    @property
+    def oblivious(self) -> bool:
+        return bool(self.splits.shape[1] + 1 < self.leaves.shape[1])
+
+    @property
+    def linear(self) -> bool:
+        return self.leaves.ndim == 4
 
     @property
     def in_features(self) -> int:
@@ -56,12 +72,15 @@ class GreedyForest:
 
     def apply(self, inputs: Array) -> Array:
         """The leaf that each tree reaches: (..., F) to (..., T)."""
-        reached = in_chunks(self._descend, self._rows(inputs), self._cost)
-        return reached.reshape(*np.shape(inputs)[:-1], len(self.splits))
+        rows, leading = checked_rows(inputs, self.in_features)
+        require(np.isfinite(rows).all(), NOT_FINITE)
+        return in_chunks(self._descend, rows, self._cost).reshape(*leading, len(self.splits))
 
     def __call__(self, inputs: Array) -> Array:
         """(..., F) to (..., O) float32."""
-        return self.of_rows(self._rows(inputs)).reshape(*np.shape(inputs)[:-1], self.out_features)
+        rows, leading = checked_rows(inputs, self.in_features)
+        require(np.isfinite(rows).all(), NOT_FINITE)
+        return self.of_rows(rows).reshape(*leading, self.out_features)
 
     def of_rows(self, rows: Array) -> Array:
         """The same for finite float32 rows (N, F), unchecked."""
@@ -69,15 +88,13 @@ class GreedyForest:
 
     def save(self, path: StrPath) -> None:
         """`nforest.load_forest` reads it back."""
-        archive.write(
-            path, KIND, {"projection": None, "activation": "none", "forest": self, "encoding": None}
-        )
+        archive.write(path, KIND, {"layers": (self,)})
 
     def quantised(self, leaves: bool = True) -> "GreedyForest":
-        """The same forest with int8 splits and, if asked, int8 leaves."""
+        """The same forest with int8 splits and, if asked, int8 leaves, unless they are linear."""
         splits, step = to_int8(self.splits, axis=2)
         thresholds = self.thresholds / step[..., 0]
-        if not leaves:
+        if not leaves or self.linear:
             return dataclasses.replace(self, splits=splits, thresholds=thresholds)
         by_output = self.leaves.transpose(1, 0, 2).reshape(-1, self.out_features)
         values, leaf_step = to_int8(by_output, axis=0)
@@ -87,19 +104,15 @@ class GreedyForest:
             self, splits=splits, thresholds=thresholds, leaves=values, scale=scale
         )
 
-    def _rows(self, inputs: Array) -> Array:
-        rows = np.asarray(inputs, np.float32)
-        if rows.shape[-1:] != (self.in_features,):
-            raise ValueError(f"the forest takes (..., {self.in_features}), not {rows.shape}")
-        require(np.isfinite(rows).all(), "the forest's input has NaN or infinite values")
-        return rows.reshape(-1, self.in_features)
-
     @functools.cached_property
     def _cost(self) -> int:
-        return len(self.splits) * max(self.splits.shape[2], self.leaves.shape[2], _SHALLOW[-1])
+        return len(self.splits) * max(self.splits.shape[2], self.leaves[0, 0].size, _SHALLOW[-1])
 
     def _descend(self, rows: Array) -> Array:
         trees, nodes, features = self.splits.shape
+        if self.oblivious:
+            right = (rows @ self._floats.T > self.thresholds.ravel()).reshape(-1, trees, nodes)
+            return np.asarray(right @ (1 << np.arange(nodes, dtype=np.intp)[::-1]))
         if nodes <= min(_SHALLOW[0] * len(rows), _SHALLOW[1]):
             return self._look_up(rows)
         splits, roots = self.splits.reshape(-1, features), np.arange(trees) * nodes
@@ -133,10 +146,22 @@ class GreedyForest:
         return np.arange(len(self.leaves))[None] * self.leaves.shape[1]
 
     def _sums(self, rows: Array) -> Array:
-        reached, (trees, _, width) = self._descend(rows), self.leaves.shape
-        values = self.leaves.reshape(-1, width).take(reached + self._first_leaves, 0)
+        reached, (trees, _, width, *terms) = self._descend(rows), self.leaves.shape
+        values = self.leaves.reshape(-1, width, *terms).take(reached + self._first_leaves, 0)
+        if terms:
+            values = (values[..., :-1] @ rows[:, None, :, None])[..., 0] + values[..., -1]
         shape = (len(reached), trees * width // self.out_features, self.out_features)
         return np.add.reduce(values.reshape(shape).astype(np.float32, copy=False), 1)
+
+
+def checked_rows(
+    inputs: Array, features: int, dtype: type = np.float32
+) -> tuple[Array, tuple[int, ...]]:
+    """(..., features) as (N, features), and those leading dimensions."""
+    rows: Array = np.asarray(inputs, dtype)
+    if rows.shape[-1:] != (features,):
+        raise ValueError(f"the forest takes (..., {features}), not {rows.shape}")
+    return rows.reshape(-1, features), rows.shape[:-1]
 
 
 @functools.cache

@@ -55,6 +55,23 @@ def _give_the_finder_terms(header: dict[str, Any], arrays: dict[str, Array]) -> 
             info["terms"] = info.get("terms") or terms
 
 
+def _list_the_layers(header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """A frozen network had at most one part before its activation and its forest."""
+    if header["kind"] != "forest":
+        return
+    model, layers = header["model"], list[Any]()
+    for name in ("encoding", "projection", "activation", "forest"):
+        part, old, new = model.pop(name, None), f"model.{name}.", f"model.layers.{len(layers)}."
+        if isinstance(part, dict):
+            for field in (field for field in part if part[field] == old + field in arrays):
+                arrays[new + field], part[field] = arrays.pop(old + field), new + field
+        if name == "activation" and part != "none":
+            layers.append({"name": part, "parameters": []})
+        elif name == "forest" or (name != "activation" and part is not None):
+            layers.append(part)
+    model["layers"] = layers
+
+
 def _records(tree: Any) -> Iterator[dict[str, Any]]:
     """Every record in a header. Users' own names, in a scheme or in `info`, are passed over."""
     if isinstance(tree, dict):
@@ -72,7 +89,7 @@ def renamed_fields(fields: dict[str, Any]) -> dict[str, Any]:
 _RENAMED = {"judge": "confidence_head", "roams": "any_pose"}
 STEPS: list[list[Step]] = [  # the first takes format 1 to 2, and so on
     [_add_finder],
-    [_state_every_field, _rename_fields, _give_the_finder_terms],
+    [_state_every_field, _rename_fields, _give_the_finder_terms, _list_the_layers],
 ]
 FORMAT = len(STEPS) + 1
 

@@ -67,7 +67,9 @@ def rebuild(kind: Any, tree: Any, arrays: dict[str, Array], path: str) -> Any:
     """The inverse of `flatten`. Takes each array out of `arrays`, and trusts nothing in `tree`."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if tree is None else rebuild(arguments[0], tree, arrays, path)
+        if tree is None and types.NoneType in arguments:
+            return None
+        return rebuild(_chosen(arguments, tree), tree, arrays, path)
     if origin is np.ndarray:
         require(tree == path and path in arrays, f"the array {path} is missing")
         return np.ascontiguousarray(arrays.pop(path))
@@ -81,6 +83,14 @@ def rebuild(kind: Any, tree: Any, arrays: dict[str, Array], path: str) -> Any:
     if kind in (int, float):
         require(abs(tree) < _LARGEST, f"{path} is non-finite or huge")
     return tree
+
+
+def _chosen(kinds: tuple[Any, ...], tree: Any) -> Any:
+    """Of several kinds of record, the one with these fields, or else the first."""
+    for kind in filter(dataclasses.is_dataclass, kinds if isinstance(tree, dict) else ()):
+        if {field.name for field in dataclasses.fields(kind)} == set(tree):
+            return kind
+    return kinds[0]
 
 
 _hints = functools.cache(typing.get_type_hints)

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from ..native.tabular import on_c
 from ..runtime.atomic import StrPath
 from ..runtime.records import Array, require
 from ..runtime.tabular.columns import Schema
@@ -28,14 +29,14 @@ from .copies import Table, kept_apart, without_copies
 from .objective import LogLoss, Objective, Recipe, Rows
 from .pickles import frozen_from
 from .ranks import fit_encoding
-from .routing import importances, predict
+from .routing import importances
 from .schema import infer_schema
 
 _IMPORTANCE_ROWS = 2000
 _SETTINGS = """
 
     It grows `folds` forests of `trees` trees, trains each soft, keeps what does best on rows that
-    it held out, and joins them. After `fit`, `frozen_` is the whole of it on numpy alone, and
+    it held out, and joins them. After `fit`, `frozen_` is the whole of it without scikit-learn, and
     `feature_importances_` has each column's share.
 
     `fit` takes `sample_weight`, and a validation set as `X_val`, `y_val` and `sample_weight_val`.
@@ -119,13 +120,13 @@ class _NeuralForestEstimator(BaseEstimator):
         self.n_features_in_ = len(schema.columns)
         if schema.named:
             self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
-        self.frozen_ = FrozenEstimator(schema, encoding, *self._finish(forest, gain, bias))
+        self.frozen_ = on_c(FrozenEstimator(schema, encoding, *self._finish(forest, gain, bias)))
         return self
 
     def apply(self, X: Any) -> Array:
         """The leaf that each tree reaches: (n_samples, folds * trees)."""
-        units = self._units(X)
-        return self.frozen_.forest.apply(units)
+        numbers = self._numbers(X)
+        return self.frozen_.leaves(numbers)
 
     def export_text(self, tree: int = 0, max_depth: int | None = None) -> str:
         """One tree's splits, in the columns' own names, and what each leaf adds to the outputs."""
@@ -153,6 +154,8 @@ class _NeuralForestEstimator(BaseEstimator):
         super().__setstate__(vars(plain()) | state)
         if "forest_" in state and "frozen_" not in state:
             self.frozen_ = frozen_from(state)
+        if hasattr(self, "frozen_"):
+            self.frozen_ = on_c(self.frozen_)
 
     def _validation(self, schema: Schema, X: Any, y: Any, weights: Any) -> Table:
         numbers, y = schema.read(checked_table(X), type(self).__name__), self._checked_targets(y)
@@ -160,17 +163,14 @@ class _NeuralForestEstimator(BaseEstimator):
         weights = checked_weights(weights, len(y), "sample_weight_val")
         return Table(numbers, *self._targets(y, weights))
 
-    def _units(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.frozen_.encoding(
-            self.frozen_.schema.read(checked_table(X), type(self).__name__)
-        )
+    def _numbers(self, X: Any) -> Array:
+        if not self.__sklearn_is_fitted__():  # the check takes as long as a row's prediction
+            check_is_fitted(self)
+        return self.frozen_.schema.read(checked_table(X), type(self).__name__)
 
     def _outputs(self, X: Any) -> Array:
-        units = self._units(X)
-        return np.asarray(
-            predict(self.frozen_.forest, units) * self.frozen_.scale + self.frozen_.bias
-        )
+        numbers = self._numbers(X)
+        return np.asarray(self.frozen_.sums(numbers) * self.frozen_.scale + self.frozen_.bias)
 
     def _checked_targets(self, y: Any) -> Array:
         raise NotImplementedError

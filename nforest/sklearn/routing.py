@@ -18,7 +18,6 @@ from .compiling import LANES, kernel, register, vectorised
 _SIZE = 4 * LANES  # of a vector, in bytes
 _ONE = np.float32(1)
 _EVEN_VARIANCE = 1 / 12  # of a rank
-_MANY_ROWS = 100_000  # for which numpy takes longer than numba takes to compile
 
 
 @vectorised(LANES)
@@ -205,12 +204,6 @@ def hard_outputs(forest: SparseForest, units: Array) -> Array:
     """`forest(units)`, to the bit, and quicker."""
     parts = forest.units, forest.weights, forest.leaves, np.inf
     return in_chunks(lambda rows: soft_outputs(rows, *parts), units, 16 * units.shape[1])
-
-
-def predict(forest: SparseForest, units: Array) -> Array:
-    """`forest(units)`: by the kernel if a fit has compiled it already, or if that would pay."""
-    worth_it = _add_outputs.signatures or len(units) >= _MANY_ROWS
-    return hard_outputs(forest, units) if worth_it else forest(units)
 
 
 def _vectors(*shape: int) -> Array:

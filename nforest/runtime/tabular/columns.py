@@ -1,6 +1,8 @@
 """Read a user's table, of any library, as numbers: NaN for a gap, and a code for a category."""
 
+import contextlib
 import functools
+import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +29,8 @@ OTHER = -1  # the code of a level that is not listed
 _READERS = {"number": read_number, "flag": read_flag, "time": read_time, "duration": read_duration}
 KINDS = (*_READERS, "category")
 _MANY_UNSEEN = 20  # cells. So many with no known level among them suggest a mistake
+_FEW = 8  # rows, which are quicker to read cell by cell
+_PLAIN = {bool, int, float, str, type(None)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +61,14 @@ class Column:
             return np.asarray(cells / SECOND)
         if self.kind in ("number", "flag") and cells.dtype.kind in "biuf":
             return cells.astype(float)
-        read = _READERS[self.kind]
-        return _each(
-            cells, lambda x: np.nan if self.levels and level_of(x) in self.levels else read(x)
+        return _each(cells, self._value)
+
+    def _value(self, cell: Any) -> float:
+        """Of a cell that is not missing."""
+        if self.kind == "category":
+            return self._code(cell)
+        return (
+            np.nan if self.levels and level_of(cell) in self.levels else _READERS[self.kind](cell)
         )
 
     def _read_levels(self, cells: Array) -> Array:
@@ -101,6 +110,8 @@ class Schema:
     def read(self, table: Any, model: str = "FrozenEstimator") -> Array:
         """(N, F) float64. As in scikit-learn, names count only if both the table and the model have
         them. They may then come in any order, and among others."""
+        if (numbers := self._read_quickly(table)) is not None:
+            return numbers
         labels, found = columns_of(table)
         names = [column.name for column in self.columns]
         if self.named and are_names(labels):
@@ -127,6 +138,39 @@ class Schema:
         values = [c.read(cells) for c, cells in zip(self.columns, found, strict=True)]
         require(len({len(v) for v in values}) == 1, "the table's columns differ in length")
         return np.stack(values, 1)
+
+    def _read_quickly(self, table: Any) -> Array | None:
+        """The same for an array of numbers, or a few rows of plain cells, whose reading by column
+        takes far longer than their prediction. None if it may deserve an error or a warning."""
+        rows: Any = None
+        if type(table) is np.ndarray and table.shape[1:] == (len(self.columns),):
+            if self._numeric and not self.named and table.dtype.kind in "biuf":
+                return None if np.isinf(numbers := table.astype(float)).any() else numbers
+            plain = len(table) <= _FEW and not self.named and table.dtype.kind in "biufOU"
+            rows = table.tolist() if plain else None
+        elif type(table) in (dict, list):
+            given = [table] if type(table) is dict else table[: _FEW + 1]
+            rows = [self._cells(row) for row in given] if len(given) <= _FEW else None
+        if not rows or not all(row and _PLAIN.issuperset(map(type, row)) for row in rows):
+            return None
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            values = [
+                np.nan if is_missing(cell) else column._value(cell)
+                for row in rows
+                for column, cell in zip(self.columns, row, strict=True)
+            ]
+            if not any(map(math.isinf, values)):
+                return np.array(values, float).reshape(len(rows), -1)
+        return None
+
+    def _cells(self, row: Any) -> list[Any] | None:
+        if self.named and type(row) is dict:
+            return [row.get(column.name, ...) for column in self.columns]
+        return row if not self.named and type(row) is list else None
+
+    @functools.cached_property
+    def _numeric(self) -> bool:
+        return all(column.kind in ("number", "flag") for column in self.columns)
 
 
 def are_names(labels: list[Any] | None) -> bool:

@@ -23,7 +23,7 @@ class FrozenEstimator:
     """A fitted `NeuralForestClassifier` or `NeuralForestRegressor`, as `load_estimator` gives it.
 
     A table is a DataFrame, a dictionary of columns, a dictionary that is one row, a list of such
-    rows, or a 2-D array in the order of `feature_names`.
+    rows, or a 2-D array in the order of `feature_names`. Its `backend` is "c" or "numpy".
     """
 
     schema: Schema
@@ -33,6 +33,8 @@ class FrozenEstimator:
     bias: Array  # (O,)
     labels: tuple[str, ...]  # each class as JSON. A regressor has none
     flat: bool  # whether a regressor's target was 1-D
+
+    backend = "numpy"
 
     def __post_init__(self) -> None:
         outputs = self.forest.leaves.shape[2]
@@ -67,7 +69,7 @@ class FrozenEstimator:
 
     def apply(self, table: Any) -> Array:
         """The leaf that each tree reaches: (N, trees)."""
-        return self.forest.apply(self.encoding(self.schema.read(table)))
+        return self.leaves(self.schema.read(table))
 
     def ranks(self, table: Any) -> dict[str, Array]:
         """The terms that `export_text` weighs, such as "rank(age)", from 0 to 1 for each row."""
@@ -92,9 +94,14 @@ class FrozenEstimator:
         )
         archive.write(path, KIND, self)
 
+    def sums(self, numbers: Array) -> Array:  # of the leaves, for what `schema` has read
+        return self.forest(self.encoding(numbers))
+
+    def leaves(self, numbers: Array) -> Array:
+        return self.forest.apply(self.encoding(numbers))
+
     def _outputs(self, table: Any) -> Array:
-        sums = self.forest(self.encoding(self.schema.read(table)))
-        return np.asarray(sums * self.scale + self.bias)
+        return np.asarray(self.sums(self.schema.read(table)) * self.scale + self.bias)
 
 
 def labels_of(classes: Array) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
-"""A frozen forest for any task, with the projection or the encoding in front of it."""
+"""A frozen network for any task: forests, and the layers round them."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 
 from .. import archive
 from ..atomic import StrPath
-from ..forest import KIND, GreedyForest
+from ..forest import KIND, NOT_FINITE, GreedyForest, checked_rows
 from ..projection import Projection
 from ..records import Array, expect, expect_indices, require
+from .layers import Activation, Normalisation, Scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,69 +49,101 @@ class Encoding:
 
     def __call__(self, inputs: Array) -> Array:
         """(..., in_features) to (..., U) float32."""
-        rows = np.asarray(inputs, float)
-        if rows.shape[-1:] != (self.in_features,):
-            raise ValueError(f"the forest takes (..., {self.in_features}), not {rows.shape}")
-        read = rows[..., self.columns]
+        rows, leading = checked_rows(inputs, self.in_features, float)
+        return self.of_rows(rows).reshape(*leading, self.out_features)
+
+    def of_rows(self, rows: Array) -> Array:
+        read = rows[:, self.columns]
         units = np.empty(read.shape, np.float32)
         for unit, curve in enumerate(self.curves):
-            units[..., unit] = np.interp(read[..., unit], *curve)
+            units[:, unit] = np.interp(read[:, unit], *curve)
         return np.where(np.isnan(read), self.missing, units)
 
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "none": lambda x: x,
-    "tanh": np.tanh,
-    "relu": lambda x: np.maximum(x, 0),
-}
+Layer = Encoding | Projection | Scaling | Normalisation | Activation | GreedyForest
 
 
 @dataclass(frozen=True, eq=False)
 class FrozenNetwork:
-    """`forest(activation(projection(x)))`, on numpy arrays of shape (..., in_features).
+    """Its `layers` in turn, on numpy arrays of shape (..., in_features). Call it for the outputs.
 
-    One that was saved from an estimator's `forest_` has an `encoding` in place of the projection.
+    Its `backend` is "c" or "numpy". It never changes, so threads may share it.
     """
 
-    projection: Projection | None
-    activation: str
-    forest: GreedyForest
-    encoding: Encoding | None = None
+    layers: tuple[Layer, ...]
+
+    backend = "numpy"
 
     def __post_init__(self) -> None:
-        require(self.activation in ACTIVATIONS, f"unknown activation {self.activation!r}")
-        require(not (self.projection and self.encoding), "it has a projection and an encoding")
-        first = self.projection or self.encoding
-        fits = not first or first.out_features == self.forest.in_features
-        require(fits, "the forest does not fit the projection")
+        sized = [layer for layer in self.layers if layer.in_features]
+        require(sized, "no layer has a size")
+        for first, second in zip(sized, sized[1:], strict=False):
+            fits = first.out_features == second.in_features
+            require(fits, f"a layer of {second.in_features} inputs follows {first.out_features}")
+        late = any(isinstance(layer, Encoding) for layer in self.layers[1:])
+        require(not late, "only the first layer may be an encoding")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Migrate a pickled `forest_` of format 2, which was a forest with an encoding."""
+        """A release's pickle names each part. Its `forest_` was a forest with an encoding."""
         if "splits" in state:
             forest = GreedyForest(*(state[part.name] for part in fields(GreedyForest)))
-            state = vars(FrozenNetwork(None, "none", forest, state["encoding"]))
+            state = {"layers": (state["encoding"], forest)}
+        elif "forest" in state:
+            first, name = state["projection"] or state.get("encoding"), state["activation"]
+            parts = first, name != "none" and Activation(name), state["forest"]
+            state = {"layers": tuple(filter(None, parts))}
         vars(self).update(state)
 
-    @property
+    @functools.cached_property
     def in_features(self) -> int:
-        return (self.projection or self.encoding or self.forest).in_features
+        return next(layer.in_features for layer in self.layers if layer.in_features)
+
+    @functools.cached_property
+    def out_features(self) -> int:
+        return next(layer.out_features for layer in self.layers[::-1] if layer.out_features)
+
+    @property
+    def forest(self) -> GreedyForest:
+        """The last forest among its layers."""
+        return self.layers[self._last_forest]  # type: ignore[return-value]
 
     def __call__(self, inputs: Array) -> Array:
-        return self.forest(self._units(inputs))
+        rows, leading = self._rows(inputs)
+        return self._outputs(rows).reshape(*leading, self.out_features)
 
     def apply(self, inputs: Array) -> Array:
-        """The leaf that each tree reaches."""
-        return self.forest.apply(self._units(inputs))
+        """The leaf that each tree of the last forest reaches: (..., trees)."""
+        rows, leading = self._rows(inputs)
+        return self._leaves(rows).reshape(*leading, len(self.forest.splits))
 
     def save(self, path: StrPath) -> None:
+        """`nforest.load_forest` reads it back."""
         archive.write(path, KIND, self)
 
-    def _units(self, inputs: Array) -> Array:
-        values = self.encoding(inputs) if self.encoding else np.asarray(inputs, np.float32)
-        units: Array = ACTIVATIONS[self.activation](
-            self.projection(values) if self.projection else values
-        )
-        return units
+    @functools.cached_property
+    def _last_forest(self) -> int:
+        places = [at for at, layer in enumerate(self.layers) if isinstance(layer, GreedyForest)]
+        require(places, "this network has no forest")
+        return places[-1]
+
+    def _rows(self, inputs: Array) -> tuple[Array, tuple[int, ...]]:
+        exact = isinstance(self.layers[0], Encoding)
+        return checked_rows(inputs, self.in_features, np.float64 if exact else np.float32)
+
+    def _outputs(self, rows: Array) -> Array:
+        return self.through(len(self.layers), rows)
+
+    def through(self, count: int, inputs: Array) -> Array:
+        """The outputs of the first `count` layers, on numpy, with a row for each sample."""
+        rows, _ = self._rows(inputs)
+        gaps = isinstance(self.layers[0], Encoding)  # which takes NaN
+        require(not np.isinf(rows).any() if gaps else np.isfinite(rows).all(), NOT_FINITE)
+        for layer in self.layers[:count]:
+            rows = layer(rows) if isinstance(layer, GreedyForest) else layer.of_rows(rows)
+        return rows
+
+    def _leaves(self, rows: Array) -> Array:
+        return self.forest.apply(self.through(self._last_forest, rows))
 
 
 def load_forest(path: StrPath) -> FrozenNetwork:
