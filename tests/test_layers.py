@@ -17,7 +17,7 @@ LAYERS = [
     {"evaluation", "nn", "teaching"},
     {"training", "sklearn"},
     {"api"},
-    {"export", "compat", "freezing"},
+    {"export", "compat", "pyinstaller"},
     {"cli", "__init__", "__main__", "__version__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
