@@ -273,7 +273,8 @@ def _tabular_layer(x: Any) -> Parts:
         case SparseForest():
             yield _ints(len(x.units), x.depth, x.units.shape[2], x.leaves.shape[2])
             units = np.pad(x.units, ((0, 0), (0, 0), (0, 1)))
-            yield _arrays(np.stack([units, x.weights.view(np.int32)], -1), x.leaves)
+            nodes = np.stack([units, x.weights.view(np.int32)], -1)
+            yield _arrays(*np.split(nodes, 2 ** np.arange(1, x.depth) - 1, 1), x.leaves)
 
 
 def _floats(*arrays: Array) -> bytes:

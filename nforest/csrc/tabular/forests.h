@@ -4,7 +4,13 @@
  * each tree's leaf.
  */
 
-enum { MOST_LEVELS = 16 };
+enum { MOST_LEVELS = 16, CACHED_LEVELS = 2 };
+
+#ifdef __clang__ /* its gather instructions made an estimator 2.5 times as slow */
+#define NO_GATHERS _Pragma("clang loop vectorize(disable)")
+#else
+#define NO_GATHERS
+#endif
 
 typedef struct RealForest {
     int trees, depth, oblivious, outputs;
@@ -48,6 +54,9 @@ static void run_real_forest(const RealForest *forest, const float *row, int inpu
                 tree * splits + (forest->oblivious ? level : (1 << level) - 1 + reached[tree]);
             const float score = real_dot(forest->splits + node * inputs, row, inputs);
             reached[tree] = 2 * reached[tree] + (score > forest->thresholds[node]);
+            if (forest->oblivious || level < CACHED_LEVELS || level + 1 == forest->depth) continue;
+            const size_t next = tree * splits + (2 << level) - 1 + reached[tree];
+            prefetch(forest->splits + next * inputs, MIN(inputs, 32) * sizeof(float));
         }
     memset(out, 0, forest->outputs * sizeof *out);
     for (int tree = 0; tree < forest->trees; tree++) {
@@ -71,7 +80,7 @@ typedef struct Term {
 
 typedef struct SparseForest {
     int trees, depth, terms, outputs;
-    const Term *nodes;
+    const Term *nodes; /* level by level, each with that of every tree */
     const float *leaves;
 } SparseForest;
 
@@ -94,14 +103,16 @@ static int read_sparse_forest(Reader *reader, int inputs, SparseForest *forest) 
     return forest->outputs;
 }
 
+/* It counts a level's nodes, and so the leaves, through all the trees. */
 INLINE void descend_sparse(const SparseForest *forest, int terms, const float *row,
                            int32_t *RESTRICT reached) {
-    const size_t pitch = terms + 1, size = pitch * ((1 << forest->depth) - 1);
-    memset(reached, 0, forest->trees * sizeof *reached);
-    for (int level = 0; level < forest->depth; level++) {
-        const Term *first = forest->nodes + pitch * ((1 << level) - 1);
-        for (int tree = 0; tree < forest->trees; tree++) {
-            const Term *node = first + tree * size + pitch * reached[tree];
+    const size_t pitch = terms + 1, trees = forest->trees;
+    const Term *first = forest->nodes;
+    for (size_t tree = 0; tree < trees; tree++) reached[tree] = (int32_t)tree;
+    for (int level = 0; level < forest->depth; first += pitch * (trees << level++)) {
+        NO_GATHERS
+        for (size_t tree = 0; tree < trees; tree++) {
+            const Term *node = first + pitch * reached[tree];
             float score = -node[terms].weight;
             for (int i = 0; i < terms; i++) score += row[node[i].unit] * node[i].weight;
             reached[tree] = 2 * reached[tree] + (score > 0);
@@ -116,8 +127,10 @@ static void run_sparse_forest(const SparseForest *forest, const float *row,
     else descend_sparse(forest, forest->terms, row, reached);
     for (size_t i = 0; i < outputs; i++) {
         float sum = 0;
+        NO_GATHERS
         for (size_t tree = 0; tree < (size_t)forest->trees; tree++)
-            sum += forest->leaves[((tree << forest->depth) + reached[tree]) * outputs + i];
+            sum += forest->leaves[reached[tree] * outputs + i];
         out[i] = sum;
     }
+    for (int tree = 0; tree < forest->trees; tree++) reached[tree] &= (1 << forest->depth) - 1;
 }

@@ -10,7 +10,7 @@ enum { TABULAR = -1 };    /* stands where a landmark model's kind does */
 enum { ON_STACK = 4096 }; /* values of working memory that need no allocation */
 
 /* clang-format off */
-enum { /* in the order of native/tabular.py */
+enum { /* in the order of native/packing.py */
     AS_ENCODING, AS_PROJECTION, AS_SCALING, AS_NORMALISATION, AS_ACTIVATION, AS_FOREST, AS_SPARSE
 };
 /* clang-format on */
