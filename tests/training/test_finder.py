@@ -103,6 +103,17 @@ def test_a_finder_alone_resumes_to_the_same_weights(stars, boxes, tmp_path, cli,
     np.testing.assert_array_equal(exported.logits, found.logits)
 
 
+def test_a_finder_goes_on_from_init_with_its_widths_and_terms(boxes, tmp_path, face):
+    """At a rate of nearly nothing, it still finds what the first one did."""
+    slow = "finder.steps=2", "finder.learning_rate=1e-9", "finder.smallest=28", "init=shipped"
+    first, tuned = nforest.load_finder(), nforest.train(boxes, tmp_path, *ALONE, *slow)
+    frames = first.find(face)
+    before, after = (each.look(face, frames.centres, frames.axes) for each in (first, tuned))
+    np.testing.assert_allclose(after[:, 1:6], before[:, 1:6], atol=0.05)
+    assert after[0, 0] > 2 and "FairFace" in tuned.info["terms"]
+    assert tuned.info["settings"]["verifier_width"] == 64
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [

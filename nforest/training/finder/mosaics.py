@@ -20,7 +20,7 @@ SIDE = 96
 _CELLS = CELL * np.arange(SIDE // CELL) + 0.5
 _CENTRES = (_CELLS + 1j * _CELLS[:, None]).ravel()
 _CORE = np.array([x + 1j * y for x in (-0.3, -0.1, 0.1, 0.3) for y in (-0.3, 0, 0.3)])
-_SIZES = 0.87 * SPAN, 2.25 * SPAN  # a little more than an octave
+_LARGEST = 2.25 * SPAN
 _CUT = 0.15  # the share of crops from a photo that ends at the specimen
 _LIGHTING = Lighting(blur=(0.4, 1.3))
 _CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
@@ -57,6 +57,7 @@ class Mosaics:
     photos: Photos
     roll: float  # radians to each side of upright
     symmetric: bool
+    least: float  # the smallest size to find, in the scanner's pixels
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """`greys`, and for each cell `there`, whether that is `known`, and the frame's `moves`."""
@@ -101,7 +102,7 @@ class Mosaics:
         row = random.integers(len(self.photos.owners))
         photo = self.photos.photos[self.photos.owners[row]]
         centre, axis = self.photos.specimens.centres[row], self.photos.specimens.axes[row]
-        size = _SIZES[0] * (_SIZES[1] / _SIZES[0]) ** random.random() ** 1.15
+        size = self.least * (_LARGEST / self.least) ** random.random() ** 1.15
         turn = self.roll * random.uniform(-1, 1) * (1 if random.random() < 0.5 else 0.4)
         left, top, right, bottom = (abs(axis) * random.uniform(0.5, 1.5, 4)).tolist()
         x0, x1 = max(centre.real - left, 0), min(centre.real + right, photo.grey.shape[1])
@@ -120,10 +121,10 @@ class Mosaics:
         mosaics, centres, axes, seen, sure = boxes
         sizes, offsets = abs(axes)[:, None], centres[:, None] - _CENTRES
         apart = np.maximum(abs(offsets.real), abs(offsets.imag))
-        fitting = (sizes > 0.6 * SPAN) & ((sizes < 3.2 * SPAN) | ~sure[:, None])
+        fitting = (sizes > 0.69 * self.least) & ((sizes < 3.2 * SPAN) | ~sure[:, None])
         doubted = (apart < np.maximum(0.5 * sizes, CELL)) & fitting & (seen > 0.2)[:, None]
         plain = sure & (seen > 0.45) & (abs(np.angle(axes)) <= self.roll + 0.01)
-        sized = (sizes > _SIZES[0] - 0.01) & (sizes < _SIZES[1] + 0.01)
+        sized = (sizes > self.least - 0.01) & (sizes < _LARGEST + 0.01)
         marks, cells = np.nonzero((apart < 3.2 + 0.1 * sizes) & sized & plain[:, None])
         known, there = np.ones((count, len(_CENTRES)), bool), np.zeros((count, len(_CENTRES)), bool)
         rows, columns = doubted.nonzero()

@@ -1,8 +1,10 @@
 """The scanner and the verifier in torch, with their losses."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...runtime.convnet import ConvNet
 from ...runtime.finder.frozen import SCANNER_OUTPUTS, SHIFT, THERE, UPRIGHT, VERIFIER_OUTPUTS
 from ..networks.convnet import Layer, Network, trunk_layers
 from ..networks.losses import surprise
@@ -18,6 +20,17 @@ def scanner(width: int) -> Network:
 def verifier(width: int) -> Network:
     layers = [*trunk_layers(width), Layer(width, stride=2), Layer(width, padding=0)]
     return Network(layers, VERIFIER_OUTPUTS)
+
+
+@torch.no_grad()
+def thaw(network: Network, frozen: ConvNet, greys: Tensor) -> None:
+    """Make a network of the same layers do as `frozen` does, for inputs like `greys`."""
+    head, unit = frozen.layers[-1], network.eval().thaw(frozen.layers[:-1], greys)
+    weights = head.weights * head.scale[:, None, None, None] / unit
+    assert network.head.bias is not None
+    network.head.weight.copy_(torch.from_numpy(weights).permute(0, 3, 1, 2))
+    network.head.bias.copy_(torch.from_numpy(head.bias * head.scale))
+    network.train()
 
 
 def scanner_loss(network: Network, batch: dict[str, Tensor]) -> Tensor:

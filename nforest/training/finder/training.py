@@ -9,7 +9,7 @@ import torch
 from ...data import splits
 from ...native import finder_for
 from ...runtime.convnet import ConvNet
-from ...runtime.finder.frozen import CROP, PIXELS, Evidence, FrozenFinder
+from ...runtime.finder.frozen import CROP, PIXELS, SPAN, Evidence, FrozenFinder
 from ...runtime.finder.specimens import Specimens
 from ...runtime.records import Array
 from ..augment.random import named_key, seed_from
@@ -26,18 +26,34 @@ from .mosaics import Mosaics
 from .photos import Photo, Photos
 
 _FIRST_ROUND = 0.25  # of the verifier's steps come before its mistakes are weighed
+# Of SPAN, the least size that a scanner learns. A `smallest` from the labels has a margin already.
+_LEAST, _LEAST_IF_TOLD = 0.87, 0.7
 _BESIDE_MAPS = 900  # steps
 _SCANNER_WEIGHT = 0.3  # of its logit in a score, beside the verifier's
 
 
 class FinderTraining:
-    """Of labels that are loaded. `steps` are the verifier's, unless the settings name a number."""
+    """Of labels that are loaded. `steps` are the verifier's, unless the settings name a number.
+
+    The networks of an `initial` finder are trained further, at the widths that they have.
+    """
 
     def __init__(
-        self, labels: FinderLabels, settings: Settings, trainer: StageTrainer, steps: int
+        self,
+        labels: FinderLabels,
+        settings: Settings,
+        trainer: StageTrainer,
+        steps: int,
+        initial: FrozenFinder | None = None,
     ) -> None:
-        self.labels, self.trainer = labels, trainer
+        self.labels, self.trainer, self.initial = labels, trainer, initial
         self.settings, self.seed = settings.finder, settings.seed
+        if initial:
+            widths = {
+                f"{name}_width": getattr(initial, name).layers[-1].weights.shape[3]
+                for name in ("scanner", "verifier")
+            }
+            self.settings = dataclasses.replace(self.settings, **widths)
         batch = 3 * settings.model.batch // 8
         if (
             settings.model.kind == "heatmaps"
@@ -76,13 +92,24 @@ class FinderTraining:
         frozen = self._unverified(self._fit_scanner(scanner, scanning), verifier)
         progress.announce("finder: verifier", scanning)
         found = [self._mistakes(frozen, photos) for photos in (self.photos, self.validation)]
+        if self.initial:
+            frozen = dataclasses.replace(frozen, verifier=self.initial.verifier)
+            self._thaw(verifier, frozen.verifier, Crops(self.photos, found[0], self.symmetric))
+            found[0] = self._weighted(found[0], frozen)
         frozen = self._fit_verifier(frozen, verifier, "verifier", found, first, 0.6)
         progress.announce("finder: verifier", scanning + first)
-        finder, unlabelled = finder_for(frozen), self.settings.unlabelled
-        found[0] = mistakes.weighted(found[0], finder, self.photos, unlabelled)
+        found[0] = self._weighted(found[0], frozen)
         frozen = self._fit_verifier(frozen, verifier, "verifier-hard", found, second, 0.5)
         shrunk = self.photos.size / float(np.median(abs(self.labels.specimens.axes)))
         return calibrated(frozen, self.validation, shrunk)
+
+    def _thaw(self, network: networks.Network, frozen: ConvNet, samples: Samples) -> None:
+        random = self._random("thaw")
+        greys = samples.vary(samples.draw(random, 256), random)["greys"]
+        networks.thaw(network, frozen, torch.from_numpy(greys))
+
+    def _weighted(self, found: mistakes.Mistakes, frozen: FrozenFinder) -> mistakes.Mistakes:
+        return mistakes.weighted(found, finder_for(frozen), self.photos, self.settings.unlabelled)
 
     def _fit(
         self, name: str, network: networks.Network, samples: list[Samples], steps: int, rate: float
@@ -98,7 +125,10 @@ class FinderTraining:
 
     def _fit_scanner(self, network: networks.Network, steps: int) -> ConvNet:
         roll, both = math.radians(self.settings.roll), (self.photos, self.validation)
-        mosaics: list[Samples] = [Mosaics(photos, roll, self.symmetric) for photos in both]
+        least = SPAN * (_LEAST_IF_TOLD if self.settings.smallest else _LEAST)
+        mosaics: list[Samples] = [Mosaics(photos, roll, self.symmetric, least) for photos in both]
+        if self.initial:
+            self._thaw(network, self.initial.scanner, mosaics[0])
         return self._fit("scanner", network, mosaics, steps, 1)
 
     def _fit_verifier(

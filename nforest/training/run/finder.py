@@ -10,10 +10,12 @@ from typing import Any
 
 from ...data.dataset import Dataset, joined_terms
 from ...data.writing import files_of
+from ...loading import load_finder
 from ...runtime.atomic import StrPath
 from ...runtime.finder.finder import Finder
 from ...runtime.finder.frozen import FrozenFinder
 from ...runtime.spec import ModelSpec
+from ...shipped import model_file
 from ..config.hardware import Hardware
 from ..config.settings import Settings
 from ..finder.labels import from_boxes, from_shapes, from_upright
@@ -65,12 +67,15 @@ class BoxInputs:
 
     def __init__(self, settings: Settings, labels: LabelSource, hardware: Hardware) -> None:
         data = settings.data
-        unused = {"data.test": data.test, "data.folds": data.folds, "init": settings.init}
+        unused = {"data.test": data.test, "data.folds": data.folds}
         if given := [name for name, value in unused.items() if value]:
             raise ValueError(f"{given[0]} is for landmarks: drop it, or drop finder.train=only")
         self.settings, self.hardware = settings, hardware
         self._boxes = boxes = read_boxes(labels, data)
-        self.labels, self.terms = from_boxes(boxes), joined_terms([settings.terms, boxes.terms])
+        self.initial = load_finder(settings.init, "numpy").frozen if settings.init else None
+        inherited = self.initial.info.get("terms") if self.initial else None
+        self.labels = from_boxes(boxes)
+        self.terms = joined_terms([settings.terms, boxes.terms, inherited])
         if not data.validation:
             self.labels.held_out = boxes.splits.get("val", ())
         if sum(len(photo.specimens) > 0 for photo in self.labels.photos.values()) < 2:
@@ -78,14 +83,19 @@ class BoxInputs:
         self.labels.load(data.memory_gb * 1e9)
 
     def digest(self) -> str:
-        return self.labels.digest()
+        if not self.initial:
+            return self.labels.digest()
+        layers = *self.initial.scanner.layers, *self.initial.verifier.layers
+        weights = b"".join(layer.weights.tobytes() for layer in layers)
+        return hashlib.sha256(self.labels.digest().encode() + weights).hexdigest()
 
     def details(self) -> str:
         held_out = [path in self.labels.held_out for path in self.labels.photos]
         return hashlib.sha256(json.dumps([held_out, self.terms]).encode()).hexdigest()
 
     def files(self) -> Iterator[StrPath | None]:
-        return files_of(self._boxes)
+        yield from files_of(self._boxes)
+        yield self.settings.init and model_file(self.settings.init)
 
 
 def finder_alone(inputs: BoxInputs, folder: RunFolder, attachments: Attachments) -> dict[str, Any]:
@@ -97,7 +107,8 @@ def finder_alone(inputs: BoxInputs, folder: RunFolder, attachments: Attachments)
         log.checkpoints.mkdir(parents=True, exist_ok=True)
         log.say(f"{len(inputs.labels.specimens)} boxes in {len(inputs.labels.photos)} photos")
         trainer = StageTrainer(hardware, log, attachments, settings.seed)
-        frozen = FinderTraining(inputs.labels, settings, trainer, settings.model.steps or 0).run()
+        steps = settings.model.steps or 0
+        frozen = FinderTraining(inputs.labels, settings, trainer, steps, inputs.initial).run()
     info: dict[str, Any] = frozen.info
     if hardware.writes:
         Finder(_with_terms(frozen, inputs.terms)).save(folder.model)
