@@ -56,5 +56,5 @@ $(ENGINE): $(wildcard nforest/csrc/*.[ch] nforest/csrc/*/*.h) nforest/native/bui
 
 .venv-mediapipe/installed:
 	$(PYTHON) -m venv .venv-mediapipe
-	.venv-mediapipe/bin/python -m pip install --quiet mediapipe==0.10.14
+	.venv-mediapipe/bin/python -m pip install --quiet mediapipe==0.10.14 tqdm
 	touch $@
