@@ -45,6 +45,7 @@ BEGIN_SMALL
 #include "ccl/local_features.h"
 #include "ccl/pixel.h"
 #include "heatmaps/network.h"
+#include "heatmaps/links.h"
 #include "heatmaps/heatmaps.h"
 #include "cascade/cascade.h"
 #include "cascade/refiner.h"
@@ -64,5 +65,6 @@ BEGIN_SMALL
 #include "tracking/tracks.h"
 #include "tracking/detections.h"
 #include "tracking/identities.h"
+#include "tracking/changes.h"
 #include "tracking/tracker.h"
 END_SMALL

@@ -16,8 +16,11 @@ from walkers import walker, walkers
 
 import nforest
 from nforest.export.checks import import_folder
+from nforest.loading import from_spec
+from nforest.runtime.heatmaps.links import Link
 from nforest.training.config.compose import compose_settings
 from nforest.training.config.hardware import Hardware
+from nforest.training.heatmaps.links import links_in
 from nforest.training.heatmaps.network import Network, steps_for
 from nforest.training.run.inputs import Inputs
 from nforest.training.samples.buffer import SampleBuffer
@@ -109,6 +112,32 @@ def test_a_setting_is_heeded_or_refused():
     assert inputs(beetles(30), "model.width=32").settings.model.width == 32
     with pytest.raises(ValueError, match="refiner.after is for cascades alone"):
         inputs(walkers(30), "model=heatmaps", "refiner.after=3")
+
+
+def test_two_views_of_a_point_are_linked_and_neighbours_are_not():
+    random = np.random.default_rng(0)
+    shapes = random.normal(0, 1, (40, 9)) + 1j * random.normal(0, 1, (40, 9)) + 20 * np.arange(9)
+    paw, nose = random.normal(0, 20, (2, 40))
+    shapes[:, 0] += paw
+    shapes[:, 1] += paw + 80j  # its mirror image
+    shapes[:, 2:4] += nose[:, None] - [0, 12]  # and an eye beside it
+    shapes[::3, 1] = shapes[:, 8] = np.nan
+    shapes += random.normal(0, 50, (40, 1))
+    links = links_in(shapes)
+    assert [(x.landmark, x.partner, x.vertical) for x in links] == [(0, 1, False), (1, 0, False)]
+    assert abs(links[0].gap + 20) < 1 and links[0].deviation < 2.5
+    assert [x.vertical for x in links_in(shapes * 1j)] == [True, True]
+    assert not links_in(shapes[:10])
+
+
+@pytest.mark.parametrize("backend", ["c", "numpy"])
+def test_a_link_decides_between_two_likely_places(trained, backend):
+    frame, maps = np.full((64, 176), 50, np.uint8), trained.spec.cascade
+    for shape in [walker(frame, 88 + 30j, 1, swing) for swing in (-0.75, 0.75)]:
+        gap = (shape[3, 0] - shape[0, 0]) / maps.steps_in(64, 176)[0]
+        cascade = dataclasses.replace(maps, links=(Link(3, 0, False, gap, 1.5),))
+        model = from_spec(dataclasses.replace(trained.spec, cascade=cascade), backend)
+        assert distance(model.predict(frame).points[0, 3], shape[3]) < 5
 
 
 def test_it_finds_the_animal_and_knows_which_paw_shows(trained):

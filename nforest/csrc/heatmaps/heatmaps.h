@@ -1,6 +1,6 @@
 /* A heat-map model: find the animal, crop it, look at the crop twice, and count the votes. */
 
-enum { LARGEST_CROP = 1024, POOLED = 2 * VOTES, SCALES = 4 };
+enum { LARGEST_CROP = 1024, SCALES = 4 };
 /* In a crop's pixels: the deviation within which votes back each other, and within which a vote is
  * near the last frame's point. It then counts STEADINESS more. */
 static const double VOTE_AGREEMENT = 5, STRIDE = 12, STEADINESS = 4;
@@ -13,13 +13,14 @@ static const double SCANNED = 2e8;      /* the most pixels of crops that a label
 static const double SUREST_LOGIT = 12;
 
 typedef struct HeatMaps {
-    int landmarks, width, height, turns, relative;
+    int landmarks, width, height, turns, relative, link_count;
     const Point *mean;
     const int32_t *mirror; /* NULL unless the second look is at the mirror image */
     double zoom, usual;
     double size;        /* of a box in pixels, if the camera fixes it; otherwise 0 */
     Point photo;        /* the labelled photos' width and height, for which that holds */
     const float *lines; /* the slope and intercept that calibrate visibility, and likelihood */
+    const Link *links;
     MapNetwork net;
 } HeatMaps;
 
@@ -27,7 +28,7 @@ typedef struct HeatMemory {
     MapMemory net;
     uint8_t *crop;
     Vote *votes; /* for each landmark, those of the first look and then those of the second */
-    double *presence, *likelihood, *weights;
+    double *presence, *likelihood, *weights, *support;
     Point *expected; /* a shape */
 } HeatMemory;
 
@@ -46,6 +47,8 @@ static void read_heatmaps(Reader *reader, const Point *mean, int count, double z
     const double filled = maps->photo.x * maps->photo.y * zoom * zoom;
     require(reader, maps->size == 0 || filled <= SCANNED * maps->size * maps->size);
     maps->usual = read_real(reader, DBL_MIN, LARGEST);
+    maps->link_count = read_int(reader, 0, count);
+    maps->links = read_links(reader, maps->link_count, count);
     maps->lines = read_floats(reader, 4);
     read_map_network(reader, count, maps->width, maps->height, &maps->net);
 }
@@ -57,6 +60,7 @@ static void reserve_heatmaps(Heap *heap, const HeatMaps *maps, HeatMemory *memor
     memory->presence = RESERVE(heap, double, 2 * maps->landmarks);
     memory->likelihood = RESERVE(heap, double, maps->landmarks);
     memory->weights = RESERVE(heap, double, maps->landmarks);
+    memory->support = RESERVE(heap, double, maps->link_count *POOLED);
     memory->expected = RESERVE(heap, Point, maps->landmarks);
 }
 
@@ -288,6 +292,8 @@ static void run_heatmaps(const HeatMaps *maps, const Pixels *image, double size,
     if (MAX(MAX(fabs(move.x) / maps->width, fabs(move.y) / maps->height), change) > SETTLED)
         look_at_crop(maps, image, crop, 0, memory);
     look_at_crop(maps, image, frame_of(placed(crop, point(2, 2)), crop.axis), 1, memory);
+    follow_links(maps->links, maps->link_count, length(crop.axis), memory->presence,
+                 memory->support, memory->votes);
     const double total = find_peaks(maps, 2, length(crop.axis), previous, memory, shape);
     score_peaks(maps, shape, length(crop.axis), total, memory, scores);
 }

@@ -13,6 +13,7 @@ from ..cascade.stage import Stage
 from ..frames import fit_frame
 from ..records import Array, expect, require, variant
 from ..resampling import resample
+from .links import Link, linked
 from .network import COARSEST, MapNetwork, Votes
 
 LARGEST_CROP = 1024  # pixels each way
@@ -47,6 +48,7 @@ class HeatMaps(Cascade):
     relative: bool  # they had many sizes, and `size` went with them
     usual: float  # how many landmarks show
     lines: Array  # (2, 2) the slope and intercept that calibrate visibility, and likelihood
+    links: tuple[Link, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,6 +65,9 @@ class HeatMaps(Cascade):
             not self.size or filled <= SCANNED * self.size**2, "the animal is a speck in its photo"
         )
         require(self.usual > 0, "no landmark usually shows")
+        ends = [end for link in self.links for end in (link.landmark, link.partner)]
+        sound = len(self.links) <= count and all(0 <= end < count for end in ends)
+        require(sound, f"the links do not fit {count} landmarks")
         expect("lines", self.lines, "float32", 2, 2)
 
     @property
@@ -183,6 +188,7 @@ class HeatMaps(Cascade):
         other = self._look(image, (centre + pixel * (2 + 2j), pixel), self.mirror is not None)
         places, shares = (np.hstack(pair) for pair in zip(votes[:2], other[:2], strict=True))
         pooled = Votes(places, shares / 2, (votes.presence + other.presence) / 2)
+        pooled = linked(pooled, self.links, abs(pixel))
         shape, likelihood = self._peaks(pooled, abs(pixel), previous)
         return shape, self._scores(pooled, shape, likelihood, abs(pixel))
 

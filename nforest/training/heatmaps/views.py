@@ -1,5 +1,6 @@
 """What labels say of how an animal is filmed: whether it needs heat maps, and how to crop it."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from ...runtime.heatmaps.heatmaps import LARGEST_CROP, HeatMaps
 from ...runtime.heatmaps.network import COARSEST
 from ...runtime.records import Array
 from ..labels.survey import Survey, paired_names, paired_sides
+from .links import links_in
 
 MOST_LANDMARKS = 256  # channels of a layer
 _ABSENT = 0.03  # the share of points that cannot be seen, from which they are said to come and go
@@ -243,7 +245,8 @@ def unfitted_maps(
 
     pixels = crop_frames(with_sides(np.full(2, LARGEST_CROP)), shapes, photos, size)[:, 1:]
     sides = 1.12 * np.quantile(extents(shapes / pixels)[usable], 0.9, axis=0) + 12
-    return with_sides(np.minimum(sides, photo * zoom / size) if fixed else sides)
+    maps = with_sides(np.minimum(sides, photo * zoom / size) if fixed else sides)
+    return maps if view.turns else dataclasses.replace(maps, links=links_in(shapes / pixels))
 
 
 def crop_frames(maps: HeatMaps, shapes: Array, photos: Array, size: float) -> Array:
