@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
-from ...extras import require_extra
+from ...extras import require_extra, require_pyav
 from ...runtime.records import Array
 from .photo import Photo
 
@@ -140,6 +140,7 @@ def _jpeg2000_bits(file: BinaryIO) -> int:
 
 def _deep_jpeg2000(image: ImageFile.ImageFile, file: BinaryIO, page: int) -> Array:
     """Only FFmpeg, of all that the base install has, decodes every bit of these."""
+    require_pyav()
     import av
 
     decoder: Any = av.CodecContext.create("jpeg2000", "r")

@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from ...extras import require_pyav
 from ...runtime.atomic import StrPath
 from ...runtime.records import Array
 from .. import images
@@ -41,6 +42,7 @@ def open_video(
         elif images.is_stack(path):
             yield _Stack(source, rate, stack)
         else:
+            require_pyav()
             from .recording import Recording  # FFmpeg is loaded only for this
 
             yield Recording(source, rate, threads, stack)

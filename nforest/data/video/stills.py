@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ...extras import require_extra
+from ...extras import require_extra, require_pyav
 from ...runtime.records import Array
 from ..decoders.photo import Photo
 from ..frame_names import FrameName
@@ -64,6 +64,7 @@ class _Embedded:
 
 class _Decoder:
     def __init__(self, file: str, version: tuple[int, ...]) -> None:
+        require_pyav()
         from .recording import Recording  # FFmpeg is loaded only for this
 
         stack = contextlib.ExitStack()
