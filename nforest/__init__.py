@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .teaching.labelling import teach
     from .teaching.teacher import Teacher
     from .tracking import Tracker
+    from .tree_drawing import draw_tree
 
 __version__ = "0.3.0"
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "aligned_crop",
     "detect",
     "draw",
+    "draw_tree",
     "evaluate",
     "head_pose",
     "head_position",
@@ -82,6 +84,7 @@ _LAZY = {
     "aligned_crop": ".faces",
     "detect": ".detection",
     "draw": ".drawing",
+    "draw_tree": ".tree_drawing",
     "evaluate": ".api",
     "head_pose": ".faces",
     "head_position": ".faces",

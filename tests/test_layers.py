@@ -13,7 +13,7 @@ LAYERS = [
     {"runtime"},
     {"native", "kinds", "extras", "settings", "shipped", "pickles"},
     {"loading", "data"},
-    {"detection", "drawing", "faces", "suggesting", "tracking"},
+    {"detection", "drawing", "faces", "suggesting", "tracking", "tree_drawing"},
     {"evaluation", "nn", "teaching"},
     {"training", "sklearn"},
     {"api"},

@@ -31,25 +31,12 @@ def tree_text(
     max_depth: int | None,
 ) -> str:
     """Nested "if" and "else". A split that sends every row one way is left out."""
-    names = rank_names(schema, encoding)
-
-    def condition(node: int) -> str | bool:
-        used = np.flatnonzero(weights[node, :-1])
-        own, factors, threshold = units[node, used], weights[node, used], float(weights[node, -1])
-        if len(used) > 1:
-            return _oblique([names[unit] for unit in own], factors, threshold)
-        if len(used) == 0:
-            return threshold < 0
-        column, (knots, values) = schema.columns[encoding.columns[own[0]]], encoding.curves[own[0]]
-        had_gaps = column.kind == "category" or f"missing({column.name})" in names
-        missing = encoding.missing[own[0]] if had_gaps else None
-        return _single(column, knots, values, missing, factors[0], threshold)
 
     def lines(node: int, level: int) -> Iterator[str]:
         indent = "    " * level
         if node >= len(units):
             yield f"{indent}add {_leaf(leaves[node - len(units)], classes)}"
-        elif isinstance(text := condition(node), bool):
+        elif isinstance(text := condition(schema, encoding, units[node], weights[node]), bool):
             yield from lines(2 * node + 1 + text, level)
         elif level == max_depth:
             yield f"{indent}..."
@@ -60,6 +47,20 @@ def tree_text(
             yield from lines(2 * node + 1, level + 1)
 
     return "\n".join(lines(0, 0))
+
+
+def condition(schema: Schema, encoding: Encoding, units: Array, weights: Array) -> str | bool:
+    """What sends a row right at one node, or the way that every row goes."""
+    names, used = rank_names(schema, encoding), np.flatnonzero(weights[:-1])
+    own, factors, threshold = units[used], weights[used], float(weights[-1])
+    if len(used) > 1:
+        return _oblique([names[unit] for unit in own], factors, threshold)
+    if len(used) == 0:
+        return threshold < 0
+    column, (knots, values) = schema.columns[encoding.columns[own[0]]], encoding.curves[own[0]]
+    had_gaps = column.kind == "category" or f"missing({column.name})" in names
+    missing = encoding.missing[own[0]] if had_gaps else None
+    return _single(column, knots, values, missing, factors[0], threshold)
 
 
 def _leaf(values: Array, classes: Array) -> str:
