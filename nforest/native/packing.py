@@ -151,11 +151,19 @@ def _joined_stage(stage: Any) -> Parts:
 
 
 def _pixel_stage(stage: Any) -> Parts:
-    forests = stage.forests
-    yield descriptor(forests.pixels, len(forests.nodes)) or b""
-    yield _ints(forests.nodes.shape[1], forests.depth) + _arrays(forests.nodes)
+    yield from _local_forests([stage.forests])
+    yield _ints(bool(stage.own_forests))
+    yield from _local_forests(stage.own_forests)
     yield _arrays(stage.regressors, stage.regressor_scale, stage.regressor_bias, stage.scorer)
     yield _composer(stage.composer)
+
+
+def _local_forests(group: Any) -> Parts:
+    """They all read the first one's pixels."""
+    for index, forests in enumerate(group):
+        if index == 0:
+            yield descriptor(forests.pixels, len(forests.nodes)) or b""
+        yield _ints(forests.nodes.shape[1], forests.depth) + _arrays(forests.nodes)
 
 
 def _composer(composer: Any) -> bytes:

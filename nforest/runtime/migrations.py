@@ -29,6 +29,8 @@ def _state_every_field(header: dict[str, Any], arrays: dict[str, Array]) -> None
     for record in _records(model):
         if record.get("variant") == "orientations":
             record.setdefault("anchors", None)
+        if "scorer" in record:
+            record.setdefault("own_forests", [])
 
 
 def _rename_fields(header: dict[str, Any], arrays: dict[str, Array]) -> None:

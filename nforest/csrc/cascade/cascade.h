@@ -79,7 +79,7 @@ static int longest_in(const Cascade *cascade) {
         const PixelStage *pixel = &cascade->pixel_stages[i];
         longest = MAX(longest, longest_vector(&cascade->stages[i]));
         longest = MAX(longest, cascade->experts[i].composer.forest.trees);
-        longest = MAX(longest, MAX(pixel->composer.forest.trees, count * pixel->forests.trees));
+        longest = MAX(longest, MAX(pixel->composer.forest.trees, count * pixel->trees));
     }
     return padded(longest);
 }
