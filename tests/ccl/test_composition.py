@@ -68,7 +68,7 @@ def test_a_problem_worked_by_hand():
 @pytest.mark.parametrize("failing", [False, True])
 def test_gradients_match_finite_differences(failing, monkeypatch):
     if failing:
-        monkeypatch.setattr(qp, "_interior_point", lambda gram, mask: gram[:, 0] * 0 + mask / 4)
+        monkeypatch.setattr(qp, "_interior_point", lambda gram, mask: mask * torch.nan)
     torch.manual_seed(0)
     residuals = (torch.randn(3, 4, 6).double() + 0.5).requires_grad_()
     allowed, layer = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 1], [0, 1, 0, 0]]), CompositionQP()
