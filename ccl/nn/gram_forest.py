@@ -31,6 +31,8 @@ class GramForest(nn.Module):
 
     def __init__(self, scorer: NeuralForest) -> None:
         super().__init__()
+        if scorer.leaf_kind in ("linear", "constant"):
+            raise ValueError(f"each leaf must hold K scores, which {scorer.leaf_kind} ones do not")
         self.router = copy.deepcopy(scorer)
         self.router.leaves.requires_grad_(False)
         scores = scorer.leaves.detach() * scorer.gain * scorer.trees

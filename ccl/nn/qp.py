@@ -2,7 +2,6 @@
 
 import threading
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +11,9 @@ from nforest.extras import require_extra
 
 from ..runtime.simplex import RIDGE, solve
 
-_GAP = 1e-7
-_QPTH = threading.Lock()  # it keeps a mask in a global, both forwards and backwards
+_SURE = 1e-4, 1e-8  # the least weight, and the least loss from giving any, of an undoubted domain
+_ROUNDING = 2.0**-6  # of a matrix's norm: a few times what bfloat16 can move an eigenvalue
+_QPTH = threading.Lock()  # it keeps a mask in a global
 
 
 def require_qpth() -> None:
@@ -25,8 +25,11 @@ class CompositionQP(nn.Module):
 
     `allowed`, (B, K) or (K,), marks the domains that may have weight. Each matrix is divided by
     its mean allowed diagonal and gets a small ridge, as in the runtime, so ties share equally.
-    qpth is sometimes wrong without warning. Every row is checked, and one that fails is solved
-    again exactly; `repaired` counts those. Threads may share the layer: they take turns in qpth.
+    qpth finds the domains that have weight, and a linear solve on those gives the weights and their
+    gradients. The others get exactly 0. qpth is sometimes wrong without warning, so every row is
+    checked, and the runtime's solver settles any in doubt; `repaired` counts those. A matrix that
+    rounding has left slightly indefinite, as under autocast, is taken as the nearest that is not.
+    Threads may share the layer: they take turns in qpth.
     """
 
     def __init__(self) -> None:
@@ -39,16 +42,16 @@ class CompositionQP(nn.Module):
         if len(gram) == 0:
             return gram.sum(2)
         matrix = _conditioned(gram.double(), mask)
-        weights = torch.zeros_like(mask)
-        rows = (mask.sum(1) > 1).nonzero()[:, 0]  # a lone domain has no interior to search
-        if len(rows):
-            weights = weights.index_put((rows,), _InTurn.apply(matrix[rows], mask[rows]))
-        sound = _optimal(matrix.detach(), weights.detach(), mask)
-        if not sound.all():
-            self.repaired += int((~sound[rows]).sum())
-            weights = weights.index_put((~sound,), _exact(matrix[~sound], mask[~sound]))
-        weights = weights.clamp_min(0)
-        return (weights / weights.sum(1, keepdim=True)).to(gram.dtype)
+        with torch.no_grad():
+            support, rows = mask.clone(), mask.sum(1) > 1  # a lone domain has no interior to search
+            if rows.any():
+                support[rows] = _guessed_support(matrix[rows], mask[rows])
+            if (doubtful := ~_surely_optimal(matrix, support, mask)).any():
+                self.repaired += int(doubtful.sum())
+                support[doubtful] = _exact_support(matrix[doubtful], mask[doubtful])
+        weights = _free_optimum(matrix, support).clamp_min(0)
+        rough = torch.is_autocast_enabled(gram.device.type) and gram.itemsize < 4
+        return weights.to(torch.float32 if rough else gram.dtype)  # as a softmax would be
 
 
 def _mask(gram: Tensor, allowed: Tensor | None) -> Tensor:
@@ -71,27 +74,19 @@ def _conditioned(gram: Tensor, mask: Tensor) -> Tensor:
     scale = (gram.diagonal(dim1=1, dim2=2) * mask).sum(1) / mask.sum(1)
     scale = torch.where(scale > 1e-30, scale, 1)[:, None, None]
     kept = (gram + gram.mT) / (2 * scale) * mask[:, None] * mask[..., None]
-    matrix = kept + (RIDGE + 1 - mask).diag_embed()
-    if torch.linalg.cholesky_ex(matrix.detach()).info.any():
+    return _mended(kept) + (RIDGE + 1 - mask).diag_embed()
+
+
+def _mended(matrix: Tensor) -> Tensor:
+    """Without negative eigenvalues, where the ridge is too small to cover them. A matrix may have
+    been rounded to bfloat16 whatever its type is now. Gradients pass as if it were unchanged."""
+    given = matrix.detach()
+    ridged = given + torch.full_like(given[:, 0], 0.9 * RIDGE).diag_embed()
+    (rows,) = torch.linalg.cholesky_ex(ridged).info.nonzero(as_tuple=True)
+    values, vectors = torch.linalg.eigh(given[rows])
+    if (values[:, 0] < -_ROUNDING * values.norm(dim=1)).any():
         raise ValueError("gram is not positive semidefinite: build it as R @ R.mT")
-    return matrix
-
-
-class _InTurn(torch.autograd.Function):
-    """`_interior_point`, with one thread at a time in it and in its gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, matrix: Tensor, mask: Tensor) -> Tensor:
-        ctx.matrix = matrix.detach().requires_grad_(ctx.needs_input_grad[0])
-        with _QPTH, torch.enable_grad():
-            ctx.weights = _interior_point(ctx.matrix, mask)
-        return ctx.weights.detach()
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        with _QPTH:
-            (found,) = torch.autograd.grad(ctx.weights, ctx.matrix, grad, retain_graph=True)
-        return found.nan_to_num(0, 0, 0), None  # a failed row's is NaN, though nothing uses the row
+    return matrix.index_add(0, rows, vectors * (-values).clamp_min(0)[:, None] @ vectors.mT)
 
 
 def _interior_point(matrix: Tensor, mask: Tensor) -> Tensor:
@@ -106,24 +101,40 @@ def _interior_point(matrix: Tensor, mask: Tensor) -> Tensor:
         mask[:, None],
         torch.ones_like(mask[:, :1]),
     )
-    with warnings.catch_warnings():
+    with _QPTH, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # qpth calls functions that torch has deprecated
         weights: Tensor = QPFunction(verbose=-1, check_Q_spd=False, maxIter=30)(*problem)
     return weights * mask
 
 
-def _optimal(matrix: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
-    """At the optimum, no allowed domain has a lower gradient than the composition's own."""
+def _guessed_support(matrix: Tensor, mask: Tensor) -> Tensor:
+    """At the optimum, each domain has either a weight or a slack. qpth leaves a trace of both."""
+    weights = _interior_point(matrix, mask)
+    support = (weights > _slack(matrix, weights)) * mask
+    return torch.where(support.any(1, keepdim=True), support, mask)
+
+
+def _slack(matrix: Tensor, weights: Tensor) -> Tensor:
+    """How far each domain's gradient is above the composition's own."""
     gradient = (matrix @ weights[..., None])[..., 0]
-    gap = (weights * gradient).sum(1) - gradient.masked_fill(mask == 0, torch.inf).amin(1)
-    return (gap < _GAP) & (weights.amin(1) > -_GAP) & ((weights.sum(1) - 1).abs() < _GAP)
+    return gradient - (weights * gradient).sum(1, keepdim=True)
 
 
-def _exact(matrix: Tensor, mask: Tensor) -> Tensor:
-    """The runtime's solver finds the domains with weight; a linear solve on them has a gradient."""
+def _surely_optimal(matrix: Tensor, support: Tensor, mask: Tensor) -> Tensor:
+    """By a margin within which the runtime's solver can't stop at other domains."""
+    weights = _free_optimum(matrix, support)
+    sure = torch.where(support > 0, weights > _SURE[0], _slack(matrix, weights) > _SURE[1])
+    return (sure | (mask == 0)).all(1)
+
+
+def _exact_support(matrix: Tensor, mask: Tensor) -> Tensor:
     grams = matrix.detach().cpu().numpy() - RIDGE * np.eye(mask.shape[1])
     found = [solve(*problem) > 0 for problem in zip(grams, mask.cpu().numpy(), strict=True)]
-    support = torch.from_numpy(np.array(found)).to(mask)
+    return torch.from_numpy(np.array(found)).to(mask)
+
+
+def _free_optimum(matrix: Tensor, support: Tensor) -> Tensor:
+    """The minimum on the support, with no bounds."""
     system = matrix * support[:, None] * support[..., None] + (1 - support).diag_embed()
-    weights = torch.linalg.solve(system, support)
+    weights: Tensor = torch.linalg.solve(system, support) * support
     return weights / weights.sum(1, keepdim=True)
