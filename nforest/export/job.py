@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ..evaluation.reference import Reference
 from ..extras import require_extra
 from ..loading import load_either
@@ -12,11 +10,9 @@ from ..runtime import archive
 from ..runtime.atomic import check_writable, refuse_existing, refuse_inputs, replacing
 from ..runtime.finder.finder import Finder
 from ..runtime.model import Model
-from ..runtime.tabular import estimator as table
-from ..runtime.tabular.network import KIND, load_forest
 from ..settings import check
 from ..shipped import model_file
-from . import checks
+from . import checks, forests
 from .c_folder import write_c
 from .folders import check_folder, replacing_folder
 from .module import write_module
@@ -58,10 +54,8 @@ def run(settings: ExportSettings) -> None:
         )
     _check_output(output, settings, _inputs(source))
     with (replacing_folder if settings.format in _FOLDERS else replacing)(output) as draft:
-        if source.is_file() and archive.kind_of(source) == KIND:
-            lines = _export_forest(source, draft, settings.format)
-        elif source.is_file() and archive.kind_of(source) == table.KIND:
-            lines = _export_estimator(source, draft, settings.format)
+        if source.is_file() and archive.kind_of(source) in forests.KINDS:
+            lines = forests.export_forest(source, draft, settings.format)
         elif isinstance(model := load_either(source, backend="numpy"), Finder):
             lines = _export_finder(model, draft, settings.format)
         else:
@@ -130,23 +124,3 @@ def _export_finder(finder: Finder, path: Path, format: str) -> list[str]:
     )
     terms = [f"terms: {finder.info['terms']}"] if finder.info.get("terms") else []
     return [checks.against_finder(finder, written), *terms]
-
-
-def _export_estimator(source: Path, path: Path, format: str) -> list[str]:
-    if format != "module":
-        raise ValueError("an estimator exports only with format=module")
-    write_module(estimator := table.load_estimator(source), path)
-    gaps = dict.fromkeys(estimator.feature_names)
-    if (checks.import_folder(path).apply(gaps) != estimator.apply(gaps)).any():
-        raise ValueError("the export sends a row to other leaves than the estimator does")
-    return ["the export loads, and sends an empty row to the same leaves as the estimator"]
-
-
-def _export_forest(source: Path, path: Path, format: str) -> list[str]:
-    if format != "module":
-        raise ValueError("a frozen forest exports only with format=module")
-    network = load_forest(source)
-    write_module(network, path)
-    inputs = np.random.default_rng(0).normal(size=(32, network.in_features))
-    gap = np.abs(checks.import_folder(path).predict(inputs) - network(inputs)).max()
-    return [f"the export's outputs differ from the forest's by at most {gap:g}"]
