@@ -136,7 +136,7 @@ class _Trace(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         given = _tensors_in((args, kwargs))
         states, numbers = list(map(self._state, given)), list(map(self._spelled, given))
-        call, of_input = (func, self._spelled((args, kwargs))), self._of_input & set(numbers)
+        call, of_input = (func, self._spelled((args, kwargs or {}))), self._of_input & set(numbers)
         result = func(*args, **kwargs or {})
         made, wrote = _tensors_in(result), states != list(map(self._state, given))
         if wrote or (of_input and not made):

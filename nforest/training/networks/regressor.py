@@ -67,7 +67,9 @@ class Regressor(nn.Module):
         self.has_forest = settings.regressor == "forest"
         self.has_linear = settings.linear or not self.has_forest
         size = (trees, settings.depth) if self.has_forest else (1, 1)
-        self.forest = NeuralForest(units, outputs, *size, settings.leaves, settings.tree_dropout)
+        self.forest = NeuralForest(
+            units, outputs, *size, settings.leaves, settings.tree_dropout, start_from_data=False
+        )
         self.linear = nn.Linear(units, outputs)
         for values in (self.linear.weight, self.linear.bias):
             nn.init.zeros_(values)
