@@ -5,35 +5,52 @@ import numpy as np
 
 from nforest.runtime.records import Array
 
-_VOTERS = 1500  # samples of a node that choose its split
-_BINS = 64  # of a pixel difference, each 8 grey levels wide
+_VOTERS = 512  # samples of a node that choose its split
+_PER_TREE = 12 * _VOTERS
+_STEPS = 4096  # in which offsets are counted, to a box size. Sums of integers fill whole vectors
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _best_split(
-    greys: Array, targets: Array, members: Array, tries: int, bins: Array, out: Array
-) -> None:
-    """Of `tries` random pairs of pixels, the pair and threshold that best part `targets` (n, 2)."""
-    count, pixels, best = len(members), greys.shape[1], -1.0
-    total_x, total_y = targets[:count, 0].sum(), targets[:count, 1].sum()
-    for _ in range(tries):
-        first, second = np.uint32(np.random.randint(pixels)), np.uint32(np.random.randint(pixels))
-        bins[:] = 0
-        for i in range(count):  # unsigned indices spare numba's test for negative ones
-            values = greys[np.uint32(members[i])]
-            place = np.uint32((np.int64(values[first]) - np.int64(values[second]) + 255) >> 3)
-            bins[place, 0] += 1
-            bins[place, 1] += targets[i, 0]
-            bins[place, 2] += targets[i, 1]
-        left, x, y = 0.0, 0.0, 0.0
-        for cut in range(_BINS - 1):
-            left, x, y = left + bins[cut, 0], x + bins[cut, 1], y + bins[cut, 2]
-            if 0.1 * count <= left <= 0.9 * count and 0 < left < count:
-                gain = (x * x + y * y) / left + ((total_x - x) ** 2 + (total_y - y) ** 2) / (
-                    count - left
-                )
-                if gain > best:
-                    best, out[0], out[1], out[2] = gain, first, second, 8 * cut + 7 - 255
+def _right_side(
+    first: Array, second: Array, threshold: int, x: Array, y: Array, voters: int
+) -> tuple[float, float, float]:
+    """The number of voters that a test sends right, and the sums of their targets."""
+    count, sum_x, sum_y = np.int32(0), np.int32(0), np.int32(0)
+    for i in range(voters):  # without the casts, numba would widen each value to 64 bits
+        mask = np.int32(-np.int32(np.int16(np.int16(first[i]) - np.int16(second[i])) > threshold))
+        count = np.int32(count - mask)
+        sum_x, sum_y = np.int32(sum_x + (x[i] & mask)), np.int32(sum_y + (y[i] & mask))
+    return float(count), float(sum_x), float(sum_y)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _best_split(greys: Array, x: Array, y: Array, voters: int, tries: int, out: Array) -> None:
+    """Of `tries` random tests on `greys` (P, voters), the one that best parts the targets.
+
+    A threshold is half of some voter's difference, as those near zero hold in any light.
+    """
+    total_x, total_y, best = x[:voters].sum(), y[:voters].sum(), -1.0
+    for _ in range(tries if voters else 0):
+        rest, first = divmod(int(np.random.random() * 2**52), len(greys))
+        rest, second = divmod(rest, len(greys))
+        difference = np.int64(greys[first, rest % voters]) - np.int64(greys[second, rest % voters])
+        threshold = np.int16(difference // 2)
+        count, sum_x, sum_y = _right_side(greys[first], greys[second], threshold, x, y, voters)
+        if 0.1 * voters <= count <= 0.9 * voters:
+            gain = (sum_x**2 + sum_y**2) / count
+            gain += ((total_x - sum_x) ** 2 + (total_y - sum_y) ** 2) / (voters - count)
+            if gain > best:
+                best, out[0], out[1], out[2] = gain, first, second, threshold
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _part(greys: Array, samples: Array, split: Array) -> int:
+    """Move the samples that go left to the front, and count them."""
+    first, second, left = np.uint32(split[0]), np.uint32(split[1]), 0
+    for i, sample in enumerate(samples):
+        samples[i], samples[left] = samples[left], sample
+        left += np.int64(greys[sample, first]) - np.int64(greys[sample, second]) <= split[2]
+    return left
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -44,33 +61,27 @@ def grow(greys: Array, offsets: Array, visible: Array, tries: int, seed: int, no
     Otherwise it splits the visible from the rest.
     """
     np.random.seed(seed)
-    count, size = min(len(greys), 20 * _VOTERS), nodes.shape[1]
-    members, targets, bins = (
-        np.empty(_VOTERS, np.int64),
-        np.empty((_VOTERS, 2)),
-        np.empty((_BINS, 3)),
-    )
-    order, edges = np.empty(count, np.int64), np.empty((2 * size + 1, 2), np.int64)
+    size, pixels = nodes.shape[1], greys.shape[1]
+    by_pixel = np.empty((pixels, _VOTERS + 32), np.uint8)  # padded, or its rows clash in the cache
+    x, y = np.empty(_VOTERS, np.int32), np.empty(_VOTERS, np.int32)
+    order = np.empty(min(len(greys), _PER_TREE), np.uint32)
+    edges = np.empty((2 * size + 1, 2), np.int64)
     for tree in range(len(nodes)):
-        for i in range(count):
-            order[i] = np.random.randint(len(greys))
-        edges[0, 0], edges[0, 1] = 0, count
+        for i in range(len(order)):
+            order[i] = np.random.random() * len(greys)
+        edges[0, 0], edges[0, 1] = 0, len(order)
         for node in range(size):
-            start, end, split = edges[node, 0], edges[node, 1], nodes[tree, node]
+            start, end, voters = edges[node, 0], edges[node, 1], 0
             on_offsets = end > start and visible[order[np.random.randint(start, end)]]
-            chosen = 0
             for sample in order[start:end]:
-                if chosen < _VOTERS and (visible[sample] or not on_offsets):
-                    members[chosen] = sample
-                    targets[chosen, 0] = offsets[sample, 0] if on_offsets else visible[sample]
-                    targets[chosen, 1] = offsets[sample, 1] if on_offsets else 0
-                    chosen += 1
-            _best_split(greys, targets, members[:chosen], tries, bins, split)
-            middle = start
-            for i in range(start, end):
-                values = greys[order[i]]
-                if np.int64(values[split[0]]) - np.int64(values[split[1]]) <= split[2]:
-                    order[i], order[middle] = order[middle], order[i]
-                    middle += 1
+                if voters < _VOTERS and (visible[sample] or not on_offsets):
+                    row, voter = greys[sample], np.uint32(voters)  # spares a test for negatives
+                    for pixel in range(pixels):
+                        by_pixel[pixel, voter] = row[pixel]
+                    x[voter] = offsets[sample, 0] * _STEPS if on_offsets else visible[sample]
+                    y[voter] = offsets[sample, 1] * _STEPS if on_offsets else 0
+                    voters += 1
+            _best_split(by_pixel, x, y, voters, tries, nodes[tree, node])
+            middle = start + _part(greys, order[start:end], nodes[tree, node])
             edges[2 * node + 1, 0], edges[2 * node + 1, 1] = start, middle
             edges[2 * node + 2, 0], edges[2 * node + 2, 1] = middle, end

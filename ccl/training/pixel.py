@@ -1,4 +1,4 @@
-"""Train a stage of `ccl_paper`: forests, then regressors, then scores, then the composition."""
+"""Train a stage of `ccl_paper`: the domains' descents, then scores, then the composition."""
 
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
@@ -17,18 +17,18 @@ from nforest.training import Annealing, Batch, Draw, Key, Method, Settings, Stag
 
 from ..native import binary_features
 from ..runtime.composer import Composer
-from ..runtime.local_features import LocalForests
+from ..runtime.local_features import LocalForests, Pixels
 from ..runtime.pixel import SURE, PixelCascade, PixelStage
 from . import ridge
 from .domains import Partition
 from .gate import Gate, composed_error, finish_composer, gate_data
 from .hough import grow
-from .pixel_samples import PixelSampler
+from .pixel_samples import Descent, PixelSampler
 from .settings import PixelSettings
 
 _VIEWS = 200  # the most samples that are drawn from one photo, on average
 _GROWN_FROM = 60_000  # samples, before the negatives
-_MISS, _PULL = 0.25, 1.7  # Huber's threshold, in radii, and a gain that makes up for the clipping
+_SCORING = 0.6  # the trees that score estimates, as a share of a domain's own
 
 
 class PixelMethod(Method):
@@ -51,7 +51,7 @@ class PixelMethod(Method):
         cascade = PixelCascade(
             **shared, domain_count=model.domains, exclusion=model.exclusion, domain_means=means
         )
-        self._partition = Partition(source, cascade, model.posed)
+        self._partition = Partition(source, cascade, model.posed, model.roll)
         data = self.plan.data
         groups = splits.groups(source.shapes.dataset, data.specimen, data.close_frames)
         everyone = torch.arange(len(groups))
@@ -82,75 +82,92 @@ class PixelMethod(Method):
         sample = self.source.gather(draw, self.source.key(name), count)
         return {name: values.cpu().numpy() for name, values in sample.items()}
 
+    def _patches(self, draw: Draw, name: str, count: int) -> dict[str, Array]:
+        """The same, with a row for each of a sample's shapes."""
+        sample = self._gather(draw, name, count)
+        return {name: values.reshape(-1, *values.shape[2:]) for name, values in sample.items()}
+
     def train_stage(self, cascade: Any, spec: StageSettings) -> Any:
         name, model = self.stage_name(cascade), self.settings
         count = min(model.samples, _VIEWS * len(self._seen))
+        trees = max(1, round(model.local_trees * spec.width * spec.tree_share))
         sampler = PixelSampler(self.source, cascade, spec, self._partition)
         sampler.among = self._seen
-        sample = self._gather(sampler.for_regressors, name, count)
-        sampler.forests = forests = self._grow(sampler, sample, spec, name)
-        weights, bias = self._regress(forests, sample, sampler.radius)
-        regressors, step = to_int8(weights, axis=1)
-        sampler.regressors = list(zip(ridge.padded(regressors * step), bias, strict=True))
-        sampler.scorer = np.zeros(forests.features, np.int16)
+        descents = self._descents(sampler, count, trees, name)
+        regressors, step = to_int8(np.array([descent.weights for descent in descents]), axis=1)
+        sampler.descents = [
+            descent._replace(weights=ridge.padded(whole * unit))
+            for descent, whole, unit in zip(descents, regressors, step, strict=True)
+        ]
+        sampler.forests = descents[0].forests
+        sampler.scorer = np.zeros(sampler.forests.features, np.int16)
         if model.domains > 1:
-            sampler.scorer = _scorer(
-                forests, self._gather(sampler.for_scorer, f"{name}-scorer", count // 6)
-            )
+            self._learn_scores(sampler, count // 8, max(1, round(_SCORING * trees)), name)
         sampler.among = self._mixed
-        composer = self._composer(sampler, spec, name)
-        return PixelStage(forests, regressors, step[:, 0], bias, sampler.scorer, composer)
+        return PixelStage(
+            sampler.forests,
+            regressors,
+            step[:, 0],
+            np.array([descent.bias for descent in descents]),
+            sampler.scorer,
+            self._composer(sampler, spec, name),
+            tuple(descent.forests for descent in descents if model.separate),
+        )
+
+    def _descents(self, sampler: PixelSampler, count: int, trees: int, name: str) -> list[Descent]:
+        """Eq. 4: each domain's regressor is fitted on its own, to the samples that teach it."""
+        model, sample = self.settings, self._patches(sampler.for_regressors, name, count)
+        pupils, shared = sample.pop("domains"), None
+        if model.domains > 1 and not model.own_forests:
+            shared = self._grow_to_score(sampler, sample, trees, name)
+
+        def descent(domain: int) -> Descent:
+            rows = np.flatnonzero((pupils == domain).any(1))
+            own = {key: values[rows] for key, values in sample.items()}
+            forests = shared or self._grow(sampler.pixels, own, trees, f"{name}-{domain}")
+            columns = binary_features(forests, own["greys"])
+            columns = columns.reshape(len(rows), forests.nodes.shape[0] * trees)
+            penalty = model.ridge if model.domains == 1 else model.domain_ridge
+            fit = ridge.fit_robustly(
+                columns, own["offsets"], forests.features, penalty, sampler.radius
+            )
+            return Descent(forests, *fit)
+
+        with ThreadPoolExecutor(self.source.hardware.threads) as pool:
+            return list(pool.map(descent, range(model.domains)))
+
+    def _learn_scores(self, sampler: PixelSampler, count: int, trees: int, name: str) -> None:
+        """Without visibility, a score is what plain LBF encodes: the way to a landmark, along x."""
+        sample = self._patches(sampler.for_scorer, f"{name}-scorer", count)
+        if self.settings.separate:
+            sampler.forests = self._grow_to_score(sampler, sample, trees, name)
+        along = (np.clip(sample["offsets"][..., 0] / sampler.radius, -1, 1) + 1) / 2
+        labels = sample["visible"].astype(np.float32) if self.settings.visibility else along
+        sampler.scorer = _scorer(sampler.forests, sample["greys"], labels)
+
+    def _grow_to_score(
+        self, sampler: PixelSampler, sample: dict[str, Array], trees: int, name: str
+    ) -> LocalForests:
+        """Forests that also learn from patches which miss their landmarks."""
+        patches = {key: values[:_GROWN_FROM] for key, values in sample.items()}
+        negatives = round(self.settings.negatives * len(patches["greys"]))
+        if self.settings.visibility and negatives:
+            missed = self._patches(sampler.negatives, f"{name}-negatives", negatives)
+            patches = {key: np.concatenate([own, missed[key]]) for key, own in patches.items()}
+        return self._grow(sampler.scored_pixels, patches, trees, name)
 
     def _grow(
-        self, sampler: PixelSampler, sample: dict[str, Array], spec: StageSettings, name: str
+        self, pixels: Pixels, patches: dict[str, Array], trees: int, name: str
     ) -> LocalForests:
-        model, landmarks = self.settings, sample["greys"].shape[1]
-        trees = max(1, round(model.local_trees * spec.width * spec.tree_share))
+        """Without visibility it is plain LBF, which learns from the positives alone."""
+        model, landmarks = self.settings, patches["greys"].shape[1]
         nodes = np.zeros((landmarks, trees, 2**model.local_depth - 1, 3), np.int16)
-        patches = {key: sample[key][:_GROWN_FROM] for key in ("greys", "offsets", "visible")}
-        negatives = round(model.negatives * len(patches["greys"]))
-        if model.visibility and negatives:
-            missed = self._gather(sampler.negatives, f"{name}-negatives", negatives)
-            patches = {key: np.concatenate([own, missed[key]]) for key, own in patches.items()}
-
-        def grow_one(point: int) -> None:
-            """Without visibility it is plain LBF, which learns from the positives alone."""
-            positive = patches["visible"][:, point]
+        for point in range(landmarks):
+            positive = patches["visible"][:_GROWN_FROM, point]
             rows = np.flatnonzero(positive | (model.visibility or not positive.any()))
-            data = (x[rows, point] for x in patches.values())
+            data = (patches[key][rows, point] for key in ("greys", "offsets", "visible"))
             grow(*data, model.tries, seed_from(*self.source.key(name), point), nodes[point])
-
-        with ThreadPoolExecutor(self.source.hardware.threads) as pool:
-            list(pool.map(grow_one, range(landmarks)))
-        return LocalForests(sampler.pixels, nodes)
-
-    def _regress(
-        self, forests: LocalForests, sample: dict[str, Array], radius: float
-    ) -> tuple[Array, Array]:
-        """One regressor for all faces, refined for each domain: alone, a domain has too few."""
-        model, offsets, domains = self.settings, sample["offsets"], sample["domain"]
-        columns = binary_features(forests, sample["greys"]).reshape(len(offsets), -1)
-        targets = _clipped(offsets, 1.5 * radius)
-        weights, bias = ridge.fit(columns, targets, forests.features, model.ridge)
-
-        def left_over() -> tuple[Array, Array]:
-            """The fit, and a step from it on which far misses pull no harder than near ones."""
-            fitted = ridge.predict(columns, weights) + bias
-            misses = offsets - fitted.reshape(offsets.shape)
-            return fitted, _PULL * _clipped(misses, _MISS * radius)
-
-        weights, bias = ridge.fit(columns, np.add(*left_over()), forests.features, model.ridge)
-        if model.domains == 1:  # a third step on the same samples would only overfit them
-            return weights[None], bias[None]
-        rest = left_over()[1]
-
-        def refine(domain: int) -> tuple[Array, Array]:
-            rows = domains == domain
-            return ridge.fit(columns[rows], rest[rows], forests.features, model.domain_ridge)
-
-        with ThreadPoolExecutor(self.source.hardware.threads) as pool:
-            extra, extra_bias = zip(*pool.map(refine, range(model.domains)), strict=True)
-        return weights + np.array(extra), bias + np.array(extra_bias)
+        return LocalForests(pixels, nodes)
 
     def _composer(self, sampler: PixelSampler, spec: StageSettings, name: str) -> Composer:
         model, draws = self.settings, (sampler.for_composer, sampler.held_out().for_composer)
@@ -177,18 +194,12 @@ def _gate_loss(gate: Gate, batch: Batch) -> Tensor:
     return composed_error(weights, batch) + hint
 
 
-def _clipped(offsets: Array, longest: float) -> Array:
-    """(N, L, 2) offsets as (N, 2L), each no longer than `longest`."""
-    lengths = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
-    return (offsets * np.minimum(1, longest / lengths)).reshape(len(offsets), -1)
-
-
-def _scorer(forests: LocalForests, sample: dict[str, Array]) -> Array:
+def _scorer(forests: LocalForests, greys: Array, labels: Array) -> Array:
     """For each landmark, a linear map from its own features to its label."""
     landmarks, trees = forests.nodes.shape[:2]
-    size, parts = forests.features // landmarks, []
+    features, size, parts = binary_features(forests, greys), forests.features // landmarks, []
     for point in range(landmarks):
-        columns = sample["features"][:, point] - np.int32(point * size)
-        weights, bias = ridge.fit(columns, sample["label"][:, point, None], size, 50.0)
+        columns = features[:, point] - np.int32(point * size)
+        weights, bias = ridge.fit(columns, labels[:, point, None], size, 50.0)
         parts.append(weights[:, 0] + bias / trees)
     return np.rint(np.clip(np.concatenate(parts), -8, 8) * SURE).astype(np.int16)

@@ -9,6 +9,8 @@ from nforest.runtime.records import Array
 
 _TREES = 24  # at a time, for all rows, which keeps their weights in the cache
 _ROWS = 2048  # at a time, which keeps their sums there
+_MISS, _PULL = 0.25, 1.7  # Huber's threshold, in radii, and a gain that makes up for the clipping
+_PASSES, _ROUNDS = 3, 4  # of a robust fit, and of conjugate gradients in each
 
 
 def padded(array: Array) -> Array:
@@ -26,9 +28,17 @@ def predict(columns: Array, weights: Array) -> Array:
 
 
 def fit(
-    columns: Array, targets: Array, features: int, ridge: float, rounds: int = 8
+    columns: Array,
+    targets: Array,
+    features: int,
+    ridge: float,
+    rounds: int = 8,
+    start: Array | float = 0.0,
 ) -> tuple[Array, Array]:
-    """Weights (features, O) and an unpenalised bias (O,). With no rows, both are zero."""
+    """Weights (features, O) and an unpenalised bias (O,). With no rows, both are zero.
+
+    With weights to `start` from, `targets` are what those leave, and the result is to be added.
+    """
     width = targets.shape[1]
     if len(columns) == 0:
         return np.zeros((features, width), np.float32), np.zeros(width, np.float32)
@@ -42,6 +52,7 @@ def fit(
 
     counts = np.bincount(columns.ravel(), minlength=features).astype(np.float32)[:, None]
     residual = back(padded(targets))
+    residual[:, :width] -= ridge * start
     weights, direction = np.zeros_like(residual), _zeros(*residual.shape)
     direction += residual / (counts + ridge)
     size = (residual * direction).sum(0)
@@ -56,6 +67,25 @@ def fit(
     weights = weights[:, :width]
     bias = targets.mean(0) - (counts * weights).sum(0) / len(columns)
     return weights, bias.astype(np.float32)
+
+
+def fit_robustly(
+    columns: Array, offsets: Array, features: int, ridge: float, radius: float
+) -> tuple[Array, Array]:
+    """`fit` to offsets (N, L, 2), and go on with far misses pulling no harder than near ones."""
+    weights, bias = fit(columns, _clipped(offsets, 1.5 * radius), features, ridge, _ROUNDS)
+    for _ in range(_PASSES - 1):
+        misses = offsets - (predict(columns, weights) + bias).reshape(offsets.shape)
+        pull = _PULL * _clipped(misses, _MISS * radius)
+        more, shift = fit(columns, pull, features, ridge, _ROUNDS, weights)
+        weights, bias = weights + more, bias + shift
+    return weights, bias
+
+
+def _clipped(offsets: Array, longest: float) -> Array:
+    """(N, L, 2) offsets as (N, 2L), each no longer than `longest`."""
+    lengths = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
+    return (offsets * np.minimum(1, longest / lengths)).reshape(-1, 2 * offsets.shape[1])
 
 
 def _blocks(columns: Array) -> list[Array]:

@@ -75,6 +75,9 @@ class PixelSettings(ComposedSettings):
     negatives: float = field(default=0.25, kw_only=True)
     followed: float = field(default=0.7, kw_only=True)
     posed: bool = field(default=False, kw_only=True)
+    roll: bool = field(default=True, kw_only=True)
+    overlap: int = field(default=4, kw_only=True)
+    own_forests: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,7 +85,12 @@ class PixelSettings(ComposedSettings):
             self, "model.", radius=(1, 64), pixels=(8, 256), local_trees=(1, 256), tries=(1, 10**4)
         )
         check(self, "model.", local_depth=(1, 8), samples=(100, 10**7), held_out=(0, 0.5))
-        check(self, "model.", negatives=(0, 4), followed=(0, 1))
+        check(self, "model.", negatives=(0, 4), followed=(0, 1), overlap=(1, limits.DOMAINS))
         check(self, "model.", ridge=(1e-3, 1e9), domain_ridge=(1e-3, 1e9))
         if self.pixels % 8:
             raise ValueError(f"model.pixels is {self.pixels}: use a multiple of 8")
+
+    @property
+    def separate(self) -> bool:
+        """Whether the domains descend on forests other than those that score their estimates."""
+        return self.own_forests and self.domains > 1
