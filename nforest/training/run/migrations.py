@@ -28,6 +28,8 @@ _ADDED = {
 # The presets of the papers' forms and of CCL have other values for these today.
 _REVISED = """model.stages model.judge.effort model.steps model.reuse model.tree_dropout
 model.landmark_dropout model.held_out"""
+_REVISED_PIXELS = """model.stages model.judge.effort model.tries model.samples model.domain_ridge
+model.qp_steps augment.rolled augment.starts"""  # since format 2, in ccl_paper
 
 
 def upgraded(record: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -60,6 +62,9 @@ def as_released(settings: Settings, record: dict[str, Any]) -> list[str]:
         if record["format"] < 3 and (_get(settings, key), saved.get(key)) == ("shipped", "face68"):
             setattr(owner, key.removeprefix("model."), "face68")
             kept.append(f"{key}=face68")
+    if record["format"] < 3 and settings.model.kind == saved["model.kind"] == "ccl_paper":
+        settings.model.roll = settings.model.own_forests = False  # as in its finished stages
+        kept += _keep_own(settings, saved, "ccl_paper", _REVISED_PIXELS)
     return kept + (_as_format_1(settings, saved) if record["format"] == 1 else [])
 
 
@@ -83,9 +88,14 @@ def _as_format_1(settings: Settings, saved: dict[str, Any]) -> list[str]:
     name = "gnf_paper" if model.kind == "gnf" and model.leaves == "constant" else model.kind
     if name not in ("gnf_paper", "ccl", "ccl_paper") or model.kind != saved["model.kind"]:
         return []
-    without_qpth = ["model.qp_steps=0"] * ("ccl" in name)
+    return _keep_own(settings, saved, name, _REVISED)
+
+
+def _keep_own(settings: Settings, saved: dict[str, Any], name: str, revised: str) -> list[str]:
+    """Give the `revised` settings their saved values, where they are left to the preset `name`."""
+    without_qpth = ["model.composition=softmax"] * ("ccl" in name)
     preset = compose_settings([f"model={name}", *without_qpth], "none", None)
-    untouched = [k for k in _REVISED.split() if k in saved and _get(settings, k) == _get(preset, k)]
+    untouched = [k for k in revised.split() if k in saved and _get(settings, k) == _get(preset, k)]
     kept = [key for key in untouched if _get(settings, key) != saved[key]]
     for key in kept:
         *path, field = key.split(".")
