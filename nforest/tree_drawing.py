@@ -113,9 +113,8 @@ def _of_estimator(frozen: FrozenEstimator, tree: int) -> _Tree:
 
     def split(node: int) -> str:
         parts = forest.units[tree, node], forest.weights[tree, node]
-        return textwrap.fill(
-            str(condition(frozen.schema, frozen.encoding, *parts)), 24, max_lines=6
-        )
+        text = condition(frozen.schema, frozen.encoding, *parts)
+        return "no split" if isinstance(text, bool) else textwrap.fill(text, 24, max_lines=6)
 
     def reached(rows: Any) -> Array:
         alone = not hasattr(rows, "keys") and np.ndim(rows) == 1 and not hasattr(rows[0], "keys")

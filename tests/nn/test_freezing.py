@@ -8,8 +8,9 @@ import onnxruntime
 import pytest
 import torch
 from torch import nn
-from torch.nn.utils import prune
+from torch.nn.utils import parametrizations, prune
 
+import nforest
 from ccl.nn import GramForest
 from nforest.nn import NeuralForest, SparseProjection, TruncatedGradient, freeze
 
@@ -101,15 +102,13 @@ def test_it_is_refused_in_every_layer_and_at_any_depth(place, layers):
             layer.freeze()
 
 
-def test_global_hooks_other_methods_and_repeated_layers_are_refused(layers):
+def test_global_hooks_and_other_methods_are_refused(layers):
     for register, function in (
         (nn.modules.module.register_module_forward_hook, hook),
         (nn.modules.module.register_module_forward_pre_hook, pre_hook),
     ):
         with register(function), pytest.raises(TypeError, match="or a hook"):
             freeze(*layers)
-    with pytest.raises(TypeError, match="cannot freeze"):
-        freeze(nn.Sequential(*layers[:2], *layers[1:]))
     recast(layers[2], before=clamp, method="route")
     with pytest.raises(TypeError, match="cannot freeze Own"):
         layers[2].freeze()
@@ -198,3 +197,96 @@ def test_the_legacy_onnx_exporter_keeps_the_batch_free(layers):
     np.testing.assert_allclose(
         session.run(None, {"x": x.numpy()})[0], network(x).detach(), atol=1e-5
     )
+
+
+def hard_forest(*sizes, **options):
+    forest = NeuralForest(*sizes, **options, start_from_data=False)
+    forest.anneal(1.0)
+    return forest
+
+
+def assert_frozen_alike(network, x, path):
+    freeze(network).save(path / "network.npz")
+    expected = network.eval()(x.clone()).detach()
+    for backend in ("c", "numpy"):
+        frozen = nforest.load_forest(path / "network.npz", backend)
+        assert frozen.backend == backend
+        np.testing.assert_allclose(frozen(x.numpy()), expected, atol=2e-5, rtol=1e-5)
+    return frozen
+
+
+BETWEEN = [
+    *(nn.ReLU(True), nn.ReLU6(), nn.LeakyReLU(0.2), nn.PReLU(), nn.PReLU(21), nn.SiLU(True)),
+    *(nn.ELU(0.5), nn.SELU(), nn.CELU(2.0), nn.GELU(), nn.GELU("tanh"), nn.Mish(), nn.Tanh()),
+    *(nn.Sigmoid(), nn.Softplus(2, 3), nn.Hardtanh(-2, np.inf), nn.Hardsigmoid(), nn.Hardswish()),
+    *(nn.Softmax(1), nn.LogSoftmax(-1), nn.LayerNorm(21, 0.1), nn.LayerNorm(21, bias=False)),
+    *(nn.LayerNorm(21, elementwise_affine=False), nn.RMSNorm(21), nn.BatchNorm1d(21, affine=False)),
+]
+
+
+@pytest.mark.parametrize("layer", BETWEEN, ids=str)
+def test_each_activation_and_norm_gives_torchs_values(layer, tmp_path):
+    torch.manual_seed(0)
+    for values in layer.parameters():
+        nn.init.normal_(values)
+    network, x = nn.Sequential(layer, nn.Linear(21, 3, bias=False)), 4 * torch.randn(12, 21)
+    x[0, :2] = torch.tensor([-120, 120])
+    network(x.clone())
+    assert_frozen_alike(network, x, tmp_path)
+
+
+class Head(nn.Module):
+    """Its layers are not in the order of their calls. One is called twice, and one never."""
+
+    def __init__(self):
+        super().__init__()
+        self.last, self.first = hard_forest(6, 2, 3, 7, paths=2), hard_forest(20, 6, 4, 2, "linear")
+        self.act, self.loss, self.norm = nn.SiLU(), nn.CrossEntropyLoss(), nn.BatchNorm1d(20)
+        self.linear = parametrizations.weight_norm(nn.Linear(5, 20))
+        self.more = nn.ModuleList([nn.LayerNorm(6), nn.Dropout()])
+
+    def forward(self, x):
+        x = self.first(self.act(self.norm(self.linear(x))))
+        self.watched = x.sigmoid()
+        for layer in self.more:
+            x = layer(x)
+        return self.last(self.act(nn.functional.gelu(x).tanh())).log_softmax(-1)
+
+
+def test_an_ordinary_head_is_frozen_in_the_order_of_its_calls(tmp_path):
+    torch.manual_seed(0)
+    head, x = Head(), torch.randn(30, 5) + 1
+    head(x)
+    frozen = assert_frozen_alike(head, x, tmp_path)
+    np.testing.assert_array_equal(frozen.apply(x), freeze(head).apply(x))
+    assert frozen.apply(x.view(5, 6, 5)).shape == (5, 6, 3) and not head.last._forward_hooks
+    for each in (frozen, freeze(head)):
+        with pytest.raises(ValueError, match="NaN or infinite"):
+            each(np.array([0, 0, np.inf, 0, 0]))
+
+
+class Square(nn.Module):
+    def forward(self, x):
+        return x**2
+
+
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return x + super().forward(x)
+
+
+@pytest.mark.parametrize(
+    "layer, words",
+    [
+        (nn.GroupNorm(2, 4), "cannot freeze GroupNorm"),
+        (nn.Conv1d(4, 4, 1), "cannot freeze Conv1d"),
+        (nn.Flatten(), "cannot freeze Flatten"),
+        (nn.Softmax(0), "softmax over dim=0"),
+        (Square(), "such as pow.*see Square"),
+        (Residual(nn.Linear(4, 4)), "such as add.*see Residual"),
+        (nn.LayerNorm((2, 4)), "LayerNorm.*last dimension alone"),
+    ],
+)
+def test_any_other_layer_is_refused_by_name(layer, words):
+    with pytest.raises(TypeError, match=words):
+        freeze(nn.Sequential(nn.Linear(3, 4), layer, hard_forest(4, 2)))
