@@ -7,22 +7,26 @@ a few minutes, and are kept in runs/. benchmarks/ makes the two plots of measure
 import dataclasses
 import functools
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from urllib.parse import urlparse
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
+from playwright.sync_api import sync_playwright
 
 import nforest
 from nforest.cli.main import main
 from nforest.data.synthetic import PORTRAIT_BOX, make_stars, portrait
 from nforest.data.video import VideoWriter
 from nforest.evaluation.plots import cumulative
+from nforest.export.web_folder import write_web
 from nforest.nn import NeuralForest
 from nforest.runtime.frames import as_points
 from nforest.runtime.records import Array
@@ -208,6 +212,22 @@ def forest() -> Figure:
     return figure
 
 
+def demo_page() -> Image.Image:
+    """It needs Chromium."""
+    screens = {"light": (1180, 660), "dark": (370, 760)}
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as driver:
+        write_web(nforest.load("face478-open"), site := Path(scratch, "site"), "faces")
+        browser, panels = driver.chromium.launch(executable_path=shutil.which("chromium")), []
+        for scheme, (width, height) in screens.items():
+            screen = {"width": width, "height": height}
+            page = browser.new_page(viewport=screen, color_scheme=scheme, device_scale_factor=2)
+            page.route("**", lambda to: to.fulfill(path=site / urlparse(to.request.url).path[1:]))
+            page.goto("http://localhost/index.html")
+            page.get_by_text("Found 1 face").wait_for()
+            panels.append(nforest.read_image(page.screenshot()))
+    return strip(panels, 460)
+
+
 PICTURES: dict[str, Callable[[], Image.Image | Figure]] = {
     "overview.jpg": overview,
     "numbering.jpg": numbering,
@@ -220,6 +240,7 @@ PICTURES: dict[str, Callable[[], Image.Image | Figure]] = {
     "summary.jpg": summary,
     "errors.png": errors,
     "forest.jpg": forest,
+    "page.jpg": demo_page,
 }
 
 if __name__ == "__main__":

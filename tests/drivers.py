@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ import onnxruntime
 import pytest
 from helpers import ROOT
 
+import nforest
 from nforest.export.onnx import write_onnx
 from nforest.native.packing import model_bin
 
@@ -25,6 +27,7 @@ COMPILERS = {
     "arm": [sys.executable, "-mziglang", "cc", "--target=aarch64-linux-musl", "-std=c99", "-O2"],
 }
 FIELDS = ("points", "confidence", "error", "visibility", "likelihood", "composition", "score", "id")
+FIELDS += ("depth", "pose", "transform")
 
 
 def need(*programs):
@@ -69,7 +72,7 @@ class Driver:
         self.allocations = answer.get("allocations")
         if answer["problem"]:
             raise Refusal(answer["problem"])
-        return _columns(answer["shapes"])
+        return columns_of(answer["shapes"])
 
     def load(self, model, capacity=20):
         data = model if isinstance(model, bytes) else model_bin(model.spec)
@@ -117,7 +120,7 @@ def _rows(rows):
     return len(rows), len(values) // max(len(rows), 1), *values
 
 
-def _columns(shapes):
+def columns_of(shapes):
     columns = {name: [shape.get(name) for shape in shapes] for name in FIELDS}
     arrays = {
         name: None if None in rows else np.array(rows, float) for name, rows in columns.items()
@@ -142,6 +145,24 @@ def assert_same(found, expected, tolerance=0.002):
         assert (given is None) == (wanted is None), name
         if wanted is not None:
             np.testing.assert_allclose(given.reshape(wanted.shape), wanted, atol=10 * tolerance)
+    points = found.points.reshape(expected.points.shape)
+    assert_same_solid(found, replace(expected, points=points, confidence=found.confidence), 0.001)
+
+
+def assert_same_solid(found, expected, degrees):
+    """Depth, pose and transform agree, as nearly as a turn by `degrees` would leave them."""
+    radians, transform = np.radians(degrees), expected.transform
+    assert (found.depth is None) == (expected.depth is None)
+    assert (found.pose is None) == (found.transform is None) == (transform is None)
+    if expected.depth is not None:
+        sizes = np.ptp(expected.points, axis=1).max(1, keepdims=True)
+        np.testing.assert_allclose(found.depth / sizes, expected.depth / sizes, atol=radians)
+    if transform is not None:
+        np.testing.assert_allclose(found.pose, nforest.head_pose(expected), atol=degrees)
+        units = np.ones_like(transform)
+        units[:, :3, 3] = transform[:, 2:3, 3]
+        given = found.transform.reshape(transform.shape)
+        np.testing.assert_allclose(given / units, transform / units, atol=radians)
 
 
 def graph_of(model, folder, find=False):

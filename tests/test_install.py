@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import os
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -26,26 +25,6 @@ assert abs(nforest.head_pose(found)).max() < 30
 tracker = nforest.Tracker(model, find=True)
 assert [tracker.update(image).ids.tolist() for _ in range(12)][-1] == [0]
 """
-
-
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    ignored = shutil.ignore_patterns(
-        ".*", "__pycache__", "build", "*.egg-info", "runs", "demo", "tests", "*.so"
-    )
-    shutil.copytree(ROOT, folder / "source", ignore=ignored)
-    python(
-        "-m",
-        "pip",
-        "wheel",
-        "--no-deps",
-        "--no-build-isolation",
-        "--wheel-dir",
-        folder,
-        folder / "source",
-    )
-    return next(folder.glob("*.whl"))
 
 
 def test_the_wheel_is_under_15_megabytes(wheel):

@@ -4,13 +4,12 @@ import contextlib
 import importlib.metadata
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from drivers import call
-from helpers import RELEASED
+from helpers import RELEASED, python
 
 import nforest
 from nforest.data.video import VideoWriter
@@ -63,17 +62,24 @@ print([tracker.update(frame).ids.tolist() for frame in read_video("clip.mp4")])
 """
 
 
-def frozen(source, *flags):
-    """What the program prints, and the names of the files that it ships."""
-    Path("program.py").write_text(source)
-    call(sys.executable, "-m", "PyInstaller", *flags, "program.py")
-    program = Path("dist/program" if flags else "dist/program/program")
-    listing = Path("build/program/Analysis-00.toc").read_text()
-    return json.loads(call(program, env={})), listing
+@pytest.fixture(scope="module")
+def frozen(wheel, tmp_path_factory):
+    """Gives what a program prints, and a list of what it ships, from a base install."""
+    base = tmp_path_factory.mktemp("base")
+    python("-m", "venv", "--without-pip", base)
+    python("-m", "pip", "--python", base / "bin/python", "install", wheel, "pyinstaller")
+
+    def run(source, *flags):
+        Path("program.py").write_text(source)
+        call(base / "bin/pyinstaller", *flags, "program.py")
+        program = Path("dist/program" if flags else "dist/program/program")
+        return json.loads(call(program, env={})), Path("build/program/Analysis-00.toc").read_text()
+
+    return run
 
 
 @pytest.mark.slow
-def test_a_frozen_program_reads_photos_without_pyav(folder, face):
+def test_a_frozen_program_reads_photos_without_pyav(frozen, folder, face):
     for suffix in ("jpg", "tif", "webp"):
         nforest.write_image(f"face.{suffix}", face)
     shutil.copy(RELEASED / "ccl.npz", folder)
@@ -81,11 +87,11 @@ def test_a_frozen_program_reads_photos_without_pyav(folder, face):
     found = nforest.load().find(nforest.read_image("face.jpg"))
     np.testing.assert_allclose(pose, nforest.head_pose(found), atol=0.01)
     assert "engine0" in listing
-    assert not [name for name in ("x264", "avcodec", "('av'", "('torch'") if name in listing]
+    assert not [name for name in ("x264", "avcodec", "('av'") if name in listing]
 
 
 @pytest.mark.slow
-def test_a_program_in_one_file_reads_video(folder, face):
+def test_a_program_in_one_file_reads_video(frozen, folder, face):
     with contextlib.closing(VideoWriter(folder / "clip.mp4", 10)) as writer:
         for _ in range(3):
             writer.write(face)

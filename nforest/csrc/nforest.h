@@ -142,7 +142,7 @@ typedef struct nf_tracking {
     double min_confidence; /* a track is lost while its confidence is under this */
     int smooth;            /* steady the points */
     int find;              /* find new specimens; on by default if the model can */
-    int shares; /* while something is tracked, every third frame does one of this many shares */
+    int shares; /* as Python's `detect_every`: a lower one finds newcomers sooner, at more cost */
     nf_search search;
     int count; /* if not 0, every result has the ids 0 to count - 1; a lost one's points are NaN */
 } nf_tracking;

@@ -17,6 +17,8 @@ NPM = Path(__file__).with_name("npm")
 WASM = Path(native.__file__).with_name("engine.wasm")
 _NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]*/)?[a-z0-9][a-z0-9._-]*")
 _LONGEST_NAME = 214
+_PACKED = """index.mjs embedded.mjs nforest.mjs binding.mjs inputs.mjs nforest.d.mts nforest.wasm
+model.bin TERMS.txt"""  # by npm, beside the README. The page stays in the folder
 
 
 def write_site(model: Model, folder: Path) -> None:
@@ -78,16 +80,6 @@ def _manifest(model: Model, name: str) -> dict[str, object]:
             "./files": {"types": types, "default": "./nforest.mjs"},
             **{f"./{file}": f"./{file}" for file in ("model.bin", "nforest.wasm", "package.json")},
         },
-        "files": [
-            "index.mjs",
-            "embedded.mjs",
-            "nforest.mjs",
-            "binding.mjs",
-            "inputs.mjs",
-            "nforest.d.mts",
-            "nforest.wasm",
-            "model.bin",
-            "TERMS.txt",
-        ],
+        "files": _PACKED.split(),
         "sideEffects": False,
     }

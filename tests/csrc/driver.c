@@ -65,6 +65,10 @@ static void print_shapes(nf_result result) {
         print_floats("visibility", shape->visibility, info->landmarks);
         print_floats("likelihood", shape->likelihood, info->landmarks);
         print_floats("composition", shape->composition, info->domains);
+        const float angles[] = {shape->pose.yaw, shape->pose.pitch, shape->pose.roll};
+        print_floats("pose", shape->transform ? angles : NULL, 3);
+        print_floats("transform", shape->transform, 16);
+        print_floats("depth", shape->depth, info->landmarks);
         print_floats("score", shape->score < 0 ? NULL : &shape->score, 1);
         if (shape->id >= 0) printf("\"id\": %d, ", shape->id);
         printf("\"confidence\": %.9g}", shape->confidence);

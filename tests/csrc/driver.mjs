@@ -39,7 +39,11 @@ const commands = {
   reset: () => tracker.reset(),
 };
 
-const plain = (_, value) => (value instanceof Float32Array ? Array.from(value) : value);
+function plain(key, value) {
+  if (key === "pose" && value) return [value.yaw, value.pitch, value.roll];
+  return value instanceof Float32Array ? Array.from(value) : value;
+}
+
 for await (const line of createInterface(process.stdin)) {
   const [command, ...words] = line.split(" ");
   try {

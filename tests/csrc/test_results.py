@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 from c_cases import STARS, both, changed, film, paste, released, widened, with_domains
-from drivers import Refusal, assert_same
+from drivers import Refusal, assert_same, assert_same_solid
 from helpers import BOX, SIZE, distance
 
 import nforest
@@ -42,6 +42,24 @@ def test_faces_of_any_size_and_at_the_edge(driver, faces, face):
         image = cv2.resize(face[top:380, left:400, 1], None, fx=gain, fy=gain)
         box = (BOX - [left, top, left, top]) * gain
         assert_same(driver.fit(image, [box]), faces.predict(image, box))
+
+
+@both
+@pytest.mark.parametrize("name", ["face68-open", "face478-open"])
+def test_pose_depth_and_transform_are_within_a_degree_of_pythons(driver, name, crowd):
+    driver.load(model := nforest.load(name))
+    found, expected = driver.find(crowd, rotated=True), model.find(crowd, rotated=True)
+    assert_same(found, expected)
+    assert_same_solid(found, expected, 1)
+    assert found.depth.any() and abs(found.pose[:, 2]).max() > 160
+
+
+@both
+def test_a_fit_that_is_in_doubt_has_no_pose_without_a_head_of_its_own(driver, faces, face):
+    driver.load(faces)
+    found = driver.fit(face, boxes := [BOX, [330, 420, 480, 570]])
+    assert_same_solid(found, faces.predict(face, boxes), 1)
+    assert np.isnan(found.pose).tolist() == [[False] * 3, [True] * 3]
 
 
 @both
@@ -150,6 +168,20 @@ def test_tracking_follows_the_python_tracker(driver, options, faces, face):
 
 
 @both
+def test_a_newcomer_is_found_within_five_frames(driver, faces, face):
+    driver.load(faces)
+    driver.tracker(find=True)
+    tracker, counts = nforest.Tracker(faces), []
+    for time in range(12):
+        frame = np.full((240, 480, 3), 90, np.uint8)
+        for x in [100 + time] + [390] * (time >= 6):
+            paste(face, frame, x, 130, 0.35)
+        assert_same(driver.track(frame), seen := tracker.update(frame), 0.008)
+        counts.append(len(seen))
+    assert counts == [1] * 10 + [2] * 2
+
+
+@both
 @pytest.mark.parametrize("any_pose, count", [(False, 2), (True, 2), (True, None)])
 def test_identities_are_kept_as_in_python(driver, shipped, face, any_pose, count):
     """Two faces stand in for animals. One passes behind the other, and then leaps."""
@@ -195,12 +227,13 @@ TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
     "nforest.runtime.cascade.orientations": "CHANNELS FLOOR CONTRAST FARTHEST",
     "nforest.runtime.cascade.stage": "POSE TABLE_STEPS",
     "nforest.runtime.engine": "FAR=FAR_START MARGIN=RETRY_MARGIN WORST NEAR=NEAR_ENOUGH SWAY SAME "
-    "LEAST=LEAST_LIKELIHOOD",
+    "LEAST=LEAST_LIKELIHOOD LOWERED LOWERED_SIZE",
     "nforest.runtime.cascade.refiner": "SIDE=PATCH_SIDE CELL=VOTE_CELL MOST_PASSES FROM_HEAD "
     "PER_PASS AGREEMENT LONGEST SUREST FAINT SANE",
     "nforest.runtime.limits": "IMAGE_PIXELS=MOST_PIXELS LANDMARKS=MOST_LANDMARKS BOXES=MOST_SHAPES "
     "COORDINATE=MOST_COORDINATE SMALL_BOX BOX_OVER_IMAGE STAGES=MOST_STAGES UNITS=MOST_UNITS "
     "TREE_DEPTH=MOST_DEPTH DOMAINS=MOST_DOMAINS PATCH_RADIUS=MOST_RADIUS",
+    "nforest.runtime.pose": "PUPIL_DISTANCE _STEPS=POSE_STEPS _ROUNDS=POSE_ROUNDS",
     "nforest.runtime.finder.frozen": "CELL CROP VIEW SPAN ALWAYS_FOUND",
     "nforest.runtime.finder.finder": "FARTHEST=FARTHEST_MOVE MIN_SCORE SECOND_CHANCE SLACK",
     "nforest.runtime.finder.specimens": "INSIDE NEAR=NEARBY_CENTRES ALIKE=ALIKE_AXES",

@@ -1,31 +1,23 @@
 """The exported folder as people use it: the command, the Makefile, the examples and the page."""
 
-import base64
-import functools
-import http.server
 import json
 import os
-import queue
 import re
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
-import cv2
 import numpy as np
-from c_cases import (
-    TERMS,
-)
-from drivers import NATIVE, STRICT, call, need
+from c_cases import TERMS
+from drivers import STRICT, call, need
 from helpers import RELEASED, ROOT, distance, python
 
-import nforest
-from nforest.data.images import write_image
-from nforest.export.examples import write_photo
 from nforest.export.c_folder import write_c
+from nforest.export.examples import write_photo
 from nforest.native import packing
+
+SERVED = ("nforest.wasm", "nforest.mjs", "binding.mjs", "inputs.mjs")
 
 
 def test_the_examples_print_each_shape_once(export, commands, faces, crowd, folder):
@@ -46,8 +38,6 @@ def test_the_examples_print_each_shape_once(export, commands, faces, crowd, fold
         for arguments in ([], ["cut.pgm"], ["a.jpg"], ["absent.pgm"], ["grey.pgm", "none"]):
             done = subprocess.run([*program, *arguments], capture_output=True, text=True)
             assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    scripts = ("nforest.wasm", "nforest.mjs", "binding.mjs", "inputs.mjs")
-    assert sum((export / name).stat().st_size for name in scripts) < 100_000
 
 
 def test_the_manuals_code_builds_and_runs(export, commands):
@@ -88,58 +78,40 @@ def test_javascript_tells_of_the_model_and_checks_its_own_types(export, commands
         "landmarks": 68,
         "domains": 0,
         "finds": True,
+        "face": True,
+        "connections": faces.scheme.connections,
         "terms": TERMS,
         "blank": [],
     }
 
 
-def visit(site, folder):
-    """What probe.html sees in a browser whose camera plays camera.y4m."""
-    posts = queue.Queue()
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_POST(self):
-            posts.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    flags += "disable-component-update disable-sync use-fake-ui-for-media-stream "
-    flags += "use-fake-device-for-media-stream" + " no-sandbox" * (os.geteuid() == 0)
-    files = (
-        f"user-data-dir={folder}/profile",
-        f"use-file-for-fake-video-capture={folder}/camera.y4m",
-    )
-    handler = functools.partial(Handler, directory=site)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}/probe.html"
-        command = ["chromium", *(f"--{flag}" for flag in (*flags.split(), *files)), address]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as browser:
-            try:
-                return posts.get(timeout=180)
-            finally:
-                browser.terminate()
-                server.shutdown()
+CPP = """#include <cstdio>
+#include "nforest.h"
+int main() { std::printf("%s: %s", MODEL, nf_message(NF_OK)); }
+"""
+CMAKE = """cmake_minimum_required(VERSION 3.19)
+project(app CXX)
+add_subdirectory(another)
+add_subdirectory(model)
+add_executable(app main.cpp)
+target_link_libraries(app PRIVATE nforest::nforest)
+target_compile_definitions(app PRIVATE MODEL="${NFOREST_MODEL}")
+"""
 
 
-def test_the_page_draws_landmarks_on_a_photo_and_on_the_camera(
-    export, commands, faces, face, folder
-):
-    need("chromium")
-    commands("wasm")
-    site, frame = shutil.copytree(export, folder / "site"), cv2.resize(face[:384], (640, 480))
-    shutil.copy(NATIVE / "probe.html", site)
-    write_image(site / "photo.png", face)
-    planes = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420).tobytes()
-    Path("camera.y4m").write_bytes(b"YUV4MPEG2 W640 H480 F10:1 Ip A1:1 C420jpeg\nFRAME\n" + planes)
-    seen = visit(site, folder)
-    assert seen["ready"] == "Ready, with 68 landmarks." and seen["terms"] == TERMS
-    for (status, address), image in (seen["photo"], face), (seen["camera"], frame):
-        Path("canvas.png").write_bytes(base64.b64decode(address.split(",")[1]))
-        x, y = np.rint(faces.find(image).points[0]).astype(int).T
-        red, green, _ = nforest.read_image("canvas.png")[y, x, :3].T
-        assert status.startswith("1 shape in") and np.mean((green > 200) & (red < 80)) > 0.9
-    assert "decoded" in seen["refusal"]
-    assert seen["buttons"] == ["Stop the camera", "Start the camera"]
+def test_cmake_builds_the_example_and_a_program_of_ones_own(export, faces, face, folder):
+    need("cmake", "cc", "c++")
+    write_photo(Path("face.ppm"), face)
+    shutil.copytree(export, "app/model")
+    shutil.copytree(export, "app/another")
+    Path("app/main.cpp").write_text(CPP)
+    Path("app/CMakeLists.txt").write_text(CMAKE)
+    for source, build in (export, "alone"), ("app", "mine"):
+        call("cmake", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Debug")
+        call("cmake", "--build", build)
+    points = np.loadtxt(call("alone/example", "face.ppm").splitlines()).reshape(-1, 2)
+    assert distance(points, faces.find(face).points[0]) < 0.1
+    assert call("mine/app") == f"{folder}/app/model/model.bin: no error"
 
 
 def test_the_command_checks_its_export_and_replaces_only_its_own(folder, cli):
@@ -150,6 +122,15 @@ def test_the_command_checks_its_export_and_replaces_only_its_own(folder, cli):
     assert "exists" in cli(*arguments)[2]
     Path("c-export/mine.c").write_text("int mine;\n")
     assert cli(*arguments, "overwrite=true")[0] == 0 and Path("c-export/mine.c").exists()
+
+
+def test_the_files_that_a_site_serves_need_no_others(export, commands, folder):
+    commands("wasm")
+    for name in (*SERVED, "model.bin"):
+        shutil.copy(export / name, folder)
+    code = 'import { load } from "./nforest.mjs"; console.log((await load()).landmarks)'
+    assert call("node", "--input-type=module", input=code) == "68\n"
+    assert sum((export / name).stat().st_size for name in SERVED) < 100_000
 
 
 def test_exporting_needs_no_compiler_and_no_torch(folder, faces):

@@ -82,7 +82,7 @@ export interface Tracking extends Search {
   smooth?: boolean;
   /** Find new specimens. It is on by default if the model can. */
   find?: boolean;
-  /** While something is tracked, every third frame does one of this many shares of a search. */
+  /** As Python's `detect_every`: a lower one finds newcomers sooner, at more cost. It is 10. */
   shares?: number;
   /** Give exactly the ids 0 to `count - 1` in every frame. A lost one's points are NaN. */
   count?: number;

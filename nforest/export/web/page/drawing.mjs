@@ -28,8 +28,9 @@ export function draw(canvas, { picture, shapes, mirrored }, connections, layers)
     const colour = `hsl(${HUES[(shape.id ?? row) % HUES.length]} 100% 60%)`;
     const [x0, y0, x1, y1] = boxRound([shape], 0);
     const size = Math.max(x1 - x0, y1 - y0) * scale;
-    const weight = within(size / 180, 0.8, 2.2) / scale;
-    const radius = within(size / 11 / Math.sqrt(shape.points.length / 2), 1.1, 4) / scale;
+    const weight = within(size / 160, 1, 2.4) / scale;
+    const isDense = shape.points.length > 400;
+    const radius = (isDense ? within(size / 200, 0.8, 2) : within(size / 70, 1.5, 5)) / scale;
     if (layers.has("mesh")) drawLines(pen, shape, connections, colour, weight);
     if (layers.has("points")) drawPoints(pen, shape, colour, radius);
     if (layers.has("pose") && shape.transform) drawAxes(pen, shape.transform, picture, weight);
@@ -61,7 +62,7 @@ function drawLines(pen, { points }, { mesh = [], ...outlines }, colour, weight) 
     }
     Object.assign(pen, { strokeStyle: style, lineWidth: width }).stroke();
   };
-  stroke(mesh, "#fff7", 0.4 * weight);
+  stroke(mesh, "#fff8", 0.4 * weight);
   stroke(Object.values(outlines).flat(), colour, weight);
 }
 

@@ -69,9 +69,9 @@ async function showPhoto(file) {
   const job = () => (model.finds ? model.find(pixels) : model.fit(pixels, boxesFor(pixels)));
   const times = [];
   const shapes = timed(job, times);
-  // A browser optimises WebAssembly as it runs, so the first time is not the usual one.
+  // A browser optimises WebAssembly as it runs, so the first times are not the usual ones.
   while (times.length < 9 && times.length * times[0] < 400) timed(job, times);
-  photo = { picture, shapes, time: median(times) };
+  photo = { picture, shapes, time: Math.min(...times) };
   stopCamera();
 }
 
