@@ -228,6 +228,18 @@ def demo_page() -> Image.Image:
     return strip(panels, 460)
 
 
+def tree() -> Figure:
+    torch.manual_seed(0)
+    x, layer = torch.randn(600, 3), NeuralForest(3, 1, trees=1, depth=3)
+    optimizer = torch.optim.Adam(layer.parameters(), 0.05)
+    for step in range(200):
+        layer.anneal(step / 200)
+        optimizer.zero_grad()
+        (layer(x)[:, 0] - x[:, 0] * x[:, 1].sign()).square().mean().backward()
+        optimizer.step()
+    return nforest.draw_tree(layer, x, sample=7)
+
+
 PICTURES: dict[str, Callable[[], Image.Image | Figure]] = {
     "overview.jpg": overview,
     "numbering.jpg": numbering,
@@ -240,6 +252,7 @@ PICTURES: dict[str, Callable[[], Image.Image | Figure]] = {
     "summary.jpg": summary,
     "errors.png": errors,
     "forest.jpg": forest,
+    "tree.png": tree,
     "page.jpg": demo_page,
 }
 
