@@ -90,6 +90,7 @@ GNF = Paper(
 
 _DOMAINS, _COMPOSITION = "experiment=ccl_domains model.domains", "experiment=ccl_composition"
 _AS_PUBLISHED = f"{_COMPOSITION} model.followed=0"
+_UPRIGHT = "augment.rolled=0"  # rolled starts only harm a model that has no domains for them
 CCL = Paper(
     "CCL",
     "aflw/train.json",
@@ -97,13 +98,13 @@ CCL = Paper(
     "box",
     (
         Ablation("ccl", "experiment=ccl_reduced", "The baseline: 16 domains, and the QP"),
-        Ablation("domains1", f"{_DOMAINS}=1", "1 domain", 3.73),
-        Ablation("domains4", f"{_DOMAINS}=4", "4 domains", 3.17),
+        Ablation("domains1", f"{_DOMAINS}=1 {_UPRIGHT}", "1 domain", 3.73),
+        Ablation("domains4", f"{_DOMAINS}=4 {_UPRIGHT}", "4 domains", 3.17),
         Ablation("domains64", f"{_DOMAINS}=64", "64 domains", 2.69),
         Ablation(
             "grown",
             f"{_AS_PUBLISHED} model.composition=grown",
-            "The paper's composition: a grown forest, and Eq. 4",
+            "The paper's composition: a grown forest",
             2.72,
         ),
         Ablation(
@@ -120,6 +121,11 @@ CCL = Paper(
         ),
         Ablation("no_visibility", "experiment=ccl_no_visibility", "No visibility", 3.78),
         Ablation("no_exclusion", "experiment=ccl_no_exclusion", "No exclusion"),
+        Ablation("shared", "experiment=ccl_reduced model.own_forests=false", "Shared forests"),
+        Ablation("apart", "experiment=ccl_reduced model.overlap=1 model.followed=0", "No overlap"),
+        Ablation(
+            "upright", f"experiment=ccl_reduced model.roll=false {_UPRIGHT}", "No domains for roll"
+        ),
         Ablation("multi_view", "experiment=ccl_multi_view", "Three views, by true yaw", 3.07),
         Ablation(
             "views_share",
@@ -144,5 +150,8 @@ CCL = Paper(
         Claim("Ours: the QP beats the grown forest", "ccl", "grown"),
         Claim("Ours: the QP beats a softmax", "ccl", "softmax"),
         Claim("Ours: the QP beats a trained classifier", "ccl", "classifier"),
+        Claim("Ours: a domain's own forests beat shared ones", "ccl", "shared"),
+        Claim("Ours: domains that overlap beat those that do not", "ccl", "apart"),
+        Claim("Ours: domains for roll cost no accuracy", "ccl", "upright", NO_LOSS),
     ),
 )

@@ -48,6 +48,7 @@ QUICK_PIXELS = [
     "model.local_trees=6",
     "model.local_depth=4",
     "model.ridge=50",
+    "model.domain_ridge=50",
 ]
 
 

@@ -5,6 +5,8 @@ defaults: [ccl_reduced, _self_]
 
 model:
   domains: 1
+augment:
+  rolled: 0.0
 data:
   mirror: none
 hydra:

@@ -13,5 +13,3 @@ model:
   domain_ridge: 1200
   steps: 250
   qp_steps: 24
-augment:
-  starts: 3

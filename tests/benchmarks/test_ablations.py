@@ -68,3 +68,22 @@ def test_settings_that_undo_a_row_are_refused_before_training(
     ]:
         with pytest.raises(SystemExit, match=message):
             script.check(paper, [setting])
+
+
+def test_a_rolled_copy_takes_its_labels_along(benchmark_module):
+    script, image = benchmark_module("domain_gain"), np.zeros((41, 41), np.uint8)
+    image[20, 30] = 255
+    shape = np.array([30 + 20j, 10 + 20j, np.nan])
+    faces = script.Faces([image] * 2, np.array([[10.0, 10, 30, 30]] * 2), np.array([shape] * 2))
+    copies = faces.rolled(90)
+    np.testing.assert_allclose(copies.shapes[:, 0], [20 + 10j, 20 + 30j])
+    assert copies.images[0][10, 20] == copies.images[1][30, 20] == 255
+    np.testing.assert_allclose(copies.rolls(np.array([1, -1, 5j])), [-90, 90])
+    row = script.row_of("All", np.array([[1.0, 2, 3, 18], [2, 4, 6, 36]]))
+    assert list(row.values())[2:] == [
+        "6.00 / 12.00",
+        "0.500",
+        "0.50 to 0.50",
+        "2.50 / 5.00",
+        "25.0 / 25.0",
+    ]

@@ -1,20 +1,27 @@
 """The parts of CCL's own method, on problems whose answers are known."""
 
+import dataclasses
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK_PIXELS
+from helpers import QUICK_PIXELS, RELEASED
 from sklearn.linear_model import Ridge
 
+import nforest
 from ccl.runtime.local_features import LocalForests, Pixels
 from ccl.training import ridge
 from ccl.training.grown import best_split, grow_composer, label_grams, shape_grams
 from ccl.training.hough import grow
-from ccl.training.pixel_samples import PixelSampler, binary_features
-from nforest.training import StageSettings
+from ccl.training.pixel_samples import Descent, PixelSampler, binary_features
+from nforest.runtime.frames import as_complex, fit_frame
+from nforest.training import Scenes, StageSettings
 from nforest.training.config.compose import compose_settings
 from nforest.training.config.hardware import Hardware
 from nforest.training.run.inputs import Inputs
+
+OWN_FORESTS = RELEASED.parent / "format3/ccl_paper.npz"
 
 
 def test_ridge_agrees_with_scikit_learn():
@@ -24,6 +31,21 @@ def test_ridge_agrees_with_scikit_learn():
     weights, bias = ridge.fit(columns, targets, 20, 5.0, rounds=20)
     expected = Ridge(5.0).fit(dense, targets).predict(dense)
     np.testing.assert_allclose(ridge.predict(columns, weights) + bias, expected, atol=1e-3)
+
+
+def test_a_fit_goes_on_from_a_start():
+    random = np.random.default_rng(0)
+    columns = (random.integers(4, size=(200, 5)) + 4 * np.arange(5)).astype(np.int32)
+    targets, start = (random.normal(size=(rows, 3)).astype("f4") for rows in (200, 20))
+    more, _ = ridge.fit(columns, targets - ridge.predict(columns, start), 20, 5.0, 20, start)
+    expected = Ridge(5.0).fit(np.eye(20)[columns].sum(1), targets).coef_.T
+    np.testing.assert_allclose(start + more, expected, atol=1e-3)
+
+
+def test_lost_faces_hardly_move_a_robust_fit():
+    offsets = np.float32([0.1] * 90 + [9.0] * 10)[:, None, None] * np.float32([1, 0])
+    weights, bias = ridge.fit_robustly(np.zeros((100, 1), np.int32), offsets, 1, 1.0, 0.2)
+    np.testing.assert_allclose(weights[0] + bias, [0.1 + 0.05 / 9, 0], atol=0.006)  # Huber's
 
 
 def test_an_empty_domain_gets_a_regressor_of_zeros():
@@ -88,7 +110,9 @@ def pixel_method(stars, *overrides):
 
 @pytest.mark.parametrize("posed", [False, True])
 def test_only_posed_domains_depend_on_the_start(stars, posed):
-    method, cascade = pixel_method(stars, f"model.posed={posed}", "augment.rotation=0.3")
+    method, cascade = pixel_method(
+        stars, f"model.posed={posed}", "augment.rotation=0.3", "augment.starts=2"
+    )
     scenes = method.source.training.draw((0,), 400, 48.0, cascade.reach)
     first, second = method._partition(scenes).reshape(2, -1)  # two starts in each scene
     alike = float((first == second).float().mean())
@@ -105,16 +129,85 @@ def test_one_domain_learns_from_the_same_photos_as_many(stars, held_out):
     assert len(one._seen) == pytest.approx((1 - held_out) * len(one.source.shapes), abs=1)
 
 
-def test_most_negatives_miss_and_plain_scores_tell_nothing_of_distance(stars):
-    method, cascade = pixel_method(stars, "model.visibility=false", "augment.shift=0.1")
+def test_most_negatives_miss(stars):
+    method, cascade = pixel_method(stars, "augment.shift=0.1", "model.own_forests=false")
     sampler = PixelSampler(method.source, cascade, StageSettings(30), method._partition)
     assert sampler.negatives((0,), 400)["visible"].float().mean() < 0.5
-    landmarks = len(cascade.mean)
-    sampler.forests = LocalForests(sampler.pixels, np.zeros((landmarks, 1, 1, 3), np.int16))
-    still = np.zeros((2 * landmarks, 2 * landmarks), "f4")
-    sampler.regressors = [(still, still[0])] * 4
-    plain = sampler.for_scorer((0,), 600)["label"].flatten()
-    sampler._visibility = True
-    near = sampler.for_scorer((0,), 600)["label"].flatten()
-    assert near.unique().tolist() == [0, 1] and plain.std() > 0.1
-    assert abs(np.corrcoef(plain, near)[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("roll", [False, True])
+def test_a_quarter_of_the_domains_start_rolled_each_way(stars, roll):
+    settings = "model.domains=8", "augment.rolled=0.5", f"model.roll={roll}"
+    cascade = pixel_method(stars, *settings)[1]
+    rolls = np.angle(fit_frame(cascade.mean, as_complex(cascade.domain_means))[1][:, 0])
+    assert np.rint(rolls / 0.6).tolist() == [0, 0, 0, 0, -roll, -roll, roll, roll]
+
+
+def test_a_sample_teaches_its_neighbours_or_the_domains_that_it_was_given(stars):
+    method, cascade = pixel_method(stars, "model.overlap=3", "model.followed=0.5")
+    sampler = PixelSampler(method.source, cascade, StageSettings(30), method._partition)
+    scenes, given = sampler.scenes((0,), 300), torch.tensor([0, 0.3, 0, 0.7]).expand(300, 4)
+    first = sampler._pupils((0,), scenes, given)
+    assert first[:, 0].equal(method._partition(scenes))
+    assert all(len(set(row)) == 3 for row in first.tolist())
+    sampler.cascade = SimpleNamespace(stages=["finished"])
+    later = sampler._pupils((0,), scenes, given)
+    followed = (later == torch.tensor([3, 1, -1])).all(1)
+    assert 0.4 < followed.float().mean() < 0.6 and later[~followed].equal(first[~followed])
+
+
+@pytest.mark.parametrize("visibility", [False, True])
+def test_a_domain_learns_from_its_own_samples_alone(stars, visibility):
+    """The last domain has no sample."""
+    method, cascade = pixel_method(stars, f"model.visibility={visibility}")
+    sampler = PixelSampler(method.source, cascade, StageSettings(30), method._partition)
+    sample = method._patches(sampler.for_regressors, "first", 100)
+    sample["domains"] %= 3
+    moved = sample["offsets"] * np.where(sample["domains"] == 1, -1, 1).astype("f4")[..., None]
+    fits = []
+    for offsets in (sample["offsets"], moved):
+        method._patches = lambda *_, offsets=offsets: sample | {"offsets": offsets}
+        fits.append([descent.weights for descent in method._descents(sampler, 100, 2, "first")])
+    assert [np.array_equal(*pair) for pair in zip(*fits, strict=True)] == [True, False, True, True]
+    assert fits[0][0].any() and not fits[0][3].any()
+
+
+def test_training_sees_the_estimates_that_the_runtime_makes(stars):
+    method, _ = pixel_method(stars)
+    cascade = nforest.load(OWN_FORESTS).spec.cascade
+    stage, empty = cascade.stages[0], dataclasses.replace(cascade, stages=(), confidence_head=None)
+    sampler = PixelSampler(method.source, empty, StageSettings(20), None)
+    sampler.mean = torch.from_numpy(cascade.mean).to(sampler.mean)
+    sampler.pixels = stage.forests_of(0).pixels
+    sampler.descents = [
+        Descent(forests, whole * step, bias)
+        for forests, whole, step, bias in zip(
+            stage.own_forests,
+            stage.regressors,
+            stage.regressor_scale,
+            stage.regressor_bias,
+            strict=True,
+        )
+    ]
+    image = nforest.read_image(OWN_FORESTS.parent / "photos/star0000.png")
+    image = np.atleast_3d(image)[..., :1].copy()
+    start = 32 + 32j + 40 * sampler.mean[None]
+    scenes = Scenes(torch.from_numpy(image[None, ..., 0]), torch.tensor([0]), start, *[None] * 5)
+    starts = sampler._starts(scenes)
+    found = sampler._estimates(scenes, starts, torch.ones(1, 2, dtype=torch.bool))[0]
+    (pyramid,) = cascade.pyramids([image], start.numpy())
+    expected = stage.descend(pyramid, cascade.mean, starts[0].numpy().astype(complex), np.arange(2))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_own_forests_must_agree():
+    stage = nforest.load(OWN_FORESTS).spec.cascade.stages[0]
+    first, second = stage.own_forests
+    assert not np.array_equal(first.nodes, second.nodes)
+    for own, problem in [
+        ((first,), "not every domain"),
+        ((first, LocalForests(stage.forests.pixels, second.nodes)), "other pixels"),
+        ((first, LocalForests(first.pixels, second.nodes[:, 1:])), "own_forests has shape"),
+    ]:
+        with pytest.raises(ValueError, match=problem):
+            dataclasses.replace(stage, own_forests=own)

@@ -23,7 +23,7 @@ model.reuse=2 model.learning_rate=0.02 augment.loose=0 augment.rolled=0 trainer.
 trainer.threads=1 trainer.tensorboard=false trainer.progress=false finder.train=false"""
 FINDER = "finder.train=true finder.scanner_width=8 finder.verifier_width=8 finder.batch=24"
 COMPOSED = "model.domains=2 model.composer_trees=3 model.qp_steps=2"
-PIXELS = "model.samples=1500 model.local_trees=4 model.local_depth=3 model.ridge=30"
+PIXELS = "model.samples=1500 model.local_trees=4 model.local_depth=3 model.domain_ridge=30"
 MAPS = "model.length=40 model.width=16 model.steps=200"
 KINDS = {
     "gnf": f"{TINY} {FINDER}",
