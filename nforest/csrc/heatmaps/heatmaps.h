@@ -1,6 +1,6 @@
 /* A heat-map model: find the animal, crop it, look at the crop twice, and count the votes. */
 
-enum { LARGEST_CROP = 1024, SCALES = 4 };
+enum { LARGEST_CROP = 1024, SCALES = 4, MEDIAN_STEPS = 8 };
 /* In a crop's pixels: the deviation within which votes back each other, and within which a vote is
  * near the last frame's point. It then counts STEADINESS more. */
 static const double VOTE_AGREEMENT = 5, STRIDE = 12, STEADINESS = 4;
@@ -191,7 +191,8 @@ INLINE double bell(Point gap, double deviation) {
     return power > -30 ? exp(power) : 0;
 }
 
-static const Vote *best_backed(const Vote *votes, int count, double step, const Point *previous) {
+/* From the best-backed vote, Weiszfeld's steps go towards the votes' geometric median. */
+static Point median_vote(const Vote *votes, int count, double step, const Point *previous) {
     double weights[POOLED], backing[POOLED];
     int best = 0;
     for (int i = 0; i < count; i++) {
@@ -205,7 +206,18 @@ static const Vote *best_backed(const Vote *votes, int count, double step, const 
     }
     for (int i = 1; i < count; i++)
         if (backing[i] > backing[best]) best = i;
-    return votes + best;
+    Point place = votes[best].place;
+    for (int turn = 0; turn < MEDIAN_STEPS; turn++) {
+        Point sum = {0, 0};
+        double total = 0;
+        for (int i = 0; i < count; i++) {
+            const double pull =
+                weights[i] / sqrt(squared(minus(votes[i].place, place)) + step * step);
+            sum = plus(sum, scaled(votes[i].place, pull)), total += pull;
+        }
+        place = scaled(sum, 1 / total);
+    }
+    return place;
 }
 
 static double presence_of(const HeatMemory *memory, int landmark, int looks) {
@@ -213,22 +225,18 @@ static double presence_of(const HeatMemory *memory, int landmark, int looks) {
     return clipped((own[0] + own[looks - 1]) / 2, SUREST_LOGIT);
 }
 
-/* Each landmark's best-backed place after one look or two, and in `likelihood` the chance that it
+/* Each landmark's place after one look or two, and in `likelihood` the chance that it
  * shows there. Returns the sum of those. */
 static double find_peaks(const HeatMaps *maps, int looks, double step, const Point *previous,
                          const HeatMemory *memory, Point *shape) {
     double total = 0;
     for (int i = 0; i < maps->landmarks; i++) {
         const Vote *votes = memory->votes + i * POOLED;
-        const Vote *best = best_backed(votes, looks * VOTES, step, previous ? previous + i : NULL);
-        Point place = {0, 0};
+        shape[i] = median_vote(votes, looks * VOTES, step, previous ? previous + i : NULL);
         double share = 1e-30;
-        for (const Vote *vote = votes; vote < votes + looks * VOTES; vote++) {
-            const double backed =
-                bell(minus(vote->place, best->place), VOTE_AGREEMENT * step) * vote->share / looks;
-            place = plus(place, scaled(vote->place, backed)), share += backed;
-        }
-        shape[i] = scaled(place, 1 / share);
+        for (const Vote *vote = votes; vote < votes + looks * VOTES; vote++)
+            share +=
+                bell(minus(vote->place, shape[i]), VOTE_AGREEMENT * step) * vote->share / looks;
         total += memory->likelihood[i] = share / (1 + exp(-presence_of(memory, i, looks)));
     }
     return total;

@@ -19,6 +19,7 @@ from .network import COARSEST, MapNetwork, Votes
 LARGEST_CROP = 1024  # pixels each way
 AGREEMENT = 5.0  # crop pixels: the deviation within which votes back each other
 STEADINESS, STRIDE = 4.0, 12.0  # how much more a vote counts near last frame's point, and how near
+MEDIAN_STEPS = 8
 CONFIDENT = 0.3  # of the best point's likelihood: the points that say where the animal is
 SETTLED = 0.1  # a crop that moves, turns or grows by less than this is looked at no further
 OVERLAP = 0.3  # of the crops that scan a photo
@@ -206,15 +207,21 @@ class HeatMaps(Cascade):
     def _peaks(
         self, votes: Votes, step: float, previous: Array | None = None
     ) -> tuple[Array, Array]:
-        """Each landmark's best-backed place, and the chance that it shows there."""
+        """Each landmark's place, and the chance that it shows there.
+
+        It starts at the best-backed vote, and goes by Weiszfeld's steps towards the votes'
+        geometric median, which is the place with the least expected error.
+        """
         places, weights = votes.places, votes.shares
         if previous is not None:
             weights = weights * (1 + STEADINESS * _bell(places - previous[:, None], STRIDE * step))
         backing = _bell(places[:, :, None] - places[:, None], AGREEMENT * step)
-        backing = backing[np.arange(len(places)), (backing * weights[:, None]).sum(2).argmax(1)]
-        backed = backing * votes.shares
-        share = backed.sum(1) + 1e-30
-        return (backed * places).sum(1) / share, share / (1 + np.exp(-_clipped(votes.presence)))
+        shape = places[np.arange(len(places)), (backing * weights[:, None]).sum(2).argmax(1)]
+        for _ in range(MEDIAN_STEPS):
+            pulls = weights / np.hypot(abs(places - shape[:, None]), step)
+            shape = (pulls * places).sum(1) / pulls.sum(1)
+        share = (_bell(places - shape[:, None], AGREEMENT * step) * votes.shares).sum(1) + 1e-30
+        return shape, share / (1 + np.exp(-_clipped(votes.presence)))
 
     def _scores(self, votes: Votes, shape: Array, likelihood: Array, step: float) -> Array:
         """As a confidence head's, and then each landmark's logit of likelihood."""
