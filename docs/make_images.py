@@ -224,6 +224,7 @@ def demo_page() -> Image.Image:
             page.route("**", lambda to: to.fulfill(path=site / urlparse(to.request.url).path[1:]))
             page.goto("http://localhost/index.html")
             page.get_by_text("Found 1 face").wait_for()
+            page.wait_for_timeout(2500)  # until the time has settled
             panels.append(nforest.read_image(page.screenshot()))
     return strip(panels, 460)
 

@@ -29,7 +29,13 @@ const commands = {
   },
   async tracker(...values) {
     const [minConfidence, smooth, find, shares, count] = values.slice(4);
-    const options = { minConfidence, smooth: !!smooth, find: !!find, shares, ...(count && { count }) };
+    const options = {
+      minConfidence,
+      smooth: !!smooth,
+      find: !!find,
+      shares,
+      ...(count && { count }),
+    };
     tracker = await model.tracker({ ...options, ...search(...values) });
   },
   find: (...values) => model.find(image, search(...values)),

@@ -87,7 +87,8 @@ def test_each_kind_of_model(driver):
         with_domains(6, True, False),
         with_domains(5, False, True),
     )
-    for model in (*map(released, ("gnf", "gnf_paper", "ccl", "ccl_paper")), *composed):
+    own_forests = nforest.load(RELEASED.parent / "format3/ccl_paper.npz", "numpy")
+    for model in (*map(released, ("gnf", "gnf_paper", "ccl", "ccl_paper")), *composed, own_forests):
         driver.load(model)
         for image, box in STARS[:6]:
             assert_same(driver.fit(image, [box]), model.predict(image, box))
@@ -240,7 +241,8 @@ TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
     "nforest.runtime.finder.tiles": "LEAST_SIDE=LEAST_OCTAVE _LEAST_CELLS",
     "nforest.tracking.independent": "_SAME=SAME_TRACK _RETRIED",
     "nforest.tracking.tracks": "REMEMBERED",
-    "nforest.tracking.tracker": "_IDLE_PARTS _PAUSE _GLIMPSE",
+    "nforest.tracking.tracker": "_IDLE_PARTS _PAUSE _WAIT",
+    "nforest.tracking.changes": "_MOST=GLIMPSE _LEAST_GAP _NOTICED _HAIR _APART=CHANGES_APART",
     "nforest.tracking.smoothing": "_STILL _POSE_NOISE _POINT_NOISE",
     "ccl.runtime.simplex": "RIDGE TOLERANCE SMALLEST=LEAST_WEIGHT",
 }

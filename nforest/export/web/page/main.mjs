@@ -20,6 +20,11 @@ function say(text, isProblem = false) {
   element("status").classList.toggle("problem", isProblem);
 }
 
+function put(id, value, digits, unit) {
+  const text = value?.toFixed(digits).replace(/^-(?=0$)/, "");
+  element(id).textContent = Number.isFinite(value) ? text.replace("-", "−") + unit : "–";
+}
+
 function redraw() {
   const layers = new Set(new FormData(element("layers")).keys());
   if (scene) draw(element("view"), scene, model.connections, layers);
@@ -31,10 +36,6 @@ function show(next) {
   document.body.classList.toggle("showing", Boolean(scene));
   redraw();
   const [first] = scene?.shapes ?? [];
-  const put = (id, value, digits, unit) => {
-    const text = value?.toFixed(digits).replace(/^-(?=0$)/, "");
-    element(id).textContent = Number.isFinite(value) ? text.replace("-", "−") + unit : "–";
-  };
   put("time", scene?.time, 1, " ms");
   put("confidence", 100 * first?.confidence, 0, " %");
   for (const angle of ["yaw", "pitch", "roll"]) put(angle, first?.pose?.[angle], 0, "°");
@@ -68,11 +69,15 @@ async function showPhoto(file) {
   if (request !== requests) return;
   const job = () => (model.finds ? model.find(pixels) : model.fit(pixels, boxesFor(pixels)));
   const times = [];
-  const shapes = timed(job, times);
-  // A browser optimises WebAssembly as it runs, so the first times are not the usual ones.
-  while (times.length < 9 && times.length * times[0] < 400) timed(job, times);
-  photo = { picture, shapes, time: Math.min(...times) };
+  photo = { picture, shapes: timed(job, times), time: times[0] };
   stopCamera();
+  // A browser optimises WebAssembly as it runs, so the first times are not the usual ones.
+  while (times.length < 12 && times.length * photo.time < 1000) {
+    await new Promise((resolve) => setTimeout(resolve, 100));
+    if (request !== requests) return;
+    timed(job, times);
+    put("time", (photo.time = Math.min(...times)), 1, " ms");
+  }
 }
 
 async function runCamera() {
