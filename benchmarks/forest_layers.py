@@ -3,8 +3,9 @@
 python benchmarks/forest_layers.py fashion|housing|steps
 
 Fashion-MNIST is Debian's dataset-fashion-mnist, or in the folder FASHION_MNIST. The FFF is that of
-`pip install fastfeedforward`. Each rival is sized to a forest's time to predict, and to its weights.
-Settings are chosen on validation rows with the first seed. Times are processor times, on one thread.
+`pip install fastfeedforward`. Each rival is sized to a forest's time to predict, and to its number
+of weights. Settings are chosen on validation rows with the first seed. Times are processor times,
+on one thread.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,24 +78,27 @@ def fff(inputs: int, outputs: int, depth: int, width: int) -> nn.Module:
     return FFF(inputs, width, outputs, depth)
 
 
-def weights(network: nn.Module) -> int:
-    return sum(values.numel() for values in network.parameters())
+def weights(networks: list[nn.Module]) -> list[int]:
+    return [sum(values.numel() for values in network.parameters()) for network in networks]
 
 
-def microseconds(network: nn.Module, rows: torch.Tensor) -> float:
-    """For a row, frozen on the C engine. An FFF's own loop is in Python and far slower, so it is
-    timed as one tree and one leaf's perceptron, which flatters it."""
-    if isinstance(network, FFF):
-        sizes = network.input_width, network.output_width
-        parts = (
-            NeuralForest(*sizes, 1, int(network.depth)),
-            perceptron(*sizes, 1, network.leaf_width),
-        )
-        return sum(microseconds(part, rows) for part in parts)
-    if isinstance(network, NeuralForest):
-        network.anneal(1.0)
-    frozen, inputs = freeze(network), rows[:500].numpy()
-    return 1e6 * min(seconds(functools.partial(frozen, inputs)) for _ in range(8)) / len(inputs)
+def microseconds(networks: list[nn.Module], rows: torch.Tensor) -> np.ndarray:
+    """For a row, frozen on the C engine, and in turns."""
+    inputs = rows[:300].numpy()
+    jobs = [[functools.partial(freeze(part), inputs) for part in parts_of(x)] for x in networks]
+    times = [[sum(map(seconds, job)) for job in jobs] for _ in range(9)]
+    return 1e6 * np.median(times, 0) / len(inputs)
+
+
+def parts_of(network: nn.Module) -> list[nn.Module]:
+    """An FFF's own loop is in Python and far slower. It is timed as one tree and one leaf's
+    perceptron, which flatters it."""
+    if not isinstance(network, FFF):
+        return [network]
+    sizes = network.input_width, network.output_width
+    tree = NeuralForest(*sizes, 1, int(network.depth))
+    tree.anneal(1.0)
+    return [tree, perceptron(*sizes, 1, network.leaf_width)]
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -102,13 +107,11 @@ def seconds(job: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def sized(
-    make: Callable[[int], nn.Module], cost: Callable[[nn.Module], float], goal: float
-) -> Maker:
-    """With the width whose cost is nearest to the goal."""
+def sized(make: Callable[[int], nn.Module], costs: Callable[..., Any], like: nn.Module) -> Maker:
+    """With the width at which it costs as much as `like`."""
     width = 32
-    for _ in range(7):
-        width = max(1, round(width * (goal / cost(make(width))) ** 0.7))
+    for _ in range(8):
+        width = max(1, round(width * np.divide(*costs([like, make(width)])) ** 0.6))
     return functools.partial(make, width)
 
 
@@ -152,7 +155,7 @@ def score(network: nn.Module, part: Part) -> float:
 
 def compare(train: Part, validation: Part, test: Part) -> None:
     sizes = train[0].shape[1], 1 if train[1].is_floating_point() else int(train[1].max()) + 1
-    timed, lines = functools.partial(microseconds, rows=validation[0]), []
+    timed, lines, firsts = functools.partial(microseconds, rows=validation[0]), [], []
 
     def measure(name: str, makers: list[Maker], rates: tuple[float, ...]) -> nn.Module:
         tries = [(make, rate, trained(make, rate, 0, train)) for make in makers for rate in rates]
@@ -164,23 +167,25 @@ def compare(train: Part, validation: Part, test: Part) -> None:
             [score(n, test) for n in networks],
         )
         figures = f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1):.1f}"
-        lines.append([name, figures, weights(first), timed(first), took, rate, make.args[2:]])
+        lines.append([name, figures, *weights([first]), took, rate, make.args[2:]])
+        firsts.append(first)
         print(*lines[-1], flush=True)
         return first
 
     for name, options in (SIZED_TO | OTHERS).items():
         make = functools.partial(NeuralForest, *sizes, **{"trees": 16} | options)
         like_the_first = name in OTHERS and options["trees"] == 64  # which saves a long search
-        forest = measure(name, [make], (lines[0][5],) if like_the_first else FOREST_RATES)
+        forest = measure(name, [make], (lines[0][4],) if like_the_first else FOREST_RATES)
         for what, cost, depth in (("time", timed, 2), ("size", weights, 4)) * (name in SIZED_TO):
             plain = [functools.partial(perceptron, *sizes, layers) for layers in (1, 2)]
             for rival, kinds in (
                 ("Perceptron", plain),
                 ("FFF", [functools.partial(fff, *sizes, depth)]),
             ):
-                makers = [sized(kind, cost, cost(forest)) for kind in kinds]
+                makers = [sized(kind, cost, forest) for kind in kinds]
                 measure(f"{rival} of its {what}", makers, RIVAL_RATES)
-    titles = "", "Score, %", "Weights", "µs a row", "Seconds to train", "Rate", "Width"
+    titles = "", "Score, %", "Weights", "Seconds to train", "Rate", "Shape", "µs a row"
+    lines = [[*line, took] for line, took in zip(lines, timed(firsts), strict=True)]
     print(tabulate(lines, titles, "github", floatfmt=".3g", intfmt=","))
 
 

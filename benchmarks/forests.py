@@ -17,7 +17,7 @@ from sklearn import ensemble, metrics
 from sklearn.model_selection import train_test_split
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
-from timing import data_folder, race
+from timing import data_folder, one_by_one
 
 from nforest.nn import NeuralForest
 from nforest.sklearn import NeuralForestClassifier, NeuralForestRegressor
@@ -75,11 +75,8 @@ def measure(model: Any, parts: list[Any], classes: bool, clock: Clock) -> dict[s
     else:
         found["AUC or R²"] = model.score(unseen, truth)
     rows = [unseen[row : row + 1] for row in range(40)]
-    jobs = {"µs for one row of a DataFrame": (model.predict, rows)}
-    if hasattr(model, "frozen_"):
-        jobs["µs for a dictionary, saved"] = model.frozen_.predict, unseen[:40].to_dict("records")
-    for name, (job, inputs) in jobs.items():
-        found[name] = 1e6 * np.median([seconds(job, row, clock=clock) for row in inputs])
+    took = [seconds(model.predict, row, clock=clock) for row in rows]
+    found["µs for one row of a DataFrame"] = 1e6 * np.median(took)
     return found
 
 
@@ -103,6 +100,31 @@ def estimators(threads: int) -> None:
         print(tabulate(shown, "keys", "github", floatfmt=digits), end="\n\n")
 
 
+def one_row() -> None:
+    """Both libraries are fitted on an array, in which categories are codes."""
+    columns = {}
+    for name in CLASSES | VALUES:
+        (table, y), classes = read_table(name), name in CLASSES
+        words = table.select_dtypes("category").columns
+        codes = {word: table[word].cat.codes.where(table[word].notna()) for word in words}
+        x, places = table.assign(**codes).to_numpy(float), list(map(table.columns.get_loc, words))
+        ours, _, _, light = rivals(classes, 1).values()
+        ours = ours(random_state=0, categorical_features=places or None).fit(x, y)
+        booster, rows = light().fit(x, y, categorical_feature=places).booster_, x[:200, None]
+        method = "predict_proba" if classes else "predict"
+        jobs = {
+            "nforest's estimator": one_by_one(getattr(ours, method), rows),
+            "Its saved form": one_by_one(getattr(ours.frozen_, method), rows),
+            "LightGBM's `Booster.predict`": one_by_one(
+                functools.partial(booster.predict, num_threads=1), rows
+            ),
+        }
+        times = [[seconds(job, clock=time.process_time) for job in jobs.values()] for _ in range(9)]
+        columns[name] = dict(zip(jobs, 1e6 * np.median(times, 0) / len(rows), strict=True))
+    shown = pd.DataFrame(columns).rename_axis("µs for one row of an array")
+    print(tabulate(shown, "keys", "github", floatfmt=".0f"), end="\n\n")
+
+
 @torch.no_grad()
 def depths() -> None:
     inputs, rows = torch.randn(256, 128), []
@@ -110,19 +132,21 @@ def depths() -> None:
         soft = NeuralForest(128, 16, trees=64, depth=depth).eval()
         soft.anneal(1.0)
         frozen = soft.freeze()
-        times = race(
-            {"soft": lambda f=soft: f(inputs), "frozen": lambda f=frozen: f(inputs.numpy())}, 256, 3
-        )
-        rows.append([depth, *times.values(), times["soft"] / times["frozen"]])
-    print(tabulate(rows, ["depth", "soft, µs", "frozen, µs", "ratio"], floatfmt=".1f"))
+        jobs = (soft, inputs), (frozen.of_rows, inputs.numpy()), (frozen, inputs.numpy())
+        times = [[seconds(*job, clock=time.process_time) for job in jobs] for _ in range(3)]
+        rows.append([depth, *1e6 * np.median(times, 0) / len(inputs)])
+    print(tabulate(rows, ["depth", "soft, µs", "numpy", "C"], "github", floatfmt=".1f"))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2, help="for each estimator")
-    threads = parser.parse_args().threads
-    with threadpool_limits(threads):
-        estimators(threads)
+    parser.add_argument("--speed", action="store_true", help="only the times to predict")
+    options = parser.parse_args()
+    if not options.speed:
+        with threadpool_limits(options.threads):
+            estimators(options.threads)
     with threadpool_limits(1):
         torch.set_num_threads(1)
+        one_row()
         depths()

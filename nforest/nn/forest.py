@@ -316,8 +316,8 @@ class NeuralForest(nn.Module):
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         """A state that does not say whether it had started, as the releases' don't, had."""
         if any(name.startswith(prefix) for name in state):
-            state.setdefault(f"{prefix}started", torch.tensor(1.0))
-            self._may_start = self.start_from_data and not state[f"{prefix}started"]
+            started = state.setdefault(f"{prefix}started", torch.tensor(1.0))
+            self._may_start = self.start_from_data and not (started.is_meta or started)
         super()._load_from_state_dict(state, prefix, *rest)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

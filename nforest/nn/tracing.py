@@ -205,9 +205,9 @@ class _Recorder(_Trace):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = super().__torch_function__(func, types, args, kwargs)
         call = Call(func, args[1:], kwargs or {})
-        if not self._depth and args and call.name in self._functions:
-            if not self._of_input & set(map(self._spelled, _tensors_in(call[1:]))):
-                self._steps.append((call, self._spelled(result)))
+        unary = args and self._of_input.isdisjoint(map(self._spelled, _tensors_in(call[1:])))
+        if unary and not self._depth and call.name in self._functions:
+            self._steps.append((call, self._spelled(result)))
         return result
 
     def _enter(self, *_: Any) -> None:
