@@ -3,7 +3,8 @@
 
 static const double FAR_START = 0.35; /* from its fit, in relative size or in radians */
 static const double RETRY_TURN = 0.6; /* radians to each side, for further starts */
-static const double EIGHTH_TURN = 0.7853981633974483; /* between them, at any heading */
+static const double EIGHTH_TURN = 0.7853981633974483;    /* between them, at any heading */
+static const double LOWERED = 0.15, LOWERED_SIZE = 0.86; /* a face, in a box with the forehead */
 static const double RETRY_MARGIN = 1; /* in logits: the best of several flatters an empty box */
 
 typedef struct Fitter {
@@ -61,20 +62,23 @@ static void settle(Fitter *fitter, const Pixels *image, Frame start) {
         run_from(fitter, image, ended, &fitter->best);
 }
 
-/* The start, turned for the further start of this number, from 1. */
-static Frame turned_start(const nf_model *model, Frame start, int number) {
-    const double angle = model->any_pose ? number * EIGHTH_TURN : (3 - 2 * number) * RETRY_TURN;
+/* The further start of this number, from 1. It is turned, and a face's third to fifth lowered. */
+static Frame further_start(const nf_model *model, Frame start, int number) {
+    const int way = (number + 1) % 3 - 1;
+    const double angle = model->any_pose ? number * EIGHTH_TURN : way * RETRY_TURN;
+    if (!model->any_pose && number > 2)
+        start = frame_of(placed(start, point(0, LOWERED)), scaled(start.axis, LOWERED_SIZE));
     const Point axis = times(start.axis, polar(1, angle));
     const Point shift = times(minus(axis, start.axis), model->offset);
     return frame_of(model->any_pose ? plus(start.centre, shift) : start.centre, axis);
 }
 
-/* Start again from where the fit ended, and from the start turned each way. Keep the best. */
+/* Start again from where the fit ended, and from near the start. Keep the best. */
 static void retry(Fitter *fitter, const Pixels *image, Frame start) {
     const Frame reached = reached_from(fitter, start);
-    for (int i = 0; i < (fitter->model->any_pose ? 8 : 3); i++) {
+    for (int i = 0; i < (fitter->model->any_pose ? 8 : fitter->model->is_face ? 6 : 3); i++) {
         Fit tried = fitter->other;
-        run_from(fitter, image, i ? turned_start(fitter->model, start, i) : reached, &tried);
+        run_from(fitter, image, i ? further_start(fitter->model, start, i) : reached, &tried);
         tried.scores[0] -= (float)(RETRY_MARGIN / fitter->model->slope);
         if (tried.scores[0] > fitter->best.scores[0])
             fitter->other = fitter->best, fitter->best = tried;

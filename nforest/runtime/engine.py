@@ -3,6 +3,7 @@
 This defines what the C engine computes. Its input has been checked by `Model`.
 """
 
+import cmath
 import math
 from collections.abc import Sequence
 
@@ -24,6 +25,7 @@ SAME = 0.33  # of a box's sides: two fits whose centres are closer are of one sp
 FAR = 0.35  # a start this far from its fit, in relative size or in radians, was a hard one
 TURNS = (0.6, -0.6)  # radians, for restarts
 HEADINGS = tuple(eighth * math.pi / 4 for eighth in range(1, 8))  # the same, at any heading
+LOWERED, LOWERED_SIZE = 0.15, 0.86  # a face, in a start whose box took in the forehead
 MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
 
 WORST = 8.0  # the largest log error, in box sizes, that is reported
@@ -130,11 +132,10 @@ class Engine:
                 kept[far] = found
 
     def _restart(self, image: Array, start: Array, fit: Fit, row: int) -> None:
-        """Start again from where the fit ended, and from the start turned. Keep the best."""
-        (turns, pivot), (centre, axis) = restart_turns(self.spec), fit_frame(self.mean, start)
-        middle = centre + axis * pivot
-        turned = [middle + (start - middle) * np.exp(1j * turn) for turn in turns]
-        starts = np.array([self._posed(fit.shapes[row], start), *turned])
+        """Start again from where the fit ended, and from near the start. Keep the best."""
+        centre, axis = fit_frame(self.mean, start)
+        near = centre + axis * restart_shapes(self.spec)
+        starts = np.array([self._posed(fit.shapes[row], start), *near])
         others = self._run([image] * len(starts), starts)
         others.scores[:, 0] -= MARGIN / self.spec.calibration.slope
         best = int(others.scores[:, 0].argmax())
@@ -187,9 +188,14 @@ class Engine:
         )
 
 
-def restart_turns(spec: ModelSpec) -> tuple[tuple[float, ...], complex]:
-    """The turns of restarts, and the point of the mean shape's frame that they go round."""
-    return (HEADINGS, -complex(*spec.offset)) if spec.any_pose else (TURNS, 0j)
+def restart_shapes(spec: ModelSpec) -> Array:
+    """(R, L) further starts, in the first one's frame. It is turned, and a face's also lowered."""
+    mean, offset = spec.cascade.mean, complex(*spec.offset)
+    if spec.any_pose:
+        return np.array([cmath.rect(1, turn) * (mean + offset) - offset for turn in HEADINGS])
+    turned = [cmath.rect(1, turn) * mean for turn in TURNS]
+    lowered = [1j * LOWERED + LOWERED_SIZE * shape for shape in (mean, *turned) if spec.scheme.face]
+    return np.array(turned + lowered)
 
 
 def chance_within(distance: float, error: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from c_cases import STARS, both, changed, film, paste, released, widened, with_domains
 from drivers import Refusal, assert_same, assert_same_solid
-from helpers import BOX, SIZE, distance
+from helpers import BOX, RELEASED, SIZE, distance
 
 import nforest
 from nforest.loading import from_spec

@@ -1,19 +1,18 @@
 """The ONNX twin of the engine's restarts: a loop of passes, so that a graph holds one cascade."""
 
-import math
-
 import numpy as np
 
-from ...runtime.engine import FAR, MARGIN, restart_turns
+from ...runtime.engine import FAR, MARGIN, restart_shapes
 from ...runtime.finder.finder import logit
+from ...runtime.frames import as_points
 from ...runtime.spec import ModelSpec
-from .frames import Frame, length, matrix_of
+from .frames import Frame, length
 from .graph import Value, f32
 from .patch import pyramid
 from .refiner import refined
 from .stage import moved, scored
 
-# The passes, in order. The retries start from the fit, and then from the start turned each way.
+# The passes, in order. The retries start from the fit, and then from near the start.
 # The mirror image comes last.
 _FIRST, _SETTLE, _RETRY = 0, 1, 2
 _FLIP = f32([-1, 1])
@@ -31,8 +30,8 @@ class Search:
     def __init__(self, spec: ModelSpec, image: Value) -> None:
         self.graph, self.spec, self.image = image.graph, spec, image
         self.mean = spec.cascade.mean_points
-        self._turns, self._pivot = restart_turns(spec)
-        self._mirror = _RETRY + 1 + len(self._turns)
+        self._restarts = f32(as_points(restart_shapes(spec)))
+        self._mirror = _RETRY + 1 + len(self._restarts)
 
     def __call__(self, start: Value, retries: Value) -> list[Value]:
         """The shape and its scores. An unsure fit gets further starts only if `retries`."""
@@ -63,17 +62,8 @@ class Search:
 
     def _start(self, number: Value, start: Value, shape: Value) -> Value:
         def later() -> list[Value]:
-            middle = Frame.of(self.mean, start).to_image(
-                f32([[self._pivot.real, self._pivot.imag]])
-            )
-            posed = self._posed_like(shape)
-            turns = (self.graph.vector(math.cos(turn), math.sin(turn)) for turn in self._turns)
-            starts = [
-                start,
-                posed,
-                posed,
-                *((start - middle) @ matrix_of(t) + middle for t in turns),
-            ]
+            frame, posed = Frame.of(self.mean, start), self._posed_like(shape)
+            starts = [start, posed, posed, *map(frame.to_image, self._restarts)]
             if self.spec.mirrored:
                 starts.append(self._posed_like(self._mirrored(shape)))
             return [self.graph.vector(*starts).reshape(len(starts), -1, 2).take(number.indices())]
