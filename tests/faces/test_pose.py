@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 import nforest
 from nforest.data.schemes import IBUG68, MEDIAPIPE478, SCHEMES
 from nforest.evaluation.scoring import score
-from nforest.runtime.heads import AS_68
+from nforest.runtime.heads import AS_68, rigid_head
 
 # By scheme: the outer and inner corner of the right eye, and then of the left
 CORNERS = {"ibug68": [36, 39, 45, 42], "mediapipe478": [33, 133, 263, 362]}
@@ -136,3 +136,27 @@ def test_the_yaw_of_real_faces(data, name):
         assert np.mean([gaps[ranges == part].mean() for part in range(3)]) < (
             9 if name == "face68-wide" else 11
         )
+
+
+@pytest.mark.parametrize("size", [(640, 480), (480, 640)])
+@pytest.mark.parametrize("place", [(0, 0, 600), (-120, 90, 400)])
+def test_the_transform_takes_a_head_to_the_usual_camera(scheme, size, place):
+    camera = np.array([[640, 0, size[0] / 2 - 0.5], [0, 640, size[1] / 2 - 0.5], [0, 0, 1]])
+    vector, expected = turn(50, 15, -20), np.eye(4)
+    expected[:3] = np.c_[vector.as_matrix(), place]
+    seen = cv2.projectPoints(millimetres(scheme), vector.as_rotvec(), expected[:3, 3], camera, None)
+    found = result([seen[0], seen[0] * np.nan], scheme)
+    assert found.transform is None
+    found.photo_size = np.array([size, (0, 0)])
+    np.testing.assert_array_equal(found[0].camera, camera)
+    np.testing.assert_allclose(found[0].transform, expected, rtol=1e-4, atol=1e-3)
+    assert np.isnan(found.transform[1]).all()
+    known = nforest.head_transform(found, 640, camera[:2, 2])
+    np.testing.assert_allclose(known, found.transform)
+
+
+@pytest.mark.parametrize("name", ["face68-open", "face478-open"])
+def test_the_heads_that_stand_in_are_the_open_models(name):
+    scheme = nforest.load(name, "numpy").scheme
+    own, other = rigid_head(scheme), rigid_head(dataclasses.replace(scheme, head=None))
+    assert own[0] == other[0] and abs(own[1] - other[1]).max() < 0.03

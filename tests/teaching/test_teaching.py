@@ -203,3 +203,4 @@ def test_fine_tuning_keeps_anchors_head_visibility_and_terms(folder, face):
     assert distance(found.points, before.points) < 1.5 and found.visibility.mean() > 0.8
     assert len(tuned.spec.cascade.stages[0].encoder.descriptor.anchors) == 24
     assert (tuned.scheme.head, tuned.info["terms"]) == (first.scheme.head, first.info["terms"])
+    assert abs(found.depth - before.depth).max() < 3
