@@ -24,6 +24,7 @@ _STRETCH = 1.2  # and a fit is then in doubt if it is this many times its usual 
 _STEERING, _GROWTH = (0.5, 0.15), (0.05, 0.01)
 # Logits of a specimen being real
 _STAYING = -4.0  # from which an animal that was there a frame ago still is
+_FADING = -7.0  # or one that has been unclear for a while. Bare floor has about -10
 _ARRIVING = 2.0  # from which an unsure fit counts where no animal was expected
 _STRONGEST, _OUSTING = 6.0, 4.0  # the most that counts, and the lead that takes over a full tracker
 _MEMORY = 0.9  # of a track's strength, from each frame to the next
@@ -104,7 +105,7 @@ class IdentityTracks(Tracks):
         if track.missed or abs(track.velocity) > _FAST * track.length:
             bar = 0 if track.missed else _ARRIVING
             return self._reaches(one, bar, max(self.min_confidence, SURE))
-        return self._reaches(one, _STAYING)
+        return self._reaches(one, _STAYING if track.strength > _ARRIVING else _FADING)
 
     def _reaches(self, one: Detection, bar: float, confidence: float | None = None) -> bool:
         """A hard pose has a low confidence, but the finder can tell that the animal is there."""

@@ -76,6 +76,12 @@ def test_a_hard_pose_is_kept_while_the_finder_sees_it():
     assert [len(found) for found in played(film, find=True)] == [1, 1, 0]
 
 
+def test_a_pose_that_grows_harder_is_kept_for_longer_than_a_sudden_one():
+    fading = [[Animal(CENTRE, 1, 0.01, real)] for real in [-1] * 12 + [-6, -9]]
+    found = played([[Animal(CENTRE)], *fading], count=1)
+    assert [one.lost[0] for one in found[-3:]] == [False, False, True]
+
+
 def test_a_reflection_gives_way_to_the_animal_and_a_third_animal_is_ignored():
     reflection, animal = Animal(100 + 100j, 1, 0.3, 0.5), Animal(CENTRE)
     results = played([[reflection]] * 5 + [[reflection, animal]] * 5, whole_photo=True)

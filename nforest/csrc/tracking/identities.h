@@ -14,6 +14,7 @@ static const double STRETCH = 1.2;   /* and a fit is then in doubt if it is this
 static const double STEERING[2] = {0.5, 0.15}, LENGTHENING[2] = {0.05, 0.01};
 /* Logits of a specimen being real */
 static const double STAYING = -4; /* from which an animal that was there a frame ago still is */
+static const double FADING = -7;  /* or one that has been unclear for a while */
 static const double ARRIVING = 2; /* from which an unsure fit counts where none was expected */
 static const double STRONGEST = 6, OUSTING = 4; /* the most that counts; the lead that takes over */
 static const double MEMORY = 0.9;               /* of a track's strength, frame by frame */
@@ -72,7 +73,12 @@ static nf_status add_detections(Identities *identities, const Pixels *image, con
         detect_around(&identities->detector, image, expected_body(identities, track),
                       track->crowded ? STRETCH * track->length : HUGE_VAL, reports, fits, &status);
     for (int i = 0; i < count; i++)
-        if (reaches(identities, &fits[i], track->missed ? 0 : strict ? ARRIVING : STAYING, least))
+        if (reaches(identities, &fits[i],
+                    track->missed                ? 0
+                    : strict                     ? ARRIVING
+                    : track->strength > ARRIVING ? STAYING
+                                                 : FADING,
+                    least))
             identities->pool[identities->count++] = fits[i];
     return status;
 }
