@@ -19,6 +19,7 @@ from ...runtime.records import Array
 from ...runtime.result import Landmarks
 from ...runtime.spec import Calibration, ModelSpec
 from ..augment.random import named_key, seed_from
+from ..cascade.depth import fit_depth
 from ..config.settings import HeatMapSettings, Settings
 from ..labels.shapes import LabelledShapes
 from ..lightning.convnets import MuonModule
@@ -58,6 +59,7 @@ class HeatMapMethod:
         self.settings, (self.learnt, self.held), self._scratch = settings, parts, scratch
         self.view, self.whole_photo = view, whole_photo
         self._initial = cast(HeatMaps, initial.cascade) if initial else None
+        self._depth = initial.depth if initial else None
 
     @classmethod
     def check(cls, settings: Settings, examples: int) -> None:
@@ -86,6 +88,7 @@ class HeatMapMethod:
             whole_photo=self.whole_photo,
             retry_below=0.5 * view.turns,
             any_pose=view.turns,
+            depth=fit_depth(self.learnt, maps.mean) or self._depth,
             info={
                 "settings": recorded | {"seed": settings.seed, "fine_tuned": bool(self._initial)},
                 "training_samples": len(self.learnt),
