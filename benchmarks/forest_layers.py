@@ -173,6 +173,8 @@ def compare(train: Part, validation: Part, test: Part) -> None:
         return first
 
     for name, options in (SIZED_TO | OTHERS).items():
+        if "all paths" in name and sizes[1] == 1:  # it is slow, and one task shows what it gains
+            continue
         make = functools.partial(NeuralForest, *sizes, **{"trees": 16} | options)
         like_the_first = name in OTHERS and options["trees"] == 64  # which saves a long search
         forest = measure(name, [make], (lines[0][4],) if like_the_first else FOREST_RATES)

@@ -1,6 +1,5 @@
 """Draw one tree of a forest: its splits, how many rows each leaf gets, and one row's path."""
 
-import numbers
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -54,7 +53,7 @@ def draw_tree(
             f"cannot draw a {type(forest).__name__}: give a NeuralForest, a fitted estimator, or "
             "what freeze(network) returns"
         )
-    count = len(getattr(frozen, "forest", frozen).leaves)
+    count = len((frozen if isinstance(frozen, GreedyForest) else frozen.forest).leaves)
     require(0 <= tree < count, f"tree is {tree}, not from 0 to {count - 1}")
     own = (
         _of_estimator(frozen, tree)
@@ -63,7 +62,7 @@ def draw_tree(
     )
     reached, leaf = own.reached(inputs), None
     require(len(reached), "there are no rows to count: give at least one")
-    if isinstance(sample, numbers.Integral):
+    if isinstance(sample, int | np.integer):
         require(-len(reached) <= sample < len(reached), f"the inputs have no row {sample}")
         leaf = int(reached[int(sample)])
     elif sample is not None:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ KINDS = (network.KIND, estimator.KIND)
 SOURCES = Path(__file__).with_name("forest_c")
 _SHARED = "numbers.h frames.h heap.h archive.h simd/*.h tabular/*.h"
 _ROWS = 9
+Rows = list[list[float | str | None]]
 
 
 def export_forest(source: Path, folder: Path, format: str) -> list[str]:
@@ -31,6 +33,7 @@ def export_forest(source: Path, folder: Path, format: str) -> list[str]:
     load = load_forest if archive.kind_of(source) == network.KIND else load_estimator
     frozen = load(source, "numpy")
     rows = _rows(frozen)
+    found: Array | None
     if format == "module":
         write_module(frozen, folder)
         found = _outputs(import_folder(folder).model, rows)
@@ -60,13 +63,13 @@ def write_c(frozen: FrozenNetwork | FrozenEstimator, folder: Path) -> None:
     (folder / "model.bin").write_bytes(forest_bin(frozen))
 
 
-def _rows(frozen: FrozenNetwork | FrozenEstimator) -> list[list[float | str | None]]:
+def _rows(frozen: FrozenNetwork | FrozenEstimator) -> Rows:
     """An estimator's have the values and levels of its own columns. Times are left as gaps."""
     random = np.random.default_rng(0)
     if isinstance(frozen, FrozenNetwork):
         return list(random.normal(size=(_ROWS, frozen.in_features)).round(3).tolist())
     knots = dict(zip(frozen.encoding.columns[::-1], frozen.encoding.curves[::-1], strict=True))
-    choices: list[list[float | str | None]] = []
+    choices: Rows = []
     for index, column in enumerate(frozen.schema.columns):
         numbers = knots[index][0].tolist() if column.kind == "number" and index in knots else []
         levels = [x for x in column.levels if column.kind == "category" and x.isascii()]
@@ -74,9 +77,7 @@ def _rows(frozen: FrozenNetwork | FrozenEstimator) -> list[list[float | str | No
     return [[cells[random.integers(len(cells))] for cells in choices] for _ in range(_ROWS)]
 
 
-def _outputs(
-    frozen: FrozenNetwork | FrozenEstimator, rows: list[list[float | str | None]]
-) -> Array:
+def _outputs(frozen: Any, rows: Rows) -> Array:
     if not hasattr(frozen, "schema"):  # a module has classes of its own
         return frozen(np.array(rows))
     named = [dict(zip(frozen.feature_names, row, strict=True)) for row in rows]
@@ -84,7 +85,7 @@ def _outputs(
     return predict(named if frozen.schema.named else rows).reshape(len(rows), -1)
 
 
-def _outputs_in_c(folder: Path, rows: list[list[float | str | None]]) -> Array | None:
+def _outputs_in_c(folder: Path, rows: Rows) -> Array | None:
     """Of the example, which is built elsewhere. None if there is no compiler that can build it."""
     with tempfile.TemporaryDirectory() as scratch:
         program, sources = Path(scratch, "example"), map(str, folder.absolute().glob("*.c"))

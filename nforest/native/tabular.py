@@ -23,7 +23,7 @@ def on_c(frozen: Frozen) -> Frozen:
     """The same arrays, run by C. Where no library loads, numpy still runs them."""
     for plain, native in _NATIVE.items():
         if type(frozen) is plain and loaded():
-            return _recast(frozen, native)  # type: ignore[no-any-return]
+            return _recast(frozen, native)
     return frozen
 
 
@@ -104,7 +104,7 @@ class NativeEstimator(_OnC, FrozenEstimator):
 
 def _recast(frozen: Any, kind: type) -> Any:
     """As another class of the same fields, which have been checked already."""
-    made = object.__new__(kind)
+    made: Any = object.__new__(kind)
     vars(made).update({x.name: getattr(frozen, x.name) for x in dataclasses.fields(frozen)})
     return made
 

@@ -182,9 +182,10 @@ class NeuralForest(nn.Module):
         leaves = self.leaves.float()
         if self.slopes is not None:
             leaves = torch.cat([self.slopes.float(), leaves[..., None]], -1)
-        parts = (to_numpy(part.transpose(0, 1)) for part in (self.weight, self.threshold, leaves))
+        parts = (self.weight, self.threshold, leaves)
+        splits, thresholds, values = (to_numpy(part.transpose(0, 1)) for part in parts)
         scale = np.full(self.out_features, self.gain, np.float32)
-        return on_c(GreedyForest(*parts, scale, np.zeros_like(scale)))
+        return on_c(GreedyForest(splits, thresholds, values, scale, np.zeros_like(scale)))
 
     @torch.no_grad()
     def draw_leaves(self, mean: Tensor, deviation: Tensor) -> None:

@@ -15,7 +15,7 @@ from ..runtime.tabular.layers import Activation, Normalisation, Scaling
 from ..runtime.tabular.network import FrozenNetwork, Layer
 from .forest import NeuralForest, to_numpy
 from .projection import CompactProjection, SparseProjection
-from .tracing import Call, plain_steps
+from .tracing import Call, evaluating, plain_steps
 
 _SELU = 1.6732632423543772, 1.0, 1.0507009873554805
 _UNBOUNDED = 1e11  # stands for infinity, which a file can't hold
@@ -69,13 +69,16 @@ def freeze(*modules: nn.Module) -> FrozenNetwork:
     if not modules or not all(isinstance(module, nn.Module) for module in modules):
         raise TypeError("freeze takes torch modules, as in freeze(network) or freeze(*layers)")
     layers: list[Layer] = []
-    for step in plain_steps(modules, _LAYERS + _NORMS, _UNWRAPPED, _ACTIVATIONS):
-        if isinstance(step, Call):
-            layers.append(_ACTIVATIONS[step.name](*step.args, **step.kwargs))
-        elif isinstance(step, nn.BatchNorm1d) and layers and isinstance(layers[-1], Projection):
-            layers[-1] = fold_norm(layers[-1], step)
-        else:
-            layers += _frozen(step)
+    steps = plain_steps(modules, _LAYERS + _NORMS, _UNWRAPPED, _ACTIVATIONS)
+    with evaluating(modules):  # or reading a spectral norm's weight would change it
+        for step in steps:
+            last = layers[-1] if layers else None
+            if isinstance(step, Call):
+                layers.append(_ACTIVATIONS[step.name](*step.args, **step.kwargs))
+            elif isinstance(step, nn.BatchNorm1d) and isinstance(last, Projection):
+                layers[-1] = fold_norm(last, step)
+            else:
+                layers += _frozen(step)
     return on_c(FrozenNetwork(tuple(layers)))
 
 

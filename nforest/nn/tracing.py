@@ -38,7 +38,7 @@ def prove_plain(
     """Raise TypeError unless calling `modules` in turn is calling `layers`, each as an object of
     the class beside it: with no subclass's methods, no patched ones and no hooks."""
     trace = _Trace()
-    with _evaluating(modules):
+    with evaluating(modules):
         try:
             found = trace.run(modules, _zeros(modules, features))
             twins = [x if kind is Call else _twin(x, kind).forward for x, kind in layers]
@@ -65,7 +65,7 @@ def plain_steps(
     for features in dict.fromkeys(map(_in_features, layers)):  # that of the first one called works
         recorder = _Recorder(functions)
         try:
-            with _evaluating(modules), recorder.watching(layers, others):
+            with evaluating(modules), recorder.watching(layers, others):
                 steps = recorder.steps_to(recorder.run(modules, _zeros(modules, features))[0])
         except Exception as error:
             failure, steps = error, None
@@ -242,7 +242,7 @@ def _twin(layer: nn.Module, kind: type) -> Any:
 
 
 @contextlib.contextmanager
-def _evaluating(modules: Sequence[nn.Module]) -> Iterator[None]:
+def evaluating(modules: Sequence[nn.Module]) -> Iterator[None]:
     """In evaluation mode, and not compiled, for a while. A parametrised weight is computed once."""
     with contextlib.ExitStack() as stack:
         for context in (torch.inference_mode(False), torch.no_grad(), parametrize.cached()):
