@@ -9,10 +9,9 @@ model:
   stages:
     - {zoom: 20, width: 0.75}  # its composition has the real choice to make, and gets most steps
     - {zoom: 27, effort: 0.25}
-    - {zoom: 36, effort: 0.25}
-    - {zoom: 46, effort: 0.25}
-    - {zoom: 58, effort: 0.25}
-    - {zoom: 72, effort: 0.25}
+    - {zoom: 42, effort: 0.25}
+    - {zoom: 62, effort: 0.25}
+    - {zoom: 85, effort: 0.25}
     - {zoom: 85, effort: 0.25}
   judge: {zoom: 40, outputs: 32, width: 0.4, effort: 0.5, cells: 3}
   radius: 6.5        # of the pixels round a landmark, in canvas pixels
