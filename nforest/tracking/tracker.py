@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.finder.frozen import SPAN
 from ..runtime.frames import as_points
 from ..runtime.inputs import as_boxes, as_image
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
+from .changes import Window, changes, glimpse
 from .identities import IdentityTracks
 from .independent import IndependentTracks
 from .tracks import Seen, Track, Tracks
 
 _IDLE_PARTS = 3  # frames that a search takes while nothing is tracked and nothing changes
-_GLIMPSE = 32  # pixels each way that are compared to notice a change
-_PAUSE = 3  # frames from one share to the next while something is: a share has a fixed cost
+_WAIT = 5  # frames from one look for a new face to the next
+_PAUSE = 3  # and from one share to the next while animals are tracked: a share has a fixed cost
+_MOSTLY = 0.8  # of a frame: if more has changed, all of it is searched at once
 _LEASH = 0.25  # pixels that smoothing may move an animal's point: a leg steps within its error
 _MOST = 1000  # the largest count
 
@@ -50,9 +53,11 @@ class Tracker:
 
     It finds specimens by itself, unless it has a `detector` or `update` has been given boxes.
     With `find=True` it finds beside any boxes, and with `find=False` it waits for them. It takes
-    `smallest`, `min_score` and `rotated` as `Model.find` does. While something is tracked, it cuts
-    the search into `detect_every` shares, and does one on every third frame. While nothing is, it
-    searches all of a frame that has changed, and a third of one that has not.
+    `smallest`, `min_score` and `rotated` as `Model.find` does. While faces are tracked, it searches
+    what has changed on every fifth frame, or every `detect_every` if that is less, and the whole
+    frame once in three times `detect_every`. With animals or a `count`, it cuts the search into
+    `detect_every` shares, and does one on every third frame. While nothing is tracked, it searches
+    all of a frame that has changed, and a third of one that has not.
 
     A track is dropped while its confidence is under `min_confidence`. For some frames it is still
     looked for where it was, and gets its id back if it is found there or by the detector.
@@ -189,25 +194,45 @@ class Tracker:
 
     def _search(self, pixels: Array, seen: Seen, lacking: bool) -> None:
         """Do this frame's share of the search."""
+        known = [found.points[0] for found in seen.values()]
+        turn, pausing, parts = self._frames, False, 1
         if lacking:
-            whole = self._has_changed(pixels)
-            turn, pausing, parts = self._frames, 0, 1 if whole else _IDLE_PARTS
+            parts = 1 if self._changes(pixels, []) else _IDLE_PARTS
+        elif isinstance(self._tracks, IndependentTracks):
+            pausing = not self._may_have_newcomer(pixels, known)
         else:
-            self._glimpse = np.empty(0)  # so the frame that loses the last track counts as changed
-            (turn, pausing), parts = divmod(self._frames, _PAUSE), self.detect_every
+            turn, pausing, parts = turn // _PAUSE, turn % _PAUSE > 0, self.detect_every
         if self._tracks.miss_one(seen):
-            pausing, parts = 0, 1
+            pausing, parts = False, 1
         if not (pausing or self._tracks.are_settled(seen)):
-            known, part = [found.points[0] for found in seen.values()], (turn % parts, parts)
+            part = turn % parts, parts
             found = self.model.find(pixels, part=part, known=known or None, **self.search)
             self._tracks.adopt(found, seen)
 
-    def _has_changed(self, pixels: Array) -> bool:
-        """Whether something may have come into the picture, since the last frame."""
-        down, across = (max(1, side // _GLIMPSE) for side in pixels.shape[:2])
-        before, now = self._glimpse, pixels[::down, ::across, 0].astype(float)
-        self._glimpse = now
-        return before.shape != now.shape or (abs(now - before) > 0.15 * np.ptp(now)).sum() > 2
+    def _may_have_newcomer(self, pixels: Array, known: list[Array]) -> bool:
+        """Whether to search the whole frame. Searching only what changed is quicker, but gives no
+        shapes to keep, as it may have cut a specimen in two."""
+        wait = min(_WAIT, self.detect_every)
+        if self._frames % wait:
+            return False
+        windows = self._changes(pixels, known)
+        if self._frames % (_PAUSE * self.detect_every) < wait:
+            return True
+        return any(self._shows_more(pixels, window, known) for window in windows)
+
+    def _shows_more(self, pixels: Array, window: Window, known: list[Array]) -> bool:
+        assert self.model.finder
+        (left, top, right, bottom), frozen = window, self.model.finder.frozen
+        part, step = pixels[top:bottom, left:right], frozen.usual_step(*pixels.shape[:2])
+        if part.size > _MOSTLY * pixels.size:
+            return True
+        smallest = self.search.get("smallest") or step * SPAN * min(frozen.aspect, 1)
+        search = self.search | {"smallest": smallest, "known": np.subtract(known, (left, top))}
+        return len(self.model.find(part, **search)) > 0
+
+    def _changes(self, pixels: Array, known: list[Array]) -> list[Window]:
+        before, self._glimpse = self._glimpse, glimpse(pixels)
+        return changes(before, self._glimpse, pixels, known)
 
     def _result(self, pixels: Array, seen: Seen) -> Tracked:
         tracks = [track for track in self._tracks.rows if track.id in seen]

@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import cv2
 import numpy as np
 import pytest
 from helpers import BOX, RELEASED, SIZE, distance
@@ -26,16 +27,27 @@ def test_a_tracker_finds_who_comes_and_keeps_their_ids(shipped, head):
     assert distance(results[35].points, [points_at(shipped, head, x) for x in (45, 380)]) < 1.5
 
 
-def test_the_search_is_spread_over_frames(shipped, head, monkeypatch):
+@pytest.mark.parametrize("enters", range(6, 11))
+@pytest.mark.parametrize("shrink", [1, 2.5])
+def test_a_newcomer_is_found_within_five_frames(shipped, head, enters, shrink):
+    tracker, before = nforest.Tracker(shipped), scene(head, 10)
+    small, after = cv2.resize(head, None, fx=1 / shrink, fy=1 / shrink), before.copy()
+    after[30 : 30 + len(small), 370 : 370 + small.shape[1]] = small
+    results = [tracker.update(frame) for frame in [before] * enters + [after] * 5]
+    assert results[enters - 1].ids.tolist() == [0] and results[-1].ids.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("count", [None, 1])
+def test_most_frames_are_not_searched(shipped, head, monkeypatch, count):
     def find(image, part, **options):
         parts.append(part)
         return real(image, part=part, **options)
 
-    tracker, parts, real = nforest.Tracker(shipped), [], shipped.find
+    tracker, parts, real = nforest.Tracker(shipped, count=count), [], shipped.find
     monkeypatch.setattr(shipped, "find", find)
     for _ in range(31):
         tracker.update(scene(head, 10))
-    assert parts[0] == (0, 1) and sorted(parts[1:]) == [(n, 10) for n in range(10)]
+    assert parts[0] == (0, 1) and parts[1:] == ([] if count else [(0, 1)])
 
 
 def test_after_a_cut_no_frame_is_lost(shipped, head):

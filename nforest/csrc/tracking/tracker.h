@@ -2,34 +2,11 @@
 
 enum { RETRIED = 3 };    /* frames for which a lost track is tried, if a finder looks for it too */
 enum { IDLE_PARTS = 3 }; /* frames that a search takes while nothing is tracked or changes */
-enum { PAUSE = 3 };      /* frames from one share of a search to the next while something is */
+enum { WAIT = 5 };       /* frames from one look for a new face to the next */
+enum { PAUSE = 3 };      /* and from one share of a search to the next while animals are tracked */
 enum { MOST_PARTS = 10000 };
 static const double LEASH = 0.25; /* pixels that smoothing may move an animal's point */
-
-/* A few of a frame's pixels, to notice whether something may have come into the picture. */
-enum { GLIMPSE = 32 }; /* pixels each way, or up to twice that */
-
-typedef struct Glimpse {
-    uint8_t values[4 * GLIMPSE * GLIMPSE];
-    int rows, columns; /* with no rows, any frame counts as changed */
-} Glimpse;
-
-/* Compares an image with the glimpse of the last one, which it then replaces. */
-static int has_changed(Glimpse *last, const Pixels *image) {
-    const int down = MAX(1, image->height / GLIMPSE), across = MAX(1, image->width / GLIMPSE);
-    int count = 0, darkest = 255, brightest = 0, changes = 0;
-    Glimpse now = {{0}, (image->height - 1) / down + 1, (image->width - 1) / across + 1};
-    for (int y = 0; y < image->height; y += down)
-        for (int x = 0; x < image->width; x += across) {
-            int value = now.values[count++] = *pixel_at(image, row_at(image, y), x);
-            darkest = MIN(darkest, value), brightest = MAX(brightest, value);
-        }
-    for (int i = 0; i < count; i++)
-        changes += abs(now.values[i] - last->values[i]) > 0.15 * (brightest - darkest);
-    const int changed = now.rows != last->rows || now.columns != last->columns || changes > 2;
-    *last = now;
-    return changed;
-}
+static const double MOSTLY = 0.8; /* of a frame: if more has changed, all is searched at once */
 
 struct nf_tracker {
     Heap heap;
@@ -166,22 +143,63 @@ static void adopt(nf_tracker *tracker) {
     }
 }
 
-/* This frame's share of the search: all of it if nothing is tracked and the frame changed. */
-static nf_status search_share(nf_tracker *tracker, const Pixels *image) {
+/* Find what is not tracked, in an image whose first pixel lies at `corner` of the frame. */
+static nf_status find_others(nf_tracker *tracker, const Pixels *image, Point corner,
+                             const nf_search *search, int part, int parts) {
     const Tracks *tracks = &tracker->tracks;
     tracker->known.count = 0;
-    for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++)
-        if (track->seen)
-            append(&tracker->known, specimen_of(tracker->context.model, track->shape, HUGE_VAL));
-    const int busy = tracker->known.count >= MAX(tracker->identities.most, 1);
-    int parts = tracker->options.shares, pause = busy ? PAUSE : 1;
-    if (busy) tracker->glimpse.rows = 0; /* so the frame that loses the last track has changed */
-    else parts = has_changed(&tracker->glimpse, image) ? 1 : IDLE_PARTS;
+    for (const Track *track = tracks->rows; track < tracks->rows + tracks->count; track++) {
+        if (!track->seen) continue;
+        Specimen one = specimen_of(tracker->context.model, track->shape, HUGE_VAL);
+        one.frame.centre = minus(one.frame.centre, corner);
+        append(&tracker->known, one);
+    }
+    return find_shapes(&tracker->context, image, image, search, part, parts, &tracker->known);
+}
+
+/* Whether to search the whole frame. Searching only what changed is quicker, but gives no shapes to
+ * keep, as it may have cut a specimen in two. A failure shows again in the whole search. */
+static int may_have_newcomer(nf_tracker *tracker, const Pixels *image) {
+    const Finder *finder = &tracker->context.model->finder;
+    const int shares = tracker->options.shares, wait = MIN(WAIT, shares);
+    nf_search search = tracker->options.search;
+    Pixels window;
+    Point corner;
+    if (tracker->frames % wait) return 0;
+    if (!take_glimpse(&tracker->glimpse, image) || tracker->frames % (PAUSE * shares) < wait)
+        return 1;
+    for (int i = 0; i < tracker->tracks.count; i++)
+        if (tracker->tracks.rows[i].seen) overlook(&tracker->glimpse, &tracker->tracks.rows[i]);
+    if (!search.smallest)
+        search.smallest = finest_step(finder, image, 0) * SPAN * MIN(finder->aspect, 1);
+    while (next_change(&tracker->glimpse, image, &window, &corner)) {
+        if ((double)window.width * window.height > MOSTLY * image->width * image->height) return 1;
+        const nf_status status = find_others(tracker, &window, corner, &search, 0, 1);
+        const int found = tracker->context.count;
+        tracker->context.count = 0;
+        if (status != NF_OK || found) return 1;
+    }
+    return 0;
+}
+
+static int has_changed(Glimpse *glimpse, const Pixels *image) {
+    Pixels window;
+    Point corner;
+    return !take_glimpse(glimpse, image) || next_change(glimpse, image, &window, &corner);
+}
+
+/* This frame's share of the search: all of it if nothing is tracked and the frame changed. */
+static nf_status search_share(nf_tracker *tracker, const Pixels *image) {
+    const int seen = count_seen(&tracker->tracks);
+    int parts = 1, pause = 1;
+    if (seen < MAX(tracker->identities.most, 1))
+        parts = has_changed(&tracker->glimpse, image) ? 1 : IDLE_PARTS;
+    else if (tracker->keeps_identities) parts = tracker->options.shares, pause = PAUSE;
+    else if (!may_have_newcomer(tracker, image)) return NF_OK;
     if (tracker->keeps_identities && misses_one(&tracker->identities)) parts = pause = 1;
-    if (is_settled(&tracker->identities, tracker->known.count)) return NF_OK;
-    if (tracker->frames % pause) return NF_OK;
-    return find_shapes(&tracker->context, image, image, &tracker->options.search,
-                       (int)(tracker->frames / pause % parts), parts, &tracker->known);
+    if (is_settled(&tracker->identities, seen) || tracker->frames % pause) return NF_OK;
+    return find_others(tracker, image, point(0, 0), &tracker->options.search,
+                       (int)(tracker->frames / pause % parts), parts);
 }
 
 /* Fills the context's result with shapes that may start tracks. */
