@@ -50,7 +50,7 @@ model: $(ENGINE) .venv-mediapipe/installed
 	touch $(ENGINE) $@
 
 # An install builds the engine. This builds it again after a change.
-$(ENGINE): $(wildcard nforest/csrc/*.[ch] nforest/csrc/*/*.h) nforest/native/build.py | .venv/installed
+$(ENGINE): $(wildcard nforest/csrc/*.* nforest/csrc/*/*.h) nforest/native/build.py | .venv/installed
 	$(BIN)/python nforest/native/build.py
 	touch $@
 

@@ -28,7 +28,12 @@ class Image(ctypes.Structure):
 
 
 class Shape(ctypes.Structure):
-    _fields_ = [("arrays", ctypes.POINTER(ctypes.c_float) * 5), ("others", ctypes.c_int * 3)]
+    _fields_ = [
+        ("arrays", ctypes.POINTER(ctypes.c_float) * 5),
+        ("scores_and_id", ctypes.c_int * 3),
+        ("depth_and_transform", ctypes.c_void_p * 2),
+        ("pose", ctypes.c_float * 3),
+    ]
 
 
 class Result(ctypes.Structure):

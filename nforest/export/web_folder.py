@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from .. import __version__, native
+from .. import native
 from ..data.images import write_image
 from ..data.synthetic import portrait
 from ..native.packing import model_bin
@@ -69,7 +69,7 @@ def _manifest(model: Model, name: str) -> dict[str, object]:
     types = "./nforest.d.mts"
     return {
         "name": name,
-        "version": __version__,
+        "version": "1.0.0",
         "description": f"A landmark model of {len(model.scheme)} points, as WebAssembly",
         "license": "SEE LICENSE IN TERMS.txt" if model.spec.terms else "MIT",
         "type": "module",
