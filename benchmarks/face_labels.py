@@ -12,6 +12,7 @@ from nforest.runtime.frames import as_complex, as_points, fit_frame
 from nforest.teaching.mesh_to_68 import points_68
 
 SMALLEST = 56  # pixels across: the teacher's points on a smaller face are too coarse
+LENS = 0.07  # of a face's size: how far sunglasses reach beyond the eyes
 # These two were chosen on 300-W's validation faces.
 RIDGE = 0.05  # of the map from a mesh to 300-W's points
 MESH_DOUBT = 1.5  # times the error that the map leaves, to weigh against a model's expected error
@@ -35,6 +36,30 @@ def fairface(meshes, split):
         return face.image_path.name in names and whole and size(face.points) > SMALLEST
 
     return with_samples(meshes, filter(usable, meshes))
+
+
+def sunglasses():
+    """The stems of FairFace's photos whose middle face wears them."""
+    lines = Path(__file__).with_name("sunglasses.txt").read_text().splitlines()
+    return {stem for line in lines if not line.startswith("#") for stem in line.split()}
+
+
+def with_hidden_eyes(dataset):
+    """The teacher puts eyes behind dark glasses too. Mark them, and the points close to them."""
+    stems, eyes = sunglasses(), dataset.scheme.groups["eyes"]
+
+    def marked(face):
+        shape = as_complex(face.points)
+        if not (face.teacher and face.image_path.stem in stems and is_central(face.points)):
+            return face
+        near = abs(shape[:, None] - shape[eyes]).min(1) < LENS * size(face.points)
+        return dataclasses.replace(face, visible=np.where(near, 0, np.nan))
+
+    return with_samples(dataset, map(marked, dataset))
+
+
+def is_central(points):
+    return (abs(points.mean(0) - 160) < 40).all()
 
 
 def size(points):

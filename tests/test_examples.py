@@ -53,6 +53,7 @@ def test_the_track_command(film, cli, face_points):
     [
         ("photo_folder.py .", "face.jpg: yaw"),
         ("other_detector.py face.jpg", "] a face"),
+        ("glasses.py face.jpg out.png", "put glasses on a head"),
         ("video.py film.avi", "face 0: nose at"),
         ("backbone.py --steps 2", "accuracy with the frozen head"),
     ],
@@ -80,3 +81,18 @@ def test_the_blink_counter_counts_each_blink_once(example, folder, face, face_po
         writer.write(face if eyes == "o" else shut)
     writer.close()
     assert example("blink_counter.py", "film.avi", *model) == "face 0 blinked 2 times\n"
+
+
+@pytest.mark.parametrize("model", [[], ["face68-open"]], ids=["mesh", "68"])
+def test_the_blink_counter_counts_nothing_behind_dark_glasses(
+    example, folder, face, face_points, model
+):
+    writer, dark = VideoWriter(folder / "film.avi", 25), face.copy()
+    for eye in (face_points[36:42], face_points[42:48]):
+        middle = (eye.mean(0) + (0, 4)).round().astype(int).tolist()
+        cv2.ellipse(dark, middle, (32, 24), 0, 0, 360, (25, 20, 20), -1, cv2.LINE_AA)
+    for _ in range(4):
+        writer.write(dark)
+    writer.close()
+    said = example("blink_counter.py", "film.avi", *model)
+    assert said == "face 0: cannot count its blinks, as its eyes were hidden in 4 of 4 frames\n"

@@ -18,6 +18,7 @@ from nforest.data.synthetic import texture
 from nforest.evaluation.scoring import score
 from nforest.runtime import archive
 from nforest.shipped import FOLDER
+from nforest.training.augment.coverings import cover
 
 NAMES = ["face68-open", "face478-open", "face68", "face68-wide"]
 DEFAULT = FOLDER / "face68-open.npz"
@@ -196,3 +197,15 @@ def test_the_finders_credit_goes_where_it_goes(folder, cli):
     assert cli("export", "model=face68", "format=module", "output=faces")[0] == 0
     for text in (Path("faces/TERMS.txt").read_text(), cli("info", "face68")[1]):
         assert "300-W" in text and "FairFace" in text
+
+
+@pytest.mark.parametrize("name", ["face68-open", "face478-open"])
+@pytest.mark.parametrize("worn, part", [("sunglasses", "eyes"), ("mask", "mouth")])
+def test_what_is_worn_hides_its_part_of_the_face(name, worn, part, face, face_points):
+    model, random = nforest.load(name), np.random.default_rng(0)
+    shape, other = face_points @ (1, 1j), "mouth" if part == "eyes" else "eyes"
+    photos = [cover(face[..., 1], shape, [worn], random)[0] for _ in range(5)]
+    hidden = nforest.Landmarks.join(model.predict_batch(photos, [BOX] * 5)).hidden
+    groups = model.scheme.groups
+    assert hidden[:, groups[part]].mean() > 0.75 and hidden[:, groups[other]].mean() < 0.1
+    assert not model.predict(face, BOX).hidden[:, groups[part]].any()

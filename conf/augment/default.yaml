@@ -18,7 +18,8 @@ pitch: 12
 hidden_points: null
 # Looks
 occluded: 0.35    # the share with a pasted patch
-# or varied: also round, slanted, thin and plain ones. Or lifelike: also striped, and worn as masks
+# or varied: also round, slanted, thin and plain ones. Or lifelike: also striped, and worn as masks.
+# With lifelike ones, faces of 68 or 478 points also get drawn masks, glasses, hats and hands
 occluders: squares
 marks_hidden: false # learn visibility from the points that patches and turns hide
 blurred: 0.3

@@ -131,6 +131,18 @@ def test_the_points_under_a_patch_are_the_ones_marked_hidden(spots, renderer):
     assert hidden[changed].mean() > 0.9 and changed[hidden].mean() > 0.6  # some match their ground
 
 
+def test_the_points_under_a_drawn_covering_are_marked_hidden(spots, monkeypatch):
+    """Dark glasses hide the spot on the eye, and not the one on the mouth, mirrored or not."""
+    monkeypatch.setattr("nforest.training.augment.pipeline._WORN", {"sunglasses": 0.5})
+    settings = "augment.occluders=lifelike", "augment.occluded=1e-9", "augment.marks_hidden=true"
+    images, truth, scenes = scenes_of(spots, *settings)
+    x, y = (part[:, [36, 45]].round().astype(int) for part in (truth.real, truth.imag))
+    brightest = images[np.arange(len(images))[:, None], y, x].max(1)
+    worn = (scenes.visible[:, 36:48] == 0).float().mean(1).numpy() > 0.8
+    assert 0.2 < worn.mean() < 0.8 and scenes.visible[:, 48:].all()
+    assert brightest[~worn].min() > 200 and np.median(brightest[worn]) < 100
+
+
 def test_depth_turns_a_face_as_a_solid_and_hides_its_far_side(spots):
     """A cylinder's two edges close in as the cosine of its turn, which is 0.59 at 54°."""
     shape = spots.points[0]

@@ -8,19 +8,22 @@ from torch import Tensor
 
 from ...runtime.records import Array
 from ..labels.plan import Plan
+from .coverings import cover
 from .crops import CropStore, Scenes
 from .depth import DepthMaps
 from .geometry import Warp, plain_warp, turning_warp
 from .lighting import Lighting
 from .limbs import Limbs, Unfolding, on_other_ground
 from .occlusion import covered, draw_occluders
-from .random import Key, KeyedRandom
+from .random import Key, KeyedRandom, seed_from
 from .render import SPACING, Recipe, render_numba, render_torch
 from .starts import follow, jittered
 
 _FRAMED = 0.3  # the share of crops with other content round the crop, in place of its smeared edge
 # A point is hidden this many box sizes behind the surface. At the jaw, depth maps are vague.
 _HIDDEN, _HIDDEN_JAW = 0.12, 0.35
+# With lifelike occluders, the share of faces on which each of these is drawn, in this order
+_WORN = {"mask": 0.12, "sunglasses": 0.08, "glasses": 0.05, "hat": 0.05, "hand": 0.05}
 
 
 class Augmenter:
@@ -33,7 +36,7 @@ class Augmenter:
         scheme, examples = crops.labelled.dataset.scheme, crops.labelled
         self._placed, self._shapes = self._tensor(mean + offset), self._tensor(crops.shapes)
         self._boxes = self._tensor(crops.box_centres), self._tensor(crops.box_axes)
-        self._labels = self._tensor(examples.weights), self._tensor(examples.visible)
+        self._weights, self._visible = map(self._tensor, (examples.weights, examples.visible))
         self._mirror = torch.tensor(scheme.mirror, device=device) if scheme.mirror else None
         distance = abs(examples.shapes - mean - offset).mean(1)
         self._rarity = self._tensor(
@@ -69,6 +72,7 @@ class Augmenter:
         middle = cells * SPACING / 2
         nodes = (torch.arange(cells + 1, device=self.device) * SPACING - middle) / zoom
         crops, posed = self._specimens(rows, random)
+        crops, shown = self._dressed(crops, rows, key)
         warp, flipped = self._warp(nodes, rows, posed, random)
         mirrored = random.chance(0.5 if self._mirror is not None else 0, 1)
         mesh, keep = self._mesh(nodes, warp, mirrored, random)
@@ -78,7 +82,7 @@ class Augmenter:
         centres, axes = _flip(centres, swapped), torch.where(swapped, axes.conj(), axes)
         centres, axes = follow(centres, axes, _flip(self._shapes[rows], swapped), truth)
         truth, weights, visible = (
-            self._swap(values, swapped) for values in (truth, *(x[rows] for x in self._labels))
+            self._swap(values, swapped) for values in (truth, self._weights[rows], shown)
         )
         origin = middle * (1 + 1j)
         occluders = draw_occluders(truth * zoom + origin, zoom, self.settings, random)
@@ -104,6 +108,21 @@ class Augmenter:
             return crops, self._shapes[rows]
         unfolding = Unfolding(self._shapes[rows], self._placed - self._placed.mean(), random)
         return on_other_ground(unfolding.painted(crops, self.crops.zoom), random), unfolding.shapes
+
+    def _dressed(self, crops: Tensor, rows: Tensor, key: Key) -> tuple[Tensor, Tensor]:
+        """Faces, some with masks, glasses, hats or hands drawn on; and which points are visible."""
+        settings, store, visible = self.settings, self.crops, self._visible[rows]
+        known = store.labelled.dataset.scheme.name in ("ibug68", "mediapipe478")
+        if not (known and settings.occluded and settings.occluders == "lifelike"):
+            return crops, visible
+        greys, hidden = crops.cpu().numpy(), np.zeros(visible.shape, bool)
+        shapes = store.shapes[rows.cpu().numpy()] * store.zoom + (store.side - 1) / 2 * (1 + 1j)
+        random = np.random.default_rng(seed_from(*key, 6))
+        for index, shape in enumerate(shapes):
+            if kinds := [kind for kind, share in _WORN.items() if random.random() < share]:
+                greys[index], hidden[index] = cover(greys[index], shape, kinds, random)
+        marked = torch.as_tensor(hidden & settings.marks_hidden, device=self.device)
+        return torch.as_tensor(greys, device=self.device), torch.where(marked, 0, visible)
 
     def _warp(
         self, nodes: Tensor, rows: Tensor, shapes: Tensor, random: KeyedRandom
