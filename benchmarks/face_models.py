@@ -2,6 +2,10 @@
 
 It labels the photos, trains, and writes nforest/models/NAME.npz. Labels and runs stay in FOLDER,
 where the other models share them, and where the same command goes on from where it was.
+
+With `--keep-stages` it keeps the shipped model's stages, and only tunes its confidence head and
+fits its depth. The shipped face68 then stands in for the first model of 300-W, and the map from
+the mesh is fitted to its points.
 """
 
 import dataclasses
@@ -17,6 +21,12 @@ import nforest
 from nforest.runtime import archive
 from nforest.shipped import FOLDER
 from nforest.teaching.mesh_to_68 import with_68_points
+from nforest.training.cascade.loop import with_confidence
+from nforest.training.config.compose import compose_settings
+from nforest.training.config.hardware import Hardware
+from nforest.training.lightning.log import TrainingLog
+from nforest.training.lightning.trainer import Attachments, StageTrainer
+from nforest.training.run.inputs import Inputs
 
 FAIRFACE = "Photos from FairFace (Karkkainen and Joo, CC BY 4.0)."
 OPEN = "Commercial use is allowed for the weights of {}, with attribution."  # true in its heirs too
@@ -24,6 +34,7 @@ RESEARCH = (
     "Research use only: trained on 300-W (iBUG, Imperial College London), whose terms exclude "
     "commercial use."
 )
+TUNING = "model.learning_rate=0.0015", "model.judge.effort=0.35", "model.reuse=5"
 SURE_YAW = 52  # degrees by the mesh's own depth. Beyond it, the mesh takes profiles for less
 
 
@@ -44,7 +55,9 @@ class Recipes:
         if (run / "metrics.json").exists():
             return nforest.load(run)
         fixed = ["trainer.tensorboard=false", f"terms='{terms}'", f"resume={run.exists()}"]
-        return nforest.train(make_labels(), run, *settings, *fixed, *self.settings)
+        return nforest.train(
+            labels.with_hidden_eyes(make_labels()), run, *settings, *fixed, *self.settings
+        )
 
     @functools.cached_property
     def fairface(self):
@@ -89,10 +102,50 @@ class Recipes:
         return self.trained(name, getattr(self, recipe), terms, f"experiment={recipe}")
 
 
+class KeptStages(Recipes):
+    @functools.cached_property
+    def research(self):
+        faces, model = (
+            nforest.read_dataset(data_folder() / "300w/train.json"),
+            nforest.load("face68"),
+        )
+        sure = [mesh for mesh in self.fairface if labels.yaw(mesh) < SURE_YAW]
+        fits = [model.predict(mesh.read_image(), mesh.box)[0] for mesh in sure[::4]]
+        taught = labels.blended(model, labels.MeshMap(fits, sure[::4]), sure)
+        return faces, [None] * len(faces), list(taught), sure
+
+    def method(self, name, make_labels, *settings):
+        settings = compose_settings(
+            [*settings, f"init={name}", *TUNING, *self.settings], name, None
+        )
+        dataset = labels.with_hidden_eyes(make_labels())
+        inputs = Inputs(settings.of_kind("gnf"), dataset, Hardware(settings.trainer))
+        # Calibration needs the photos that the stages never saw. Their split ignored copies.
+        pictures = {photo: photo for photo in inputs.labels.pictures}
+        inputs.labels = dataclasses.replace(inputs.labels, pictures=pictures)
+        return inputs.method()
+
+    def trained(self, name, make_labels, terms, *settings):
+        method, old = self.method(name, make_labels, *settings), nforest.load(name).spec
+        hardware, run = method.source.hardware, self.folder / f"{name}-head"
+        log = TrainingLog(run, hardware, [], run)
+        log.checkpoints.mkdir(parents=True, exist_ok=True)
+        method.trainer = StageTrainer(hardware, log, Attachments(), method.plan.seed)
+        stages = dataclasses.replace(old.cascade, confidence_head=None, doubt=None)
+        new = with_confidence(method, stages, method.plan)
+        parts = {part: getattr(new, part) for part in ("cascade", "calibration", "depth")}
+        # The validation photos' error stands, and all else that was said of the old head goes.
+        validation = {key: old.info["validation"][key] for key in ("error",)}
+        info = old.info | {"validation": validation}
+        return nforest.Model(dataclasses.replace(old, **parts, info=info))
+
+
 def main(name, mediapipe, folder, *settings):
     if name not in (names := [model.name for model in nforest.list_models()]):
         raise SystemExit(f"NAME is {name!r}: give one of {', '.join(names)}")
-    spec = Recipes(Path(mediapipe).absolute(), folder, settings).model(name).spec
+    recipes = KeptStages if "--keep-stages" in settings else Recipes
+    settings = [setting for setting in settings if setting != "--keep-stages"]
+    spec = recipes(Path(mediapipe).absolute(), folder, settings).model(name).spec
     alone = dataclasses.replace(spec, finder=None, framing=None)  # they share the finder
     archive.write(FOLDER / f"{name}.npz", alone.kind, alone)
 

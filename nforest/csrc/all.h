@@ -39,6 +39,7 @@ END_SMALL
 #include "cascade/orientations.h"
 #include "cascade/stage.h"
 BEGIN_SMALL
+#include "cascade/doubt.h"
 #include "ccl/simplex.h"
 #include "ccl/composer.h"
 #include "ccl/joined.h"

@@ -124,8 +124,7 @@ static void fit_shape(Fitter *fitter, const Pixels *image, Frame start, int pose
 
 /* ---- Post-processing ---- */
 
-static const float WORST = 8;          /* the largest log error, in box sizes, that is reported */
-static const double NEAR_ENOUGH = 0.1; /* box sizes, for a likelihood without a refiner */
+static const double NEAR_ENOUGH = 0.1;       /* box sizes, for a likelihood without a refiner */
 static const double LEAST_LIKELIHOOD = 1e-3; /* inside the image */
 
 /* A shape with its arrays: the points, errors, visibilities, likelihoods and composition. */

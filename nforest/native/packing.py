@@ -129,6 +129,8 @@ def _cascade(cascade: Any) -> Parts:
         yield from {"gnf": _stage, "ccl": _joined_stage, "ccl_paper": _pixel_stage}[kind](stage)
     if cascade.confidence_head:
         yield from _stage(cascade.confidence_head)
+        doubt = cascade.doubt
+        yield _ints(1) + _indices(doubt.eyes) + _reals(doubt.bias) if doubt else _ints(0)
 
 
 def _heatmaps(maps: HeatMaps) -> Parts:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .cascade.cascade import Fit
+from .cascade.doubt import WORST
 from .cascade.refiner import Refiner
 from .finder.finder import Finder, Query, logit
 from .finder.specimens import NONE, Specimens, distinct, probability
@@ -28,7 +29,6 @@ HEADINGS = tuple(eighth * math.pi / 4 for eighth in range(1, 8))  # the same, at
 LOWERED, LOWERED_SIZE = 0.15, 0.86  # a face, in a start whose box took in the forehead
 MARGIN = 1.0  # in logits. The best of several tries flatters a box with nothing in it
 
-WORST = 8.0  # the largest log error, in box sizes, that is reported
 NEAR = 0.1  # box sizes: how close to its true place a point must be, for its likelihood
 LEAST = 1e-3  # the lowest likelihood inside the photo, so that rounding never gives outside's 0
 DAMAGED = "the model gave non-finite points: its file is damaged"

@@ -29,6 +29,8 @@ def _state_every_field(header: dict[str, Any], arrays: dict[str, Array]) -> None
     for record in _records(model):
         if record.get("variant") == "orientations":
             record.setdefault("anchors", None)
+        if "judge" in record:
+            record["doubt"] = None
         if "scorer" in record:
             record.setdefault("own_forests", [])
 
@@ -102,3 +104,6 @@ def migrate(header: dict[str, Any], arrays: dict[str, Array]) -> None:
         step(header, arrays)
     if "cascade" in header["model"]:
         header["model"].setdefault("depth", None)
+    for record in _records(header["model"]):
+        if "confidence_head" in record:
+            record.setdefault("doubt", None)

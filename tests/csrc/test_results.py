@@ -226,8 +226,10 @@ TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
     "nforest.runtime.pixels": "DIM LIT FEATURELESS",
     "nforest.runtime.cascade.patch": "LEVELS COARSER_AT DENSE_STEP TAPS=PATCH_TAPS",
     "nforest.runtime.cascade.orientations": "CHANNELS FLOOR CONTRAST FARTHEST",
+    "nforest.runtime.cascade.doubt": "LATE BY_ERROR BY_DEPARTURE BY_MOVE WORST LEAST_DEPARTURE "
+    "LEAST_MOVE LEAST_EYES",
     "nforest.runtime.cascade.stage": "POSE TABLE_STEPS",
-    "nforest.runtime.engine": "FAR=FAR_START MARGIN=RETRY_MARGIN WORST NEAR=NEAR_ENOUGH SWAY SAME "
+    "nforest.runtime.engine": "FAR=FAR_START MARGIN=RETRY_MARGIN NEAR=NEAR_ENOUGH SWAY SAME "
     "LEAST=LEAST_LIKELIHOOD LOWERED LOWERED_SIZE",
     "nforest.runtime.cascade.refiner": "SIDE=PATCH_SIDE CELL=VOTE_CELL MOST_PASSES FROM_HEAD "
     "PER_PASS AGREEMENT LONGEST SUREST FAINT SANE",

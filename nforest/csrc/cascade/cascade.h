@@ -9,6 +9,7 @@ typedef struct Cascade {
     double reach, zoom; /* the patch's half width in box sizes, and its pixels to a box size */
     Point *mean;
     Stage *stages, head;
+    Doubt doubt;
     Experts *experts;         /* for each stage of ccl */
     PixelStage *pixel_stages; /* of ccl_paper, in place of `stages` */
     Point *domain_means;      /* where its domains start, in the starting shape's frame */
@@ -19,6 +20,7 @@ typedef struct CascadeMemory {
     StageMemory stage;
     Program program;
     Point *estimates; /* a shape for each domain */
+    Point *earlier;   /* the shape before the late stages */
     HeatMemory maps;
     const Point *previous; /* the shape in a video's last frame, for the next run alone; or NULL */
 } CascadeMemory;
@@ -68,7 +70,9 @@ static void read_cascade(Reader *reader, Cascade *cascade) {
     if (kind == HEATMAPS)
         read_heatmaps(reader, cascade->mean, count, cascade->zoom, &cascade->maps);
     else read_stages(reader, cascade);
-    if (cascade->has_head) read_stage(reader, count, 1 + 2 * count, &cascade->head);
+    if (!cascade->has_head) return;
+    read_stage(reader, count, 1 + 2 * count, &cascade->head);
+    read_doubt(reader, count, &cascade->doubt);
 }
 
 /* The most values in any vector that the stages work on. */
@@ -96,6 +100,7 @@ static void reserve_cascade(Heap *heap, const Cascade *cascade, CascadeMemory *m
     memory->program.matrix = RESERVE(heap, double, domains *domains);
     memory->program.factor = RESERVE(heap, double, domains *domains);
     memory->estimates = RESERVE(heap, Point, domains * cascade->landmarks);
+    memory->earlier = RESERVE(heap, Point, cascade->landmarks);
 }
 
 static void reserve_fit(Heap *heap, const Cascade *cascade, Fit *fit) {
@@ -138,6 +143,8 @@ static void run_cascade(const Cascade *cascade, const Pixels *image, Frame start
     for (int i = 0; cascade->domain_means && i < cascade->domains * count; i++)
         memory->estimates[i] = placed(start, cascade->domain_means[i]);
     for (int i = 0; i < cascade->stage_count; i++) {
+        if (i == MAX(cascade->stage_count - LATE, 0))
+            memcpy(memory->earlier, fit->shape, count * sizeof(Point));
         if (cascade->kind != CCL_PAPER) run_stage(cascade, i, memory, fit);
         else
             run_pixel_stage(&cascade->pixel_stages[i], cascade->mean, i == 0, cascade->exclusion,
@@ -145,8 +152,11 @@ static void run_cascade(const Cascade *cascade, const Pixels *image, Frame start
                             fit->composition);
     }
     if (!cascade->has_head) return;
-    encode(&cascade->head, cascade->mean, fit->shape, count, &memory->stage);
+    const Frame frame = encode(&cascade->head, cascade->mean, fit->shape, count, &memory->stage);
     regress(&cascade->head, &memory->stage);
     expand(&cascade->head, &memory->stage);
     memcpy(fit->scores, memory->stage.results, cascade->head.results * sizeof(float));
+    if (cascade->doubt.eyes)
+        fit->scores[0] = doubted(&cascade->doubt, cascade->mean, memory->earlier, frame,
+                                 memory->stage.local, fit->scores + 1, count);
 }

@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 from onnx import ValueInfoProto, helper
 
+from ...runtime.cascade.doubt import WORST
 from ...runtime.cascade.orientations import Orientations
-from ...runtime.engine import LEAST, NEAR, WORST
+from ...runtime.engine import LEAST, NEAR
 from ...runtime.finder.finder import MIN_SCORE
 from ...runtime.spec import ModelSpec
 from .finding import find_or_predict, start_in_box

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...runtime.cascade import doubt
 from ...runtime.engine import FAR, MARGIN, restart_shapes
 from ...runtime.finder.finder import logit
 from ...runtime.frames import as_points
@@ -53,12 +54,28 @@ class Search:
     def _run(self, start: Value, flipped: Value) -> list[Value]:
         cascade, mean = self.spec.cascade, self.mean
         source = pyramid(cascade, self.image, start, flipped, self.spec.scheme.face)
-        shape = (start - source.origin) / source.step
+        path = [(start - source.origin) / source.step]
         for stage in cascade.stages:
-            shape = moved(stage, source, mean, shape)
+            path.append(moved(stage, source, mean, path[-1]))
         assert cascade.confidence_head
-        outcome = scored(cascade.confidence_head, source, mean, shape)
-        return [shape * source.step + source.origin, outcome]
+        outcome = scored(cascade.confidence_head, source, mean, path[-1])
+        if cascade.doubt:
+            outcome = self._doubted(cascade.doubt, path[-1 - doubt.LATE :][0], path[-1], outcome)
+        return [path[-1] * source.step + source.origin, outcome]
+
+    def _doubted(self, own: doubt.Doubt, earlier: Value, shape: Value, outcome: Value) -> Value:
+        graph, frame, count = self.graph, Frame.of(self.mean, shape), len(self.mean)
+
+        def log_size(offsets: Value, least: float) -> Value:
+            return graph.Log((offsets * offsets).sum(0, 1) / float(count) + least**2) * 0.5
+
+        eyes = length(frame.local.take(own.eyes[0]) - frame.local.take(own.eyes[1]))
+        errors = graph.Exp(outcome.part(1, 1 + count).clip(-doubt.WORST, doubt.WORST))
+        error = graph.Log(errors.sum(0) / float(count) / graph.Max(eyes, doubt.LEAST_EYES))
+        departure = log_size(frame.local - f32(self.mean), doubt.LEAST_DEPARTURE)
+        move = log_size((shape - earlier) / length(frame.axis), doubt.LEAST_MOVE)
+        total = error * doubt.BY_ERROR + departure * doubt.BY_DEPARTURE + move * doubt.BY_MOVE
+        return graph.Concat((-total + own.bias).reshape(1), outcome.part(1, 1 + 2 * count), axis=0)
 
     def _start(self, number: Value, start: Value, shape: Value) -> Value:
         def later() -> list[Value]:

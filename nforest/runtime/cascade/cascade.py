@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..migrations import renamed_fields
 from ..records import Array, expect, require, variant
 from .convolutions import Convolutions
 from .descriptor import Descriptor
+from .doubt import LATE, Doubt
 from .orientations import Orientations
 from .patch import Pyramid, Window
 from .stage import POSE, Stage, describe
@@ -47,6 +48,7 @@ class Cascade:
     zoom: float  # the patch keeps this many pixels per box size, where the image has them
     confidence_head: Stage | None
     stages: tuple[Any, ...]
+    doubt: Doubt | None = field(default=None, kw_only=True)  # only for faces, and only in GNF
 
     def __post_init__(self) -> None:
         expect("mean_points", self.mean_points, "float64", None, 2)
@@ -59,6 +61,10 @@ class Cascade:
         require(len(self.stages) <= limits.STAGES, f"it has over {limits.STAGES} stages")
         if self.confidence_head:
             self.confidence_head.expect_sizes(count, 1 + 2 * count)
+        if self.doubt:
+            require(
+                self.variant == "gnf" and max(self.doubt.eyes) < count, "its doubt does not fit"
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(renamed_fields(state))
@@ -114,10 +120,14 @@ class Cascade:
         for first in range(0, len(starts), _BATCH):
             batch = slice(first, first + _BATCH)
             pyramids = self.pyramids(images[batch], starts[batch], stretch)
-            fit.shapes[batch], fit.composition[batch] = self.align(pyramids, starts[batch])
-            if self.confidence_head:
-                fit.scores[batch] = self.confidence_head(pyramids, self.mean, fit.shapes[batch])
+            for kept, found in zip(fit, self._fitted(pyramids, starts[batch]), strict=True):
+                kept[batch] = found
         return fit
+
+    def _fitted(self, pyramids: list[Pyramid], starts: Array) -> Fit:
+        (shapes, composition), head = self.align(pyramids, starts), self.confidence_head
+        scores = head(pyramids, self.mean, shapes) if head else np.empty((len(shapes), 0))
+        return Fit(shapes, scores, composition)
 
     def describe(
         self, images: Sequence[Array], starts: Array, shapes: Array, descriptor: Descriptor
@@ -160,6 +170,18 @@ class GnfCascade(Cascade):
         return list(self.stages)
 
     def align(self, pyramids: list[Pyramid], shapes: Array) -> tuple[Array, Array]:
-        for stage in self.stages:
+        return self._through(self.stages, pyramids, shapes), np.empty((len(shapes), 0), np.float32)
+
+    def _through(self, stages: Sequence[Stage], pyramids: list[Pyramid], shapes: Array) -> Array:
+        for stage in stages:
             shapes = stage.improved(pyramids, self.mean, shapes)
-        return shapes, np.empty((len(shapes), 0), np.float32)
+        return shapes
+
+    def _fitted(self, pyramids: list[Pyramid], starts: Array) -> Fit:
+        if not (self.doubt and self.confidence_head):
+            return super()._fitted(pyramids, starts)
+        earlier = self._through(self.stages[:-LATE], pyramids, starts)
+        shapes = self._through(self.stages[-LATE:], pyramids, earlier)
+        scores = self.confidence_head(pyramids, self.mean, shapes)
+        scores[:, 0] = self.doubt(self.mean, earlier, shapes, scores[:, 1 : 1 + len(self.mean)])
+        return Fit(shapes, scores, np.empty((len(shapes), 0)))

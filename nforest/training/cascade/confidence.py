@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...runtime.cascade.cascade import Cascade
-from ...runtime.cascade.stage import Stage
+from ...runtime.cascade.doubt import BY_DEPARTURE, BY_ERROR, BY_MOVE, Doubt
 from ...runtime.frames import fit_frame
 from ...runtime.spec import Calibration
 from ..augment.crops import Scenes
@@ -22,14 +22,17 @@ from ..labels.plan import Plan
 from ..networks.losses import platt
 from ..networks.regressor import Regressor, stored_descriptor
 from ..samples.buffer import Batch, join
-from ..samples.frozen import Estimates
+from ..samples.frozen import Estimates, FrozenStages
 from ..samples.sampler import StageSampler
 from .method import Method, Objective
 
 _LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most that counts
 # With `marks_hidden`: the share of crops with a patch, and the weights of visible and hidden
 # points. Real hands are harder to see than patches, so a missed point costs double.
-_COVERED, _MARKED = 0.65, (4, 8)
+_COVERED, _MARKED = 0.5, (4, 8)
+_DROPOUT = 3  # times the stages', for faces. Their few real failures are soon learned by heart
+_GOOD_FACE = 0.08  # the largest mean error, as a share of the distance between the eyes
+_DEPARTURE, _MOVE = 0.05, 0.01  # box sizes, as they usually are in a fit with about that error
 _NO_VISIBILITY = (
     "init gives visibility and this model will not, as the labels hide no point: "
     "to keep it, train with augment.marks_hidden=true"
@@ -40,6 +43,7 @@ class ConfidenceSampler(StageSampler):
     """Adds boxes with nothing in them, and fits that are worse than on training photos."""
 
     tolerance: float  # the largest mean error of a good fit, in box sizes
+    finished: FrozenStages | None = None  # once it has a head, which then scores each sample
 
     def scenes(self, key: Key, count: int) -> Scenes:
         scenes, plan = super().scenes(key, count), self.source.plan
@@ -66,12 +70,12 @@ class ConfidenceSampler(StageSampler):
     def batch(self, scenes: Scenes, estimates: Estimates, empty: Tensor | None = None) -> Batch:
         empty = torch.zeros_like(scenes.owners, dtype=torch.bool) if empty is None else empty
         batch, shapes = super().batch(scenes, estimates), estimates.shapes
+        seen = {name: batch[name] for name in ("described", "departure")}
+        seen = {"scores": self.finished.scores(scenes)} if self.finished else seen
         sizes = fit_frame(self.mean, shapes)[1].abs()
         distances, labelled = (shapes - scenes.truth).abs(), scenes.weights >= 1
         mean = (distances * labelled).sum(1) / labelled.sum(1).clamp_min(1)
-        return {
-            "described": batch["described"],
-            "departure": batch["departure"],
+        return seen | {
             "good": ((mean < self._tolerances(scenes)) & ~empty).float(),
             "errors": torch.where(empty[:, None], _LOST, (distances / sizes).clamp(1e-4, _LOST)),
             "labelled": labelled.float(),
@@ -79,20 +83,25 @@ class ConfidenceSampler(StageSampler):
         }
 
     def _tolerances(self, scenes: Scenes) -> Tensor | float:
-        """In each crop's pixels. A face's is 8 % of the distance between its eyes."""
+        """In each crop's pixels. A face's goes by the distance between its eyes."""
         ends = self.source.shapes.dataset.scheme.normalisers.get("inter-ocular")
         if not ends:
             return self.tolerance * scenes.zoom
         eyes = (scenes.truth[:, ends[0]].mean(1) - scenes.truth[:, ends[1]].mean(1)).abs()
-        return 0.08 * eyes.clamp_min(0.5 * fit_frame(self.mean, scenes.truth)[1].abs()[:, 0])
+        return _GOOD_FACE * eyes.clamp_min(0.5 * fit_frame(self.mean, scenes.truth)[1].abs()[:, 0])
 
 
 def train_confidence_head(
     method: Method, cascade: Cascade, plan: Plan
-) -> tuple[Stage, Calibration]:
+) -> tuple[Cascade, Calibration]:
     """`plan` is the method's, with the head's settings fitted to the finished stages."""
     source = method.source
-    spec, settings, results = plan.model.judge, _compact(plan.model), 1 + 2 * len(cascade.mean)
+    eyes = source.shapes.dataset.scheme.normalisers.get("inter-ocular")
+    spec, settings, results = (
+        plan.model.judge,
+        _compact(plan.model, bool(eyes)),
+        1 + 2 * len(cascade.mean),
+    )
     initial = plan.initial if plan.model.descriptor == settings.descriptor else None
     earlier = initial.cascade.confidence_head if initial else None
     descriptor = stored_descriptor(settings, spec, cascade.mean, earlier)
@@ -108,23 +117,25 @@ def train_confidence_head(
     loss = functools.partial(_loss, float(typical), _MARKED if marks else (2, 2))
     objective = Objective(loss, sampler.draw, validation)
     method.fit(head, "judge", spec, objective)
-
-    @torch.no_grad()
-    def scored(batch: Batch) -> Batch:
-        return {k: v for k, v in batch.items() if k != "described"} | {"scores": head(batch)}
-
+    doubt = None
+    if eyes and cascade.variant == "gnf" and len(eyes[0]) == len(eyes[1]) == 1:
+        borderline = np.log([_GOOD_FACE / float(typical), _DEPARTURE, _MOVE])
+        doubt = Doubt((*eyes[0], *eyes[1]), float(borderline @ (BY_ERROR, BY_DEPARTURE, BY_MOVE)))
+    cascade = dataclasses.replace(cascade, confidence_head=head.freeze(), doubt=doubt)
     held_out = sampler.held_out()
+    held_out.finished = FrozenStages(cascade)
     hidden = marks or bool((source.shapes.visible == 0).any())
     if plan.initial and plan.initial.calibration.visibility and not hidden:
         method.trainer.log.say(_NO_VISIBILITY)
-    altered = source.common(lambda *what: scored(held_out.draw_as_in_use(*what)), 1000)
-    return head.freeze(), calibrate(scored(validation), altered, hidden)
+    altered = source.common(held_out.draw_as_in_use, 1000)
+    return cascade, calibrate(held_out.validation(), altered, hidden)
 
 
-def _compact(model: ModelSettings) -> ModelSettings:
+def _compact(model: ModelSettings, face: bool) -> ModelSettings:
     """The head is a compact regressor, whatever form the stages take."""
     form: dict[str, Any] = {"descriptor": "orientations", "truncation": "blocks"}
     form |= {"depth": 3, "trees": 64} if model.leaves == "constant" else {}
+    form |= {"landmark_dropout": min(_DROPOUT * model.landmark_dropout, 0.5)} if face else {}
     return dataclasses.replace(
         model, **form, regressor="forest", leaves="learned", linear=True, anneal=True
     )

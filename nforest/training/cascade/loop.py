@@ -47,7 +47,7 @@ def train_cascade(method: Method, trainer: StageTrainer) -> ModelSpec:
         if source.hardware.writes:
             archive.write(saved / "cascade.npz", cascade.variant, cascade)
     log.progress.announce("confidence", steps[-2])
-    return _with_confidence(method, cascade, source.plan.for_confidence(float(np.median(errors))))
+    return with_confidence(method, cascade, source.plan.for_confidence(float(np.median(errors))))
 
 
 def _finished_stages(path: Path) -> Cascade | None:
@@ -64,12 +64,11 @@ def _errors(source: SampleSource, cascade: Cascade) -> Array:
     return torch.stack(errors).cpu().numpy()
 
 
-def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> ModelSpec:
+def with_confidence(method: Method, cascade: Cascade, plan: Plan) -> ModelSpec:
+    """The model of some finished stages, once it has a confidence head and its depth."""
     source = method.source
     source.seed_torch("judge")
-    confidence, calibration = source.hardware.broadcast(
-        train_confidence_head(method, cascade, plan)
-    )
+    cascade, calibration = source.hardware.broadcast(train_confidence_head(method, cascade, plan))
     scheme = source.shapes.dataset.scheme
     head = mean_head(source.shapes.dataset) or (plan.initial.scheme.head if plan.initial else None)
     scheme = dataclasses.replace(scheme, head=head)
@@ -83,7 +82,7 @@ def _with_confidence(method: Method, cascade: Cascade, plan: Plan) -> ModelSpec:
         "stages": method.trainer.log.errors,
     }
     return ModelSpec(
-        dataclasses.replace(cascade, confidence_head=confidence),
+        cascade,
         scheme,
         calibration,
         np.array([plan.offset.real, plan.offset.imag]),

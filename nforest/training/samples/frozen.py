@@ -37,6 +37,11 @@ class FrozenStages:
         shapes = torch.from_numpy(fit.shapes).to(scenes.starts)
         return Estimates(shapes, torch.from_numpy(fit.composition).to(shapes.device))
 
+    def scores(self, scenes: Scenes) -> Tensor:
+        """What a finished cascade says of its own fits."""
+        fit = self.engine.run(_images_of(scenes), _to_array(scenes.starts))
+        return torch.from_numpy(fit.scores).to(scenes.starts.device)
+
     def describe(self, scenes: Scenes, shapes: Tensor, descriptor: Descriptor) -> Tensor:
         starts, places = _to_array(scenes.starts), _to_array(shapes)
         described = self.engine.describe(_images_of(scenes), starts, places, descriptor)
