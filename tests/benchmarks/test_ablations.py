@@ -46,7 +46,7 @@ def test_every_ablation_is_in_the_sweep_and_every_claim_has_its_runs(benchmark_m
         named = {name for claim in paper.claims for name in (claim.ablation, claim.rival)}
         assert named <= {ablation.name for ablation in paper.ablations}
     files = {path.stem for path in ROOT.glob("conf/experiment/[cg][cn][lf]_*.yaml")}
-    assert files - used == {"gnf_paper_sizes"}
+    assert files - used == {"gnf_paper_sizes", "ccl_one_domain"}
 
 
 def test_settings_that_undo_a_row_are_refused_before_training(

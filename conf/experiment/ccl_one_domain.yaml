@@ -1,0 +1,13 @@
+# @package _global_
+# The rival of ccl_paper at full size. One regressor closes in more slowly, so it gets another stage
+# and more samples. Rolled starts only harm it.
+defaults:
+  - override /model: ccl_paper
+  - _self_
+
+model:
+  domains: 1
+  stages: [{zoom: 20, width: 0.75}, {zoom: 27}, {zoom: 36}, {zoom: 46}, {zoom: 58}, {zoom: 72}, {zoom: 85}]
+  samples: 160000
+augment:
+  rolled: 0.0
