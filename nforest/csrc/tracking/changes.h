@@ -32,7 +32,7 @@ static int take_glimpse(Glimpse *glimpse, const Pixels *image) {
 }
 
 static int glimpse_index(const Glimpse *glimpse, double place) {
-    return (int)ceil(MIN(MAX(place / glimpse->gap, 0), GLIMPSE));
+    return (int)ceil(MIN(MAX(place / glimpse->gap, 0), (double)GLIMPSE));
 }
 
 /* Forget the changes that are a track's own, or its hair's. */
