@@ -71,7 +71,7 @@ def _manifest(model: Model, name: str) -> dict[str, object]:
         "name": name,
         "version": "1.0.0",
         "description": f"A landmark model of {len(model.scheme)} points, as WebAssembly",
-        "license": "SEE LICENSE IN TERMS.txt" if model.spec.terms else "MIT",
+        "license": f"SEE LICENSE IN {'TERMS.txt' if model.spec.terms else 'README.md'}",
         "type": "module",
         "main": "./index.mjs",
         "types": types,

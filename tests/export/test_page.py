@@ -110,11 +110,13 @@ def test_a_model_of_specimens_has_the_page_too(visit, folder):
     write_web(released("gnf"), site := folder / "site", "stars")
     page = visit(site)
     until(page, "Choose a photo")
-    assert page.is_hidden("#yaw") and page.is_hidden("#legal")
+    assert page.is_hidden("#yaw") and page.is_hidden("#legal") and page.is_hidden("#lines")
     nforest.write_image("star.png", STARS[0][0])
     page.set_input_files("#photo", "star.png")
     until(page, "let the specimen fill the picture")
-    assert is_green(canvas(page)).any()
+    assert is_green(view := canvas(page)).sum() > 6 * 50  # few landmarks get large dots
+    page.check("[name=zoom]")
+    assert is_green(zoomed := canvas(page)).any() and (zoomed != view).any()
 
     shutil.move(site / "nforest.wasm", folder)
     page.reload()

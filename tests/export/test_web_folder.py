@@ -8,9 +8,10 @@ import socket
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from drivers import assert_same, call, columns_of, need
-from helpers import RELEASED, ROOT, python
+from helpers import BOX, RELEASED, ROOT, python
 
 import nforest
 from nforest.export.web_folder import package_name
@@ -50,6 +51,33 @@ def test_node_loads_the_installed_package(entry, project, face, expected):
     console.log(plain((await load()).find({{ data, width: 512, height: 600 }})));"""
     check(call("node", "--input-type=module", input=code, cwd=project), expected)
     assert "FairFace" in (project / "node_modules" / NAME / "TERMS.txt").read_text()
+
+
+def test_a_shape_has_pythons_box_and_hidden_points(project, face):
+    (cut := face[:310].copy()).tofile(project / "cut")  # at the mouth
+    code = f"""{PLAIN} import {{ readFileSync }} from "node:fs"; import {{ load }} from "{NAME}";
+    const image = {{ data: readFileSync("cut"), width: 512, height: 310 }};
+    console.log(plain((await load()).fit(image, [{list(map(float, BOX))}])));"""
+    (shape,) = json.loads(call("node", "--input-type=module", input=code, cwd=project))
+    (wanted,) = nforest.load("face478-open").predict(cut, BOX)
+    np.testing.assert_allclose(shape["box"], wanted.box, atol=0.5)
+    assert 10 < wanted.hidden.sum() < 400 and (shape["hidden"] != wanted.hidden).mean() < 0.01
+
+
+def test_likely_mistakes_are_explained(project):
+    code = f"""import {{ load }} from "{NAME}";
+    const model = await load(), size = {{ width: 20, height: 20 }}, data = new Uint8Array(1600);
+    for (const job of [
+      () => model.find({{ ...size, data, channels: 3 }}),
+      () => model.find({{ ...size, data, channels: 1, stride: 20 }}),
+      () => model.find({{ ...size, data: data.subarray(0, 600), channels: 1 }}), // an I420 frame
+      () => model.find({{ ...size, data, width: "20" }}),
+      () => model.find(new Blob([data])),
+      () => load("model.bin"),
+    ]) try {{ console.log(await job()); }} catch (error) {{ console.log(error.message); }}"""
+    lines = call("node", "--input-type=module", input=code, cwd=project).splitlines()
+    words = "4 channels, not 3", "[]", "[]", 'width is "20"', "createImageBitmap", "options by name"
+    assert all(word in line for word, line in zip(words, lines, strict=True)), lines
 
 
 def test_the_manuals_code_runs(project):
@@ -126,8 +154,10 @@ def test_a_browser_finds_in_each_kind_of_element_and_in_a_worker(visit, project,
 def test_the_command_exports_any_model_and_checks_it(file, folder, cli):
     need("node")
     status, out, _ = cli("export", f"model={RELEASED.parent / file}", "format=web", "output=web")
-    name = json.loads(Path("web/package.json").read_text())["name"]
-    assert status == 0 and "the export's points are 0.0" in out and f'from "{name}"' in out
+    manifest = json.loads(Path("web/package.json").read_text())
+    assert status == 0 and "the export's points are 0.0" in out
+    assert f'from "{manifest["name"]}"' in out
+    assert manifest["license"] == "SEE LICENSE IN README.md"  # its owner gave the model none
 
 
 def test_exporting_needs_no_compiler_and_no_node(folder):

@@ -153,7 +153,7 @@ class Binding {
     const words = this.#words(address, SHAPE_WORDS);
     const [points, error, visibility, composition, likelihood, , , id, depth, transform] = words;
     const [confidence, score, , , , yaw, pitch, roll] = this.#floats(address + 20, 8);
-    return {
+    return completed({
       points: this.#floats(points, 2 * landmarks),
       depth: this.#floats(depth, landmarks),
       pose: transform ? { yaw, pitch, roll } : null,
@@ -165,8 +165,20 @@ class Binding {
       confidence,
       score: score < 0 ? null : score,
       id: id < 0 ? null : id,
-    };
+    });
   }
+}
+
+/** Adds the fields that follow from the others. */
+function completed(shape) {
+  const { points, likelihood, visibility } = shape;
+  const box = [points[0], points[1], points[0], points[1]];
+  for (let i = 0; i < points.length; i++) {
+    box[i % 2] = Math.min(box[i % 2], points[i]);
+    box[2 + (i % 2)] = Math.max(box[2 + (i % 2)], points[i]);
+  }
+  const hidden = Array.from(likelihood, (value, i) => value === 0 || visibility?.[i] < 0.5);
+  return { ...shape, box, hidden };
 }
 
 function granted(address) {

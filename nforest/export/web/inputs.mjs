@@ -1,6 +1,7 @@
 // Reads files and elements, and checks what C cannot: types, lengths and the names of options.
 
 const LARGEST = 2 ** 31 - 1;
+const CHANNELS = [1, 2, 3, 4];
 const FILES = "node:fs/promises"; // by a name, so that bundlers leave it alone
 const ELEMENT = /^(HTML(Video|Canvas|Image)Element|OffscreenCanvas|ImageBitmap|VideoFrame)$/;
 const tagOf = (value) => value?.[Symbol.toStringTag]; // which holds across frames and workers
@@ -10,24 +11,27 @@ function refuse(problem) {
   throw new TypeError(`nforest: ${problem}`);
 }
 
+function wrong(name, value, advice) {
+  refuse(`${name} is ${typeof value === "string" ? `"${value}"` : String(value)}: use ${advice}`);
+}
+
 export function whole(name, value) {
   if (Number.isInteger(value) && value >= 1 && value <= LARGEST) return value;
-  return refuse(`${name} is ${String(value)}: use a whole number from 1 up`);
+  return wrong(name, value, "a whole number from 1 up");
 }
 
 export function amount(name, value) {
   if (typeof value === "number" && value >= 0) return value;
-  return refuse(`${name} is ${String(value)}: use a number from 0 up`);
+  return wrong(name, value, "a number from 0 up");
 }
 
 export function flag(name, value) {
-  return typeof value === "boolean"
-    ? value
-    : refuse(`${name} is ${String(value)}: use true or false`);
+  return typeof value === "boolean" ? value : wrong(name, value, "true or false");
 }
 
 /** `others` is what is left of an object of options. */
 export function noOthers(others) {
+  if (0 in others) refuse("give options by name, in an object"); // a string's letters
   for (const name of Object.keys(others)) refuse(`there is no option named ${name}`);
 }
 
@@ -79,15 +83,19 @@ function pixelsOf(source) {
 
 /** An image with every field filled in, and no bytes after its last pixel. */
 export function asImage(given) {
+  if (given instanceof Blob) refuse("a file is not decoded yet: await createImageBitmap(file)");
   const image = ELEMENT.test(tagOf(given)) ? pixelsOf(given) : given;
   const { data, width, height } = image ?? {};
   if (!/^Uint8(Clamped)?Array$/.test(tagOf(data))) {
     refuse("give a video, canvas or image element, or { data: Uint8Array, width, height }");
   }
   const pixels = whole("width", width) * whole("height", height);
-  const { channels = image.stride === undefined ? data.length / pixels : undefined } = image;
-  if (![1, 2, 3, 4].includes(channels)) {
-    refuse(`${data.length} bytes for ${width} by ${height} pixels: give channels, from 1 to 4`);
+  const implied = image.stride === undefined ? data.length / pixels : undefined;
+  const { channels = implied } = image;
+  const sizes = `${data.length} bytes for ${width} by ${height} pixels`;
+  if (!CHANNELS.includes(channels)) refuse(`${sizes}: give channels, from 1 to 4`);
+  if (CHANNELS.includes(implied) && implied !== channels) {
+    refuse(`${sizes} make ${implied} channels, not ${channels}: correct that, or give a stride`);
   }
   const stride = whole("stride", image.stride ?? width * channels);
   const size = (height - 1) * stride + width * channels;

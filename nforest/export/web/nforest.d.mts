@@ -7,7 +7,7 @@ export interface Pixels {
   height: number;
   /** Grey, grey and alpha, RGB or RGBA. Without a stride, the length of the data tells it. */
   channels?: 1 | 2 | 3 | 4;
-  /** Bytes from one row to the next. */
+  /** Bytes from one row to the next. It needs `channels`. */
   stride?: number;
 }
 
@@ -39,6 +39,10 @@ export type Box = ArrayLike<number>;
 export interface Shape {
   /** x, y for each landmark. */
   points: Float32Array;
+  /** Left, top, right and bottom, tight round the points. */
+  box: [number, number, number, number];
+  /** Whether each landmark is outside the image, or probably covered. Its point is then a guess. */
+  hidden: boolean[];
   /** Each landmark's depth in pixels, growing away from the camera, if the model learned it. */
   depth: Float32Array | null;
   /** A face's pose. Its angles are NaN if the face is lost, or the model cannot tell them. */

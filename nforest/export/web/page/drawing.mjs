@@ -12,7 +12,7 @@ export function draw(canvas, { picture, shapes, mirrored }, connections, layers)
   const pen = canvas.getContext("2d");
   const zoomed = layers.has("zoom") && shapes.length > 0;
   const whole = [0, 0, picture.width, picture.height];
-  const [left, top, right, bottom] = zoomed ? boxRound(shapes, 0.3) : whole;
+  const [left, top, right, bottom] = zoomed ? boxRound(shapes) : whole;
   const scale = Math.min(width / (right - left), height / (bottom - top));
 
   pen.scale(devicePixelRatio, devicePixelRatio);
@@ -26,11 +26,11 @@ export function draw(canvas, { picture, shapes, mirrored }, connections, layers)
 
   shapes.forEach((shape, row) => {
     const colour = `hsl(${HUES[(shape.id ?? row) % HUES.length]} 100% 60%)`;
-    const [x0, y0, x1, y1] = boxRound([shape], 0);
+    const [x0, y0, x1, y1] = shape.box;
     const size = Math.max(x1 - x0, y1 - y0) * scale;
     const weight = within(size / 160, 1, 2.4) / scale;
-    const isDense = shape.points.length > 400;
-    const radius = (isDense ? within(size / 200, 0.8, 2) : within(size / 70, 1.5, 5)) / scale;
+    const crowding = Math.sqrt(shape.hidden.length); // fewer landmarks get larger dots
+    const radius = within(within(size / 9, 13, 42) / crowding, 0.8, 5) / scale;
     if (layers.has("mesh")) drawLines(pen, shape, connections, colour, weight);
     if (layers.has("points")) drawPoints(pen, shape, colour, radius);
     if (layers.has("pose") && shape.transform) drawAxes(pen, shape.transform, picture, weight);
@@ -41,15 +41,11 @@ function within(value, least, most) {
   return Math.min(Math.max(value, least), most);
 }
 
-function boxRound(shapes, margin) {
-  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
-  for (const { points } of shapes) {
-    for (let i = 0; i < points.length; i += 2) {
-      [left, right] = [Math.min(left, points[i]), Math.max(right, points[i])];
-      [top, bottom] = [Math.min(top, points[i + 1]), Math.max(bottom, points[i + 1])];
-    }
-  }
-  const room = 1 + (margin * Math.max(right - left, bottom - top)) / shapes.length;
+function boxRound(shapes) {
+  const [left, top, right, bottom] = [Math.min, Math.min, Math.max, Math.max].map((outer, side) =>
+    outer(...shapes.map(({ box }) => box[side])),
+  );
+  const room = 1 + (0.3 * Math.max(right - left, bottom - top)) / shapes.length;
   return [left - room, top - room, right + room, bottom + room];
 }
 
@@ -66,11 +62,11 @@ function drawLines(pen, { points }, { mesh = [], ...outlines }, colour, weight) 
   stroke(Object.values(outlines).flat(), colour, weight);
 }
 
-/** A point that is likely hidden is faint. */
-function drawPoints(pen, { points, visibility }, colour, radius) {
+/** A hidden point is faint. */
+function drawPoints(pen, { points, hidden }, colour, radius) {
   pen.fillStyle = colour;
   for (let i = 0; 2 * i < points.length; i++) {
-    pen.globalAlpha = visibility?.[i] < 0.5 ? 0.4 : 1;
+    pen.globalAlpha = hidden[i] ? 0.4 : 1;
     pen.beginPath();
     pen.arc(points[2 * i], points[2 * i + 1], radius, 0, 2 * Math.PI);
     pen.fill();

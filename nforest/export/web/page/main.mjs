@@ -157,6 +157,7 @@ function start(loaded) {
   element("about").textContent = `${model.landmarks}${model.face ? " face" : ""} landmarks`;
   element("terms").textContent = model.terms;
   element("legal").hidden = !model.terms;
+  element("lines").hidden = !Object.keys(model.connections).length;
   element("controls").disabled = false;
   listen();
   if (!model.face) return show(null);
