@@ -78,6 +78,51 @@ static void halve_row(const Pixels *image, const Grid *grid, Place at, int width
     tap_row(image, grid, at, last, width, row);
 }
 
+/* A level grid whose step is in quarters of a pixel repeats its taps after PERIOD of its own. */
+enum { PERIOD = 4, MOST_LEVEL_STEP = 4, LEVEL_RUN = 128 };
+
+INLINE void weigh_run(const uint8_t *RESTRICT from, int count, ptrdiff_t across, ptrdiff_t colour,
+                      uint16_t *RESTRICT out) {
+    for (int x = 0; x < count; x++) out[x] = (uint16_t)weighted(from + x * across, colour);
+}
+
+/* What the taps give for up to LEVEL_RUN pixels of such a row, if they read no column outside the
+ * image. Each of the image's pixels is made grey once, and not once for each tap. */
+static void level_run(const Pixels *image, const Grid *grid, Place at, int count, uint8_t *out) {
+    uint16_t greys[MOST_LEVEL_STEP + 1][MOST_LEVEL_STEP * LEVEL_RUN + 1];
+    const int64_t step = grid->step.x, half = grid->taps[GRID_TAPS - 1].x;
+    const int64_t left = (at.x - half) >> 16, top = (at.y - half) >> 16;
+    const int columns = (int)(((at.x + (count - 1) * step + half) >> 16) - left + 1);
+    const ptrdiff_t stride = (ptrdiff_t)(PERIOD * step >> 16);
+    for (int64_t y = top; y <= (at.y + half) >> 16; y++) {
+        const uint8_t *from = pixel_at(image, row_at(image, y), left);
+        WITH_LAYOUT(image, weigh_run(from, columns, across, colour, greys[y - top]));
+    }
+    for (int phase = 0; phase < MIN(PERIOD, count); phase++, at.x += step) {
+        const uint16_t *taps[GRID_TAPS];
+        for (int tap = 0; tap < GRID_TAPS; tap++)
+            taps[tap] = &greys[((at.y + grid->taps[tap].y) >> 16) - top]
+                              [((at.x + grid->taps[tap].x) >> 16) - left];
+        for (ptrdiff_t u = phase, x = 0; u < count; u += PERIOD, x += stride) {
+            int total = 16;
+            for (int tap = 0; tap < GRID_TAPS; tap++) total += taps[tap][x];
+            out[u] = (uint8_t)(total >> 5);
+        }
+    }
+}
+
+static void level_row(const Pixels *image, const Grid *grid, Place at, int width, uint8_t *row) {
+    const int64_t step = grid->step.x;
+    const int first = (int)clamped(2 - at.x / step, width);
+    const int last = MAX(first, (int)clamped(((int64_t)image->width * ONE - at.x) / step, width));
+    tap_row(image, grid, at, 0, first, row);
+    for (int u = first; u < last; u += LEVEL_RUN) {
+        const Place start = {at.x + u * step, at.y};
+        level_run(image, grid, start, MIN(LEVEL_RUN, last - u), row + u);
+    }
+    tap_row(image, grid, at, last, width, row);
+}
+
 /* Of an image that is not in bytes, a grid is stretched from black to its own brightest pixel. */
 static void tap_deep(const Pixels *image, const Grid *grid, Place at, int width, int height,
                      uint8_t *out) {
@@ -106,9 +151,12 @@ static Pixels resample(const Pixels *image, Frame frame, int width, int height, 
         grid.taps[tap] = place_of(times(frame.axis, offset));
     }
     int halving = grid.step.x == 2 * ONE && grid.step.y == 0 && at.x % ONE == 0 && at.y % ONE == 0;
+    int level = grid.step.y == 0 && 0 < grid.step.x && grid.step.x <= MOST_LEVEL_STEP * ONE &&
+                grid.step.x % (ONE / PERIOD) == 0;
     if (image->depth) tap_deep(image, &grid, at, width, height, out);
     for (int v = 0; !image->depth && v < height; v++, at.x -= grid.step.y, at.y += grid.step.x) {
         if (halving) halve_row(image, &grid, at, width, out + v * width);
+        else if (level) level_row(image, &grid, at, width, out + v * width);
         else tap_row(image, &grid, at, 0, width, out + v * width);
     }
     return grey_pixels(out, width, height);

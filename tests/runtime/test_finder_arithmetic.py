@@ -79,11 +79,11 @@ def test_halving_is_the_mean_of_four_and_a_quarter_turn_is_exact():
 @given(
     x=st.integers(-400, 400),
     y=st.integers(-100, 100),
-    step=st.sampled_from([2, 1, 0.5, 2.75, 13, 2j, 1.3 - 0.7j, -0.4 + 3.1j]),
+    step=st.sampled_from([2, 1, 0.5, 1.75, 2.75, 4, 13, 2j, 1.3 - 0.7j, -0.4 + 3.1j]),
 )
 def test_compiled_resampling_gives_the_same_bits(layout, x, y, step):
     origins = np.array([complex(x, y) / 4, complex(x // 4 + 0.5, y // 4 + 0.5), -2.5 - 1.5j])
-    grids = LAYOUTS[layout], origins, np.full(3, step, complex), 21, 83
+    grids = LAYOUTS[layout], origins, np.full(3, step, complex), 11, 143
     np.testing.assert_array_equal(native.resample(*grids), resample(*grids))
 
 
