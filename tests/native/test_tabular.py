@@ -59,6 +59,11 @@ def test_a_few_rows_are_read_as_many_are():
     expected = schema.read(ROWS * 3)[:3]
     for few in (schema.read(ROWS), unnamed.read(lists), unnamed.read(np.array(lists, object))):
         np.testing.assert_array_equal(few, expected)
+    column = dataclasses.replace(schema.columns[3], levels=("007", "3", "2.5", "word"))
+    coded = dataclasses.replace(unnamed, columns=(schema.columns[0], column))
+    numbers = np.array([[0.5, 7], [1, 3], [2, 2.5], [np.nan, 4], [3, np.nan]])
+    assert coded.read(numbers)[:4, 1].tolist() == [0, 1, 2, -1]
+    np.testing.assert_array_equal(coded.read(numbers), coded.read(np.tile(numbers, (2, 1)))[:5])
     for wrong in ({"a": np.inf}, {"a": "word"}):
         with pytest.raises(ValueError, match="column 'a'"):
             schema.read(ROWS[0] | wrong)

@@ -144,8 +144,9 @@ class Schema:
         takes far longer than their prediction. None if it may deserve an error or a warning."""
         rows: Any = None
         if type(table) is np.ndarray and table.shape[1:] == (len(self.columns),):
-            if self._numeric and not self.named and table.dtype.kind in "biuf":
-                return None if np.isinf(numbers := table.astype(float)).any() else numbers
+            numeric = table.dtype.kind in "iuf" and not self.named and self._coded is not None
+            if numeric and (not self._coded or len(table) <= _FEW):
+                return self._read_numbers(table)
             plain = len(table) <= _FEW and not self.named and table.dtype.kind in "biufOU"
             rows = table.tolist() if plain else None
         elif type(table) in (dict, list):
@@ -168,9 +169,33 @@ class Schema:
             return [row.get(column.name, ...) for column in self.columns]
         return row if not self.named and type(row) is list else None
 
+    def _read_numbers(self, table: Array) -> Array | None:
+        numbers = table.astype(float)
+        for row, cells in enumerate(table.tolist() if self._coded else ()):
+            for at, codes in self._coded or ():
+                if (code := codes.get(cell := cells[at])) is None:
+                    code = np.nan if is_missing(cell) else self.columns[at]._code(cell)
+                cells[at] = code
+            numbers[row] = cells
+        return None if np.isinf(numbers).any() else numbers
+
     @functools.cached_property
-    def _numeric(self) -> bool:
-        return all(column.kind in ("number", "flag") for column in self.columns)
+    def _coded(self) -> list[tuple[int, dict[Any, int]]] | None:
+        """Each category's place, and the codes of its whole numbers. None if a column has times."""
+        if any(column.kind in ("time", "duration") for column in self.columns):
+            return None
+        return [
+            (
+                at,
+                {
+                    int(x): column._code(int(x))
+                    for x in column.levels
+                    if x.isdecimal() and len(x) < 20
+                },
+            )
+            for at, column in enumerate(self.columns)
+            if column.kind == "category"
+        ]
 
 
 def are_names(labels: list[Any] | None) -> bool:

@@ -111,8 +111,8 @@ def labels_of(classes: Array) -> tuple[str, ...]:
 
 
 def softmax(logits: Array, axis: int = 1) -> Array:
-    powers = np.exp(logits - logits.max(axis, keepdims=True))
-    return np.asarray(powers / powers.sum(axis, keepdims=True))
+    powers = np.exp(logits - np.maximum.reduce(logits, axis, keepdims=True))
+    return np.asarray(powers / np.add.reduce(powers, axis, keepdims=True))
 
 
 def load_estimator(path: StrPath) -> FrozenEstimator:
