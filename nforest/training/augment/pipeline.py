@@ -23,7 +23,7 @@ _FRAMED = 0.3  # the share of crops with other content round the crop, in place 
 # A point is hidden this many box sizes behind the surface. At the jaw, depth maps are vague.
 _HIDDEN, _HIDDEN_JAW = 0.12, 0.35
 # With lifelike occluders, the share of faces on which each of these is drawn, in this order
-_WORN = {"mask": 0.12, "sunglasses": 0.08, "glasses": 0.05, "hat": 0.05, "hand": 0.05}
+_WORN = {"mask": 0.12, "sunglasses": 0.1, "glasses": 0.05, "hat": 0.05, "hand": 0.05}
 
 
 class Augmenter:

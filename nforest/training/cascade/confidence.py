@@ -13,6 +13,7 @@ from torch.nn import functional
 from ...runtime.cascade.cascade import Cascade
 from ...runtime.cascade.doubt import BY_DEPARTURE, BY_ERROR, BY_MOVE, Doubt
 from ...runtime.frames import fit_frame
+from ...runtime.records import Array
 from ...runtime.spec import Calibration
 from ..augment.crops import Scenes
 from ..augment.random import Key, KeyedRandom
@@ -30,6 +31,7 @@ _LOST = 0.3  # box sizes: the error of a shape that is on nothing, and the most 
 # With `marks_hidden`: the share of crops with a patch, and the weights of visible and hidden
 # points. Real hands are harder to see than patches, so a missed point costs double.
 _COVERED, _MARKED = 0.5, (4, 8)
+_REAL, _MOST_COPIES = 0.08, 3  # the share to add of photos whose labels hide a point, and of each
 _DROPOUT = 3  # times the stages', for faces. Their few real failures are soon learned by heart
 _GOOD_FACE = 0.08  # the largest mean error, as a share of the distance between the eyes
 _DEPARTURE, _MOVE = 0.05, 0.01  # box sizes, as they usually are in a fit with about that error
@@ -109,6 +111,7 @@ def train_confidence_head(
     sampler.tolerance, marks = plan.tolerance, plan.augment.marks_hidden
     if marks and plan.augment.occluded:
         sampler.alter(occluded=_COVERED, occluders="lifelike")
+        sampler.among = _favouring_hidden(source.training.crops.labelled.visible).to(source.device)
     sample, validation = source.common(sampler.draw, len(cascade.stages)), sampler.validation()
     typical = initial.calibration.error_gain.mean() if initial else sample["errors"].median()
     outputs = min(spec.outputs or 32, results)
@@ -129,6 +132,13 @@ def train_confidence_head(
         method.trainer.log.say(_NO_VISIBILITY)
     altered = source.common(held_out.draw_as_in_use, 1000)
     return cascade, calibrate(held_out.validation(), altered, hidden)
+
+
+def _favouring_hidden(visible: Array) -> Tensor:
+    """Rows to draw from. Real coverings teach more than drawn ones, so rare ones are repeated."""
+    covered = np.flatnonzero((visible == 0).any(1))
+    copies = min(int(_REAL * len(visible) / max(len(covered), 1)), _MOST_COPIES)
+    return torch.from_numpy(np.r_[np.arange(len(visible)), np.tile(covered, copies)])
 
 
 def _compact(model: ModelSettings, face: bool) -> ModelSettings:
