@@ -1,6 +1,7 @@
 """An npm package that finds, fits and follows shapes: WebAssembly, its JavaScript, and a model."""
 
 import base64
+import importlib.metadata
 import json
 import re
 import shutil
@@ -18,14 +19,16 @@ WASM = Path(native.__file__).with_name("engine.wasm")
 _NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]*/)?[a-z0-9][a-z0-9._-]*")
 _LONGEST_NAME = 214
 _PACKED = """index.mjs embedded.mjs nforest.mjs binding.mjs inputs.mjs nforest.d.mts nforest.wasm
-model.bin TERMS.txt"""  # by npm, beside the README. The page stays in the folder
+model.bin LICENSE.txt TERMS.txt"""  # by npm, beside the README. The page stays in the folder
 
 
 def write_site(model: Model, folder: Path) -> None:
-    """The model's data and terms, the JavaScript, and the demo page."""
+    """The model's data and terms, the JavaScript and its licence, and the demo page."""
     data = model_bin(model.spec)
     shutil.copytree(WEB, folder, copy_function=shutil.copyfile)
     (folder / "model.bin").write_bytes(data)
+    licence = importlib.metadata.distribution("nforest").read_text("licenses/LICENSE")
+    (folder / "LICENSE.txt").write_text(licence or "", encoding="utf-8")
     if model.spec.terms:
         (folder / "TERMS.txt").write_text(f"{model.spec.terms}\n", encoding="utf-8")
     if model.scheme.face:
