@@ -62,3 +62,10 @@ forest = freeze(SparseProjection(6, 4, block=2), torch.nn.Tanh(), soft)
 forest.save("forest.npz")
 expected["forest"] = forest(np.linspace(-1, 1, 6)).tolist()
 Path("expected.json").write_text(json.dumps(expected) + "\n")
+
+forests = NeuralForest(4, 3, 2, 2, "linear"), NeuralForest(3, 2, 2, 3, oblivious=True)
+for each in forests:
+    each.anneal(1.0)
+head = freeze(torch.nn.Linear(6, 4), torch.nn.LayerNorm(4), torch.nn.ELU(), *forests)
+head.save("head.npz")
+Path("head.json").write_text(json.dumps(head(np.linspace(-1, 1, 6)).tolist()) + "\n")
