@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import json
 import pickle
 import shutil
 import subprocess
@@ -126,3 +127,10 @@ def test_an_export_predicts_and_survives_damage(network, folder, cli):
                 run(data[:12] + zlib.crc32(body).to_bytes(4, "little") + body, *cells).returncode
                 < 2
             )
+
+
+@pytest.mark.parametrize("backend", ["c", "numpy"])
+def test_a_stored_head_with_every_new_kind_of_layer_opens(backend):
+    path = ROOT / "tests/released/format3/head.npz"
+    found = nforest.load_forest(path, backend)(np.linspace(-1, 1, 6))
+    np.testing.assert_allclose(found, json.loads(path.with_suffix(".json").read_text()), atol=1e-5)
