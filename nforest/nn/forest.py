@@ -86,23 +86,34 @@ class NeuralForest(nn.Module):
         self.gain = trees**-0.5 if leaves in _BY_GRADIENT else 1 / trees
         # Nodes come first, in heap order, so that each level of all the trees is one slice.
         splits = depth if oblivious else 2**depth - 1
-        self.weight = nn.Parameter(torch.randn(splits, self.trees, in_features))
-        self.weight.data /= math.sqrt(in_features)
-        self.threshold = nn.Parameter(torch.zeros(splits, self.trees))
-        shape = (2**depth, self.trees, out_features)
+        self.weight = nn.Parameter(torch.empty(splits, self.trees, in_features))
+        self.threshold = nn.Parameter(torch.empty(splits, self.trees))
+        shape = (2**depth, self.trees, 1 if leaves == "constant" else out_features)
         if leaves in _BY_GRADIENT:
-            self.leaves = nn.Parameter(0.05 * torch.randn(shape))
-        elif leaves == "constant":
-            self.register_buffer("leaves", torch.randn(*shape[:2], 1))
+            self.leaves = nn.Parameter(torch.empty(shape))
         else:
-            self.register_buffer("leaves", torch.full(shape, 1 / out_features))
-        self.slopes = None
-        if leaves == "linear":
-            self.slopes = nn.Parameter(0.05 * torch.randn(*shape, in_features) / in_features**0.5)
-        self.register_buffer("temperature", torch.tensor(1.0))
-        self.register_buffer("hard", torch.tensor(0.0))
-        self.register_buffer("started", torch.tensor(float(not start_from_data)))
-        self.start_from_data = self._may_start = start_from_data
+            self.register_buffer("leaves", torch.empty(shape))
+        self.slopes = nn.Parameter(torch.empty(*shape, in_features)) if leaves == "linear" else None
+        for name in ("temperature", "hard", "started"):
+            self.register_buffer(name, torch.empty(()))
+        self.start_from_data = start_from_data
+        NeuralForest.reset_parameters(self)  # a subclass's may need what it has yet to make
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Make it a new forest: random, soft, and with its thresholds yet to start."""
+        self.weight.normal_().div_(math.sqrt(self.in_features))
+        self.threshold.zero_()
+        if self.leaf_kind == "distribution":
+            self.leaves.fill_(1 / self.out_features)
+        else:
+            self.leaves.normal_().mul_(0.05 if self.leaf_kind in _BY_GRADIENT else 1)
+        if self.slopes is not None:
+            self.slopes.normal_().mul_(0.05).div_(math.sqrt(self.in_features))
+        self.temperature.fill_(1)
+        self.hard.zero_()
+        self.started.fill_(not self.start_from_data)
+        self._may_start = self.start_from_data
 
     def extra_repr(self) -> str:
         sizes = f"{self.in_features}, {self.out_features}, trees={self.trees}, depth={self.depth}"
@@ -316,7 +327,7 @@ class NeuralForest(nn.Module):
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         """A state that does not say whether it had started, as the releases' don't, had."""
-        if any(name.startswith(prefix) for name in state):
+        if any(prefix + name in state for name in ("weight", "threshold", "leaves", "slopes")):
             started = state.setdefault(f"{prefix}started", torch.tensor(1.0))
             self._may_start = self.start_from_data and not (started.is_meta or started)
         super()._load_from_state_dict(state, prefix, *rest)

@@ -14,13 +14,16 @@ _BLEND = 0.5  # the most that a made row takes of a second one, as an angle
 
 def can_start(threshold: Tensor, inputs: Tensor) -> bool:
     """Whether this is a real step on thresholds that train. `torch.compile` makes real steps. An
-    export, a trace and `torch.func` do not, and must leave the module as it is."""
+    export, a trace and `torch.func` do not, and must leave the module as it is. Nor does a
+    checkpoint's second run, in the backward pass, which must take the paths that its first took."""
     if not (isinstance(threshold, nn.Parameter) and threshold.requires_grad):
         return False
     if torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active():
         return False
     if torch.compiler.is_compiling():
         return True
+    if torch._C._current_graph_task_id() != -1:
+        return False
     return not (torch.jit.is_tracing() or get_proxy_mode() or inputs.is_meta or is_fake(inputs))
 
 

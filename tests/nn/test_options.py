@@ -12,6 +12,7 @@ import torch
 from helpers import python
 from torch import nn
 from torch.autograd import gradcheck, gradgradcheck
+from torch.utils.checkpoint import checkpoint
 
 import nforest
 from nforest.nn import NeuralForest, routing
@@ -251,6 +252,36 @@ def test_copies_and_compiled_steps_start_alike_and_set_thresholds_stay():
     assert torch.equal(called.threshold, forest.threshold)
     with pytest.raises(ValueError, match="two finite rows that differ"):
         called.start_thresholds(x[:1])
+
+
+def test_a_state_with_none_of_its_weights_leaves_the_start_to_come():
+    forest = NeuralForest(4, 2, 2, 2)
+    forest.load_state_dict({"backbone.weight": torch.ones(3)}, strict=False)
+    forest(far_rows(20))
+    assert forest.threshold.all()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_gives_the_gradient_of_the_output_that_it_gave(reentrant):
+    forest, x = NeuralForest(4, 2, 2, 2, paths=2), far_rows(20).requires_grad_()
+    (output := checkpoint(forest, x, use_reentrant=reentrant)).sum().backward()
+    torch.testing.assert_close(output, again := forest.eval()(x))
+    torch.testing.assert_close(x.grad, *torch.autograd.grad(again.sum(), x))
+
+
+@pytest.mark.parametrize("options", EVERY[1::6])
+def test_a_reset_forest_is_a_new_one(options):
+    used, x = NeuralForest(4, 2, 3, 3, **options), far_rows(20)
+    used(x), used.anneal(1.0)
+    with torch.device("meta"):
+        empty = NeuralForest(4, 2, 3, 3, **options)
+    for forest in (used, empty.to_empty(device="cpu")):
+        torch.manual_seed(1)
+        forest.reset_parameters()
+        torch.manual_seed(1)
+        new = NeuralForest(4, 2, 3, 3, **options)
+        torch.testing.assert_close(forest.state_dict(), new.state_dict(), atol=0, rtol=0)
+        assert torch.equal(forest(x), new(x)) and forest.threshold.all()
 
 
 RANKS = """
