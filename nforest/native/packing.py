@@ -27,7 +27,7 @@ from ..runtime.records import Array
 from ..runtime.scheme import Scheme
 from ..runtime.spec import ModelSpec
 from ..runtime.tabular.estimator import FrozenEstimator
-from ..runtime.tabular.layers import ACTIVATIONS, Activation, Normalisation, Scaling
+from ..runtime.tabular.layers import ACTIVATIONS, Activation, Flattening, Normalisation, Scaling
 from ..runtime.tabular.network import Encoding, FrozenNetwork
 from ..runtime.tabular.sparse_forest import SparseForest
 
@@ -248,7 +248,8 @@ def _geometry(spec: ModelSpec) -> Parts:
 def forest_bin(frozen: FrozenNetwork | FrozenEstimator) -> bytes:
     """A forest, network or estimator as C reads it, in Python and in an export."""
     if isinstance(frozen, FrozenNetwork):
-        return _tabular(frozen.in_features, frozen.layers, _ints(0))
+        layers = tuple(x for x in frozen.layers if not isinstance(x, Flattening))  # C takes rows
+        return _tabular(frozen.in_features, layers, _ints(0))
     parts = [_ints(len(frozen.schema.columns))]
     for column in frozen.schema.columns:
         levels = column.levels if column.kind == "category" else ()

@@ -11,7 +11,7 @@ from torch import nn
 
 from ..native.tabular import on_c
 from ..runtime.projection import Projection
-from ..runtime.tabular.layers import Activation, Normalisation, Scaling
+from ..runtime.tabular.layers import Activation, Flattening, Normalisation, Scaling
 from ..runtime.tabular.network import FrozenNetwork, Layer
 from .forest import NeuralForest, to_numpy
 from .projection import CompactProjection, SparseProjection
@@ -23,17 +23,24 @@ _UNBOUNDED = 1e11  # stands for infinity, which a file can't hold
 # A subclass comes before its base.
 _LAYERS = (NeuralForest, SparseProjection, CompactProjection, nn.Linear, nn.BatchNorm1d)
 _NORMS = (nn.LayerNorm, nn.RMSNorm)
-_UNWRAPPED = (  # these only call a function of `_ACTIVATIONS`, or do nothing in evaluation mode
+_UNWRAPPED = (  # these only call a function of `_FUNCTIONS`, or do nothing in evaluation mode
     *(nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.PReLU, nn.ELU, nn.SELU, nn.CELU, nn.GELU, nn.SiLU),
     *(nn.Mish, nn.Tanh, nn.Sigmoid, nn.Softplus, nn.Hardtanh, nn.Hardsigmoid, nn.Hardswish),
     *(nn.Softmax, nn.LogSoftmax, nn.Dropout, nn.AlphaDropout, nn.Identity, nn.Sequential),
+    nn.Flatten,
 )
 
 
 def _over_features(name: str, dim: int | None = None, *_: Any, **__: Any) -> Activation:
-    if dim not in (-1, 1):
+    if dim not in (-1, 1, None):  # for a batch of rows, torch takes None as 1
         raise TypeError(f"cannot freeze a {name} over dim={dim}: use dim=-1")
     return Activation(name)
+
+
+def _flattening(start_dim: int = 0, end_dim: int = -1) -> Flattening:
+    if (start_dim, end_dim) != (1, -1):
+        raise TypeError(f"cannot freeze flatten({start_dim}, {end_dim}): use flatten(1, -1)")
+    return Flattening()
 
 
 def _with(name: str, *parameters: float) -> Activation:
@@ -41,7 +48,8 @@ def _with(name: str, *parameters: float) -> Activation:
 
 
 # By the name of torch's function, and with its arguments but the first.
-_ACTIVATIONS: dict[str, Callable[..., Activation]] = {
+_FUNCTIONS: dict[str, Callable[..., Activation | Flattening]] = {
+    "flatten": _flattening,
     **{
         name: functools.partial(lambda name, inplace=False: Activation(name), name)
         for name in ("relu", "tanh", "sigmoid", "silu", "mish", "hardsigmoid", "hardswish")
@@ -63,18 +71,20 @@ def freeze(*modules: nn.Module) -> FrozenNetwork:
     """Freeze the modules, called in turn as in evaluation mode, to run with no torch.
 
     They may call any number of `NeuralForest`, `Linear`, `SparseProjection`, `LayerNorm`,
-    `RMSNorm`, `BatchNorm1d` and `Dropout` layers, and the usual activations. They are traced, and
-    refused with a `TypeError` if a layer, a `forward` or a hook does more than that.
+    `RMSNorm`, `BatchNorm1d`, `Flatten` and `Dropout` layers, and the usual activations. They are
+    traced, and refused with a `TypeError` if a layer, a `forward` or a hook does more than that.
     """
     if not modules or not all(isinstance(module, nn.Module) for module in modules):
         raise TypeError("freeze takes torch modules, as in freeze(network) or freeze(*layers)")
     layers: list[Layer] = []
-    steps = plain_steps(modules, _LAYERS + _NORMS, _UNWRAPPED, _ACTIVATIONS)
+    steps = plain_steps(modules, _LAYERS + _NORMS, _UNWRAPPED, _FUNCTIONS)
     with evaluating(modules):  # or reading a spectral norm's weight would change it
         for step in steps:
             last = layers[-1] if layers else None
             if isinstance(step, Call):
-                layers.append(_ACTIVATIONS[step.name](*step.args, **step.kwargs))
+                layer = _FUNCTIONS[step.name](*step.args, **step.kwargs)
+                if not (layers and isinstance(layer, Flattening)):  # later rows are flat already
+                    layers.append(layer)
             elif isinstance(step, nn.BatchNorm1d) and isinstance(last, Projection):
                 layers[-1] = fold_norm(last, step)
             else:

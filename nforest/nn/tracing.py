@@ -198,9 +198,10 @@ class _Recorder(_Trace):
             yield
 
     def steps_to(self, result: Any) -> list[Any]:
-        """Those that led to it, and not those that only watched."""
+        """Those that led to it, and not those that only watched. A call may give back the input
+        itself, as flattening one of two dimensions does."""
         sources = self.sources(result)
-        return [step for step, number in self._steps if number in sources]
+        return [x for x, at in self._steps if at in sources or (at == 0 and isinstance(x, Call))]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = super().__torch_function__(func, types, args, kwargs)

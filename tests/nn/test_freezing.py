@@ -265,6 +265,20 @@ def test_an_ordinary_head_is_frozen_in_the_order_of_its_calls(tmp_path):
             each(np.array([0, 0, np.inf, 0, 0]))
 
 
+@pytest.mark.filterwarnings("ignore:Implicit dimension")
+@pytest.mark.parametrize("shape", [(7, 6), (7, 1, 6), (7, 1, 2, 3), (0, 2, 3)])
+def test_a_head_that_flattens_takes_what_torchs_does(shape, tmp_path):
+    torch.manual_seed(0)
+    layers = nn.Dropout(), nn.Flatten(), nn.Linear(6, 4), nn.Flatten(), hard_forest(4, 2, 3, 2)
+    x = torch.randn(shape)
+    frozen = assert_frozen_alike(nn.Sequential(*layers, nn.Softmax()), x, tmp_path)
+    assert frozen.apply(x).shape == (len(x), 3)
+    parts = "flattening, projection, 3 trees of depth 2, softmax"
+    assert repr(frozen) == f"<FrozenNetwork, 6 to 2: {parts}>"
+    with pytest.raises(ValueError, match=r"not \(7, 12\)"):
+        frozen(np.zeros((7, 2, 6)))
+
+
 class Square(nn.Module):
     def forward(self, x):
         return x**2
@@ -280,7 +294,8 @@ class Residual(nn.Sequential):
     [
         (nn.GroupNorm(2, 4), "cannot freeze GroupNorm"),
         (nn.Conv1d(4, 4, 1), "cannot freeze Conv1d"),
-        (nn.Flatten(), "cannot freeze Flatten"),
+        (nn.Unflatten(1, (1, 4)), "cannot freeze Unflatten"),
+        (nn.Flatten(0, 0), r"cannot freeze flatten\(0, 0\)"),
         (nn.Softmax(0), "softmax over dim=0"),
         (Square(), "such as pow.*see Square"),
         (Residual(nn.Linear(4, 4)), "such as add.*see Residual"),

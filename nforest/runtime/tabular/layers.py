@@ -81,6 +81,16 @@ class Activation:
 
 
 @dataclass(frozen=True, eq=False)
+class Flattening:
+    """Marks a network that reads all its input's dimensions but the first as one row."""
+
+    in_features = out_features = None
+
+    def of_rows(self, rows: Array) -> Array:
+        return rows
+
+
+@dataclass(frozen=True, eq=False)
 class Scaling:
     """`x * scale + bias`: a batch norm, or the learned part of a layer norm."""
 

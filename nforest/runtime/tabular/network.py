@@ -1,6 +1,7 @@
 """A frozen network for any task: forests, and the layers round them."""
 
 import functools
+import math
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..atomic import StrPath
 from ..forest import KIND, NOT_FINITE, GreedyForest, checked_rows
 from ..projection import Projection
 from ..records import Array, expect, expect_indices, require
-from .layers import Activation, Normalisation, Scaling
+from .layers import Activation, Flattening, Normalisation, Scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Encoding:
         return np.where(np.isnan(read), self.missing, units)
 
 
-Layer = Encoding | Projection | Scaling | Normalisation | Activation | GreedyForest
+Layer = Encoding | Flattening | Projection | Scaling | Normalisation | Activation | GreedyForest
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +81,12 @@ class FrozenNetwork:
         for first, second in zip(sized, sized[1:], strict=False):
             fits = first.out_features == second.in_features
             require(fits, f"a layer of {second.in_features} inputs follows {first.out_features}")
-        late = any(isinstance(layer, Encoding) for layer in self.layers[1:])
-        require(not late, "only the first layer may be an encoding")
+        late = any(isinstance(layer, Encoding | Flattening) for layer in self.layers[1:])
+        require(not late, "only the first layer may be an encoding or a flattening")
+
+    def __repr__(self) -> str:
+        sizes = f"{self.in_features} to {self.out_features}"
+        return f"<FrozenNetwork, {sizes}: {', '.join(map(_layer_name, self.layers))}>"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A release's pickle names each part. Its `forest_` was a forest with an encoding."""
@@ -127,6 +132,8 @@ class FrozenNetwork:
         return places[-1]
 
     def _rows(self, inputs: Array) -> tuple[Array, tuple[int, ...]]:
+        if isinstance(self.layers[0], Flattening) and len(shape := np.shape(inputs)) > 2:
+            inputs = np.reshape(np.asarray(inputs), (shape[0], math.prod(shape[1:])))
         exact = isinstance(self.layers[0], Encoding)
         return checked_rows(inputs, self.in_features, np.float64 if exact else np.float32)
 
@@ -144,6 +151,12 @@ class FrozenNetwork:
 
     def _leaves(self, rows: Array) -> Array:
         return self.forest.apply(self.through(self._last_forest, rows))
+
+
+def _layer_name(layer: Layer) -> str:
+    if isinstance(layer, GreedyForest):
+        return f"{len(layer.splits)} trees of depth {layer.depth}"
+    return layer.name if isinstance(layer, Activation) else type(layer).__name__.lower()
 
 
 def load_forest(path: StrPath) -> FrozenNetwork:
