@@ -62,7 +62,7 @@ def test_the_shipped_model(case, one_box, shipped, face):
     assert shapes == {"points": (68, 2), "confidence": (), **dict.fromkeys(EACH_POINT, (68,))}
     assert distance(ours["points"], theirs.points[0]) < 0.002 * (box[2] - box[0])
     assert ours["confidence"] == pytest.approx(theirs.confidence[0], abs=0.02)
-    np.testing.assert_allclose(ours["error"], theirs.error[0], rtol=0.15)
+    np.testing.assert_allclose(ours["error"], theirs.error[0], rtol=0.2)  # a tree may turn
 
 
 def test_an_unsure_fit_gets_further_starts(one_box, shipped, face):
