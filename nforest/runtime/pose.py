@@ -34,15 +34,15 @@ class Pose(NamedTuple):
 class Heads(NamedTuple):
     """The faces of a result whose pose can be told."""
 
-    rows: Array  # (n,) of the result's `count`
-    count: int
+    rows: Array  # (n,) of the result's `total`
+    total: int
     body: Array  # (P, 3) from `rigid_head`
     seen: Array  # (n, P, 2) its points in each face
     rotation: Array  # (n, 3, 3) as seen from the camera, along its line of sight to the face
 
     def spread(self, values: Array) -> Array:
         """A row for every face of the result. The others' are NaN."""
-        results = np.full((self.count, *values.shape[1:]), np.nan)
+        results = np.full((self.total, *values.shape[1:]), np.nan)
         results[self.rows] = values
         return results
 

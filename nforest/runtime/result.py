@@ -65,7 +65,7 @@ class Landmarks:
 
         It is None if the model's labels had no depth.
         """
-        return self.depth_model and self.depth_model(self.points)
+        return self.depth_model(self.points) if self.depth_model else None
 
     @property
     def camera(self) -> Array | None:
