@@ -180,7 +180,7 @@ class Schema:
         return None if np.isinf(numbers).any() else numbers
 
     @functools.cached_property
-    def _coded(self) -> list[tuple[int, dict[Any, int]]] | None:
+    def _coded(self) -> list[tuple[int, dict[Any, float]]] | None:
         """Each category's place, and the codes of its whole numbers. None if a column has times."""
         if any(column.kind in ("time", "duration") for column in self.columns):
             return None
