@@ -1,6 +1,6 @@
 """Whether `found.visibility` sees covered points: python benchmarks/covering.py MODEL [SHEET.png]
 
-Masks and hands are drawn on 300-W's test faces, in forms that training never pastes. Points that
+Masks and hands are drawn on 300-W's test faces, by other code than training's. Points that
 the head hides are AFLW's, whose labellers marked them.
 """
 
