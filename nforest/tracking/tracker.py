@@ -227,8 +227,8 @@ class Tracker:
         if part.size > _MOSTLY * pixels.size:
             return True
         smallest = self.search.get("smallest") or step * SPAN * min(frozen.aspect, 1)
-        search = self.search | {"smallest": smallest, "known": np.subtract(known, (left, top))}
-        return len(self.model.find(part, **search)) > 0
+        search: dict[str, Any] = self.search | {"smallest": smallest}
+        return len(self.model.find(part, known=np.subtract(known, (left, top)), **search)) > 0
 
     def _changes(self, pixels: Array, known: list[Array]) -> list[Window]:
         before, self._glimpse = self._glimpse, glimpse(pixels)

@@ -239,7 +239,7 @@ TWINS = {  # a Python module's constants, as NAME or as NAME=C_NAME
     "nforest.runtime.pose": "PUPIL_DISTANCE _STEPS=POSE_STEPS _ROUNDS=POSE_ROUNDS",
     "nforest.runtime.finder.frozen": "CELL CROP VIEW SPAN ALWAYS_FOUND",
     "nforest.runtime.finder.finder": "FARTHEST=FARTHEST_MOVE MIN_SCORE SECOND_CHANCE SLACK",
-    "nforest.runtime.finder.specimens": "INSIDE NEAR=NEARBY_CENTRES ALIKE=ALIKE_AXES",
+    "nforest.runtime.finder.specimens": "INSIDE NEAR=NEARBY_CENTRES ALIKE=ALIKE_AXES LESSER",
     "nforest.runtime.finder.tiles": "LEAST_SIDE=LEAST_OCTAVE _LEAST_CELLS",
     "nforest.tracking.independent": "_SAME=SAME_TRACK _RETRIED",
     "nforest.tracking.tracks": "REMEMBERED",

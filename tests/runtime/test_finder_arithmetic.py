@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import nforest
 from nforest import native
 from nforest.runtime.convnet import ConvNet, Convolution
-from nforest.runtime.finder.specimens import Specimens, distinct
+from nforest.runtime.finder.specimens import Specimens, distinct, peaks
 from nforest.runtime.finder.tiles import plan
 from nforest.runtime.resampling import resample
 from nforest.training.finder import networks
@@ -64,6 +64,12 @@ def test_a_frozen_network_gives_what_torch_gave(make):
     frozen, wanted = network.freeze(greys), network.eval()(greys).detach().numpy()
     gaps = frozen(greys.numpy()).reshape(wanted.shape) - wanted
     assert gaps.std() < 0.04 * wanted.std((0, 1)).mean()
+
+
+def test_a_surer_candidate_on_the_mouth_leaves_the_face_its_own():
+    centres, sizes = np.array([0, 2, 20j]), np.array([100, 90, 50 + 0j])
+    kept = peaks(Specimens(centres, sizes, np.ones(3), np.array([1.0, 0.0, 5.0])))
+    assert kept.axes.tolist() == [100, 50]
 
 
 def test_halving_is_the_mean_of_four_and_a_quarter_turn_is_exact():

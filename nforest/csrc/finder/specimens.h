@@ -3,6 +3,7 @@
 static const double INSIDE = 0.45; /* of a box's width and height, from its centre */
 /* In sizes: the gaps between the centres, and between the axes, of rival candidates */
 static const double NEARBY_CENTRES = 0.3, ALIKE_AXES = 0.7;
+static const double LESSER = 0.75; /* of a candidate's size: a smaller one may be only its eye */
 
 /* A box that may be turned. The length of the axis is its longer side. */
 typedef struct Specimen {
@@ -85,7 +86,7 @@ static void keep_distinct(Specimens *list, double share) {
 static int is_peak(const Specimens *list, const Specimen *one) {
     const double size = squared(one->frame.axis);
     for (const Specimen *other = list->rows; other < list->rows + list->count; other++)
-        if (other->logit > one->logit &&
+        if (other->logit > one->logit && squared(other->frame.axis) > LESSER * LESSER * size &&
             squared(minus(other->frame.centre, one->frame.centre)) <
                 NEARBY_CENTRES * NEARBY_CENTRES * size &&
             squared(minus(other->frame.axis, one->frame.axis)) < ALIKE_AXES * ALIKE_AXES * size)

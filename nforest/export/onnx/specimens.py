@@ -7,7 +7,7 @@ import numpy as np
 
 from ...runtime.finder.finder import FARTHEST
 from ...runtime.finder.frozen import SHIFT
-from ...runtime.finder.specimens import ALIKE, NEAR
+from ...runtime.finder.specimens import ALIKE, LESSER, NEAR
 from .frames import length, times
 from .graph import Value, f32
 
@@ -64,7 +64,8 @@ def peaks(table: Value) -> Value:
     near = (length(_gaps(found.centres)) < reach * NEAR) & (
         length(_gaps(found.axes)) < reach * ALIKE
     )
-    beaten = table.graph.floats(near & (found.logits.reshape(-1) > found.logits))
+    large = reach.reshape(-1) > reach * LESSER
+    beaten = table.graph.floats(near & large & (found.logits.reshape(-1) > found.logits))
     return table.where(beaten.sum(1) < 1)
 
 

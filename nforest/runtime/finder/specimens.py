@@ -11,6 +11,7 @@ from ..records import Array, in_chunks
 
 INSIDE = 0.45  # of a box's width and height, from its centre
 NEAR, ALIKE = 0.3, 0.7  # in sizes: the gaps between the centres, and the axes, of rival candidates
+LESSER = 0.75  # of a candidate's size: a smaller one may be only its eye or mouth, and is no rival
 
 
 class Specimen(NamedTuple):
@@ -122,7 +123,7 @@ def peaks(specimens: Specimens) -> Specimens:
         near = (abs(centres - centres[own]) < NEAR * reach) & (
             abs(axes - axes[own]) < ALIKE * reach
         )
-        return np.asarray((near & (logits > logits[own])).any(1))
+        return np.asarray((near & (abs(axes) > LESSER * reach) & (logits > logits[own])).any(1))
 
     if len(specimens) < 2:
         return specimens
