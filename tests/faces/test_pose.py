@@ -156,6 +156,21 @@ def test_the_transform_takes_a_head_to_the_usual_camera(scheme, size, place):
 
 
 @pytest.mark.parametrize("name", ["face68-open", "face478-open"])
+@pytest.mark.parametrize("place", [(280, 0, 500), (400, 0, 400), (-500, 300, 300)])
+def test_a_head_at_the_edge_of_a_wide_lens(name, place):
+    scheme = nforest.load(name, "numpy").scheme
+    (rigid, body), points = rigid_head(scheme), np.zeros((3, len(scheme), 2))
+    facing = Rotation.align_vectors([place], [(0, 0, 1)])[0]
+    turns = np.array([(facing * turn(yaw, 15, -20)).as_matrix() for yaw in (-50, 0, 50)])
+    solids = 63 * body @ turns.swapaxes(1, 2) + place
+    points[:, rigid] = 300 * solids[..., :2] / solids[..., 2:] + (640, 360)
+    matrices = nforest.head_transform(result(points, scheme), 300, (640, 360))
+    np.testing.assert_allclose(matrices[:, :3, :3], turns, atol=2e-3)
+    np.testing.assert_allclose(matrices[:, :3, 3], [place] * 3, atol=0.5)
+    assert nforest.head_transform([], 300, (640, 360)).shape == (0, 4, 4)
+
+
+@pytest.mark.parametrize("name", ["face68-open", "face478-open"])
 def test_the_heads_that_stand_in_are_the_open_models(name):
     scheme = nforest.load(name, "numpy").scheme
     own, other = rigid_head(scheme), rigid_head(dataclasses.replace(scheme, head=None))
