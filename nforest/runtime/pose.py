@@ -123,11 +123,13 @@ def transforms(body: Array, rays: Array, pupil_distance: float = PUPIL_DISTANCE)
 def usual_cameras(sizes: Array) -> Array:
     """(N, 3, 3) pinhole matrices, for photos of (N, 2) widths and heights.
 
-    The focal length is the longer side, as it roughly is for a webcam or a phone.
+    The focal length is the longer side, as it roughly is for a webcam or a phone. A tracker's
+    lost row has no photo, and so a camera of NaN.
     """
     cameras = np.tile(np.eye(3), (len(sizes), 1, 1))
     cameras[:, 0, 0] = cameras[:, 1, 1] = sizes.max(1)
     cameras[:, :2, 2] = (sizes - 1) / 2
+    cameras[~sizes.any(1)] = np.nan
     return cameras
 
 

@@ -72,6 +72,7 @@ class Landmarks:
         """(N, 3, 3) the pinhole camera that `transform` assumes, which maps its axes to pixels.
 
         It looks through the middle of the photo, and its focal length is the photo's longer side.
+        It is NaN for a shape that a tracker has lost.
         """
         return None if self.photo_size is None else usual_cameras(self.photo_size)
 

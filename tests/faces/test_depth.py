@@ -58,7 +58,7 @@ def test_every_way_to_a_result_has_depth_and_a_transform(name, backend, face):
     for other in [*others, nforest.Landmarks.join([found.take([]), found])]:
         np.testing.assert_allclose(other.depth, found.depth, atol=5)
         np.testing.assert_allclose(other.transform, found.transform, rtol=0.03, atol=3)
-    assert np.isnan(tracked.depth[1]).all() and np.isnan(tracked.transform[1]).all()
+    assert all(np.isnan(x[1]).all() for x in (tracked.depth, tracked.transform, tracked.camera))
     nothing = model.find(face * 0)
     assert nothing.depth.shape == (0, len(model.scheme)) and nothing.transform.shape == (0, 4, 4)
     one, groups = found[0], model.scheme.groups
