@@ -33,6 +33,8 @@ for frame in nforest.read_video(sys.argv[1]):
         was_shut = shut[face.id]
         shut[face.id] = openness < (0.85 if was_shut else 0.7) * np.median(recent[face.id])
         blinks[face.id] += was_shut and not shut[face.id]
+if not frames:
+    print("no face was found")
 for number, count in frames.items():
     hidden = f"its eyes were hidden in {unseen[number]} of {count} frames"
     if unseen[number] > count / 2:

@@ -83,6 +83,13 @@ def test_the_blink_counter_counts_each_blink_once(example, folder, face, face_po
     assert example("blink_counter.py", "film.avi", *model) == "face 0 blinked 2 times\n"
 
 
+def test_the_blink_counter_says_when_it_saw_no_face(example, folder):
+    writer = VideoWriter(folder / "film.avi", 25)
+    writer.write(np.zeros((48, 64, 3), np.uint8))
+    writer.close()
+    assert example("blink_counter.py", "film.avi") == "no face was found\n"
+
+
 @pytest.mark.parametrize("model", [[], ["face68-open"]], ids=["mesh", "68"])
 def test_the_blink_counter_counts_nothing_behind_dark_glasses(
     example, folder, face, face_points, model
