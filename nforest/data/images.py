@@ -155,9 +155,15 @@ def _frame(name: FrameName, stack: contextlib.ExitStack) -> Photo:
 
 
 def is_stack(path: Path) -> bool:
-    """Whether a video is a photo with pages. A GIF is left to FFmpeg, which knows its times."""
+    """Whether a video is a photo with pages.
+
+    A GIF with delays is left to FFmpeg, which knows its times. It takes one without for one frame.
+    """
     suffix = path.suffix.lower()
-    return suffix != ".gif" and (suffix in SUFFIXES or not suffix and looks_like_photo(path))
+    if suffix == ".gif":
+        with open_photo(path) as photo:
+            return photo.rate is None
+    return suffix in SUFFIXES or (not suffix and looks_like_photo(path))
 
 
 def read_page(photo: Photo, path: StrPath, page: int | None) -> Array:

@@ -418,3 +418,12 @@ def test_a_video_that_does_not_fit_on_the_disk_is_an_error(folder, name):
         with pytest.raises(OSError) as raised, full_disk(room):
             write(name, frames)
         assert raised.value.errno == errno.EFBIG
+
+
+@pytest.mark.parametrize("options", [{}, {"duration": 40}])
+def test_a_gif_gives_every_frame_with_or_without_delays(tmp_path, options):
+    greys = np.random.default_rng(0).integers(256, size=(5, 64, 64), dtype=np.uint8)
+    first, *rest = map(Image.fromarray, greys)
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, optimize=False, **options)
+    frames = list(nforest.read_video(tmp_path / "a.gif"))
+    assert np.array_equal([np.atleast_3d(frame)[..., 0] for frame in frames], greys)
