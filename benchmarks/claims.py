@@ -89,8 +89,8 @@ GNF = Paper(
 )
 
 _DOMAINS, _COMPOSITION = "experiment=ccl_domains model.domains", "experiment=ccl_composition"
-_AS_PUBLISHED = f"{_COMPOSITION} model.followed=0"
-_UPRIGHT = "augment.rolled=0"  # rolled starts only harm a model that has no domains for them
+_UNFOLLOWED = f"{_COMPOSITION} model.followed=0"
+_UPRIGHT = "augment.rolled=0"  # with no domains for them, rolled starts raise the error on AFLW
 CCL = Paper(
     "CCL",
     "aflw/train.json",
@@ -103,13 +103,13 @@ CCL = Paper(
         Ablation("domains64", f"{_DOMAINS}=64", "64 domains", 2.69),
         Ablation(
             "grown",
-            f"{_AS_PUBLISHED} model.composition=grown",
+            f"{_UNFOLLOWED} model.composition=grown",
             "The paper's composition: a grown forest",
             2.72,
         ),
         Ablation(
             "posterior",
-            f"{_AS_PUBLISHED} model.composition=posterior model.exclusion=false",
+            f"{_UNFOLLOWED} model.composition=posterior model.exclusion=false",
             "That forest, grown as a classifier",
             4.02,
         ),

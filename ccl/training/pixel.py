@@ -117,12 +117,12 @@ class PixelMethod(Method):
     def _descents(self, sampler: PixelSampler, count: int, trees: int, name: str) -> list[Descent]:
         """Eq. 4: each domain's regressor is fitted on its own, to the samples that teach it."""
         model, sample = self.settings, self._patches(sampler.for_regressors, name, count)
-        pupils, shared = sample.pop("domains"), None
+        taught, shared = sample.pop("domains"), None
         if model.domains > 1 and not model.own_forests:
             shared = self._grow_to_score(sampler, sample, trees, name)
 
         def descent(domain: int) -> Descent:
-            rows = np.flatnonzero((pupils == domain).any(1))
+            rows = np.flatnonzero((taught == domain).any(1))
             own = {key: values[rows] for key, values in sample.items()}
             forests = shared or self._grow(sampler.pixels, own, trees, f"{name}-{domain}")
             columns = binary_features(forests, own["greys"])

@@ -77,7 +77,7 @@ class PixelSampler(StageSampler):
         centres, axes = fit_frame(self.mean, scenes.starts)
         return centres[:, None] + axes[:, None] * self._means
 
-    def _pupils(self, key: Key, scenes: Scenes, composition: Tensor) -> Tensor:
+    def _taught(self, key: Key, scenes: Scenes, composition: Tensor) -> Tensor:
         """(N, overlap) the domains that each sample teaches, and -1 for none.
 
         They are the face's own and its neighbours or, for a share of the samples, those with most
@@ -98,7 +98,7 @@ class PixelSampler(StageSampler):
         In the first stage each domain has its own start, so a patch teaches only one.
         """
         scenes, shapes, composition = self._begin(key, count)
-        domains = self._pupils(key, scenes, composition)
+        domains = self._taught(key, scenes, composition)
         if self.cascade.stages:
             domains = domains[:, None]
         else:
@@ -115,7 +115,7 @@ class PixelSampler(StageSampler):
         return self._patches(scenes, shapes[:, None], self.scored_pixels, reach)
 
     def _patches(self, scenes: Scenes, shapes: Tensor, pixels: Pixels, reach: float) -> Batch:
-        """(N, S, L, ...) for the shapes (N, S, L). A landmark further off than `reach` is hidden."""
+        """(N, S, L, ...) for the shapes (N, S, L). A landmark beyond `reach` is hidden."""
         offsets = (scenes.truth[:, None] - shapes) / fit_frame(self.mean, shapes)[1]
         return {
             "greys": self.frozen.describe(scenes, shapes, pixels),

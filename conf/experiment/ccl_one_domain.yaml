@@ -1,6 +1,6 @@
 # @package _global_
 # The rival of ccl_paper at full size. One regressor closes in more slowly, so it gets more stages
-# and samples. Rolled starts only harm it.
+# and samples. Rolled starts raise its error on AFLW's faces.
 defaults:
   - override /model: ccl_paper
   - _self_

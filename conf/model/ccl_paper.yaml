@@ -20,7 +20,8 @@ model:
   tries: 150         # random tests, at each node
   visibility: true   # Hough forests; false grows plain regression forests
   negatives: 0.25    # patches that miss their landmark, as a share of a scoring forest's other samples
-  samples: 120000    # for each stage's forests and regressors
+  samples: 120000    # for each stage, or as many as a third of data.memory_gb holds.
+                     # In the first stage, each takes `overlap` times the room
   ridge: 5000        # with one domain
   domain_ridge: 1800 # with more, as each has fewer samples
   own_forests: true  # for each domain. With false they share one set, as in the paper
