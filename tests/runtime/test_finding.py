@@ -85,7 +85,7 @@ def test_arguments_choose_among_several(shipped, crowd):
     assert distance(found.points[np.argsort(found.points[:, 0, 0])], shapes) < 3
     np.testing.assert_array_equal(shipped.find(image, most=2).points, found.points[:2])
     assert len(shipped.find(image, most=0)) == len(shipped.find(image, min_score=1)) == 0
-    assert distance(shipped.find(image, smallest=110).points, shapes[:1]) < 3
+    assert distance(shipped.find(image, smallest=120).points, shapes[:1]) < 3
     assert distance(shipped.find(image, known=shapes[[0, 2]]).points, shapes[1:2]) < 3
 
 
