@@ -102,8 +102,3 @@ def migrate(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     require(isinstance(header.get("model"), dict), "model is not a record")
     for step in itertools.chain(*STEPS[header["format"] - 1 :]):
         step(header, arrays)
-    if "cascade" in header["model"]:
-        header["model"].setdefault("depth", None)
-    for record in _records(header["model"]):
-        if "confidence_head" in record:
-            record.setdefault("doubt", None)
