@@ -8,7 +8,7 @@ from ..runtime.records import Array
 
 _MOST, _LEAST_GAP = 160, 8  # the pixels that a glimpse has each way, and the gap between them
 _NOTICED = 0.08  # of a frame's range of greys
-_HAIR = 0.15  # of a shape's width: how far beside it a change is its own, and thrice that above
+_HAIR = 0.2  # of a shape's width: how far beside it a change is its own, and thrice that above
 _APART = 8  # columns of a glimpse: changes that are further apart get windows of their own
 Window = tuple[int, int, int, int]  # left, top, right and bottom, which may pass the frame's edge
 

@@ -3,7 +3,7 @@
 enum { GLIMPSE = 160, LEAST_GAP = 8 }; /* the most pixels each way, and the gap between them */
 enum { CHANGES_APART = 8 }; /* columns: changes that are further apart get windows of their own */
 static const double NOTICED = 0.08; /* of a frame's range of greys */
-static const double HAIR = 0.15;    /* of a shape's width: how far beside it a change is its own */
+static const double HAIR = 0.2;     /* of a shape's width: how far beside it a change is its own */
 
 /* A few of a frame's pixels, and how far each is from the one that it replaced. */
 typedef struct Glimpse {
