@@ -19,7 +19,7 @@ from .tracks import Seen, Track, Tracks
 
 _IDLE_PARTS = 3  # frames that a search takes while nothing is tracked and nothing changes
 _WAIT = 5  # frames from one look for a new face to the next
-_PAUSE = 3  # and from one share to the next while animals are tracked: a share has a fixed cost
+_PAUSE = 3  # a whole search comes round in this many frames for each of `detect_every`
 _MOSTLY = 0.8  # of a frame: if more has changed, all of it is searched at once
 _LEASH = 0.25  # pixels that smoothing may move an animal's point: a leg steps within its error
 _MOST = 1000  # the largest count
