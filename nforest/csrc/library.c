@@ -21,7 +21,7 @@ enum { CONVERTED = 1 << 23 }; /* a deep image of up to this many values is searc
 /* ---- Loading ---- */
 
 /* Raise it here and in native/library.py when a call changes, so that an old build is not used. */
-EXPORT int nf_py_interface(void) { return 2; }
+EXPORT int nf_py_interface(void) { return 3; }
 
 #ifdef __x86_64__
 #include <cpuid.h>

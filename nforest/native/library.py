@@ -12,7 +12,7 @@ from typing import Any
 from ..runtime.engine import DAMAGED
 from ..runtime.records import Array
 
-INTERFACE = 2  # as in csrc/library.c
+INTERFACE = 3  # as in csrc/library.c
 MODEL, FINDER, STAGES = range(3)  # what a handle holds
 _NO_MEMORY, _DAMAGED_MODEL = 1, 5  # as in csrc/nforest.h
 _TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int, "z": ctypes.c_size_t}
