@@ -7,7 +7,16 @@ defaults:
 
 model:
   domains: 1
-  stages: [{zoom: 20, width: 0.75}, {zoom: 27}, {zoom: 36}, {zoom: 46}, {zoom: 58}, {zoom: 72}, {zoom: 85}]
+  stages:
+    - {zoom: 20, width: 0.75}
+    - {zoom: 27}
+    - {zoom: 36}
+    - {zoom: 46}
+    - {zoom: 58}
+    - {zoom: 72}
+    - {zoom: 85}
+    - {zoom: 50}
+    - {zoom: 85}
   samples: 160000
 augment:
   rolled: 0.0

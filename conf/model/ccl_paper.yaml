@@ -12,6 +12,8 @@ model:
     - {zoom: 42, effort: 0.25}
     - {zoom: 62, effort: 0.25}
     - {zoom: 85, effort: 0.25}
+    - {zoom: 50, effort: 0.25}  # a wider look again, for the faces that have not closed in
+    - {zoom: 85, effort: 0.25}
   judge: {zoom: 40, outputs: 32, width: 0.4, effort: 0.5, cells: 3}
   radius: 6.5        # of the pixels round a landmark, in canvas pixels
   pixels: 64
