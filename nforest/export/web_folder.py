@@ -1,7 +1,6 @@
 """An npm package that finds, fits and follows shapes: WebAssembly, its JavaScript, and a model."""
 
 import base64
-import importlib.metadata
 import json
 import re
 import shutil
@@ -27,8 +26,6 @@ def write_site(model: Model, folder: Path) -> None:
     data = model_bin(model.spec)
     shutil.copytree(WEB, folder, copy_function=shutil.copyfile)
     (folder / "model.bin").write_bytes(data)
-    licence = importlib.metadata.distribution("nforest").read_text("licenses/LICENSE")
-    (folder / "LICENSE.txt").write_text(licence or "", encoding="utf-8")
     if model.spec.terms:
         (folder / "TERMS.txt").write_text(f"{model.spec.terms}\n", encoding="utf-8")
     if model.scheme.face:

@@ -51,10 +51,8 @@ def test_node_loads_the_installed_package(entry, project, face, expected):
     console.log(plain((await load()).find({{ data, width: 512, height: 600 }})));"""
     check(call("node", "--input-type=module", input=code, cwd=project), expected)
     assert "FairFace" in (project / "node_modules" / NAME / "TERMS.txt").read_text()
-    assert (
-        "Permission is hereby granted"
-        in (project / "node_modules" / NAME / "LICENSE.txt").read_text()
-    )
+    licence = (Path(__file__).parents[2] / "LICENSE").read_text()
+    assert (project / "node_modules" / NAME / "LICENSE.txt").read_text() == licence
 
 
 def test_a_shape_has_pythons_box_and_hidden_points(project, face):
