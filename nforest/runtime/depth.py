@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import limits
-from .frames import as_complex, as_points, fit_frame
+from .frames import as_complex, as_points, localised
 from .records import Array, expect, require
 
 
@@ -31,7 +31,6 @@ class DepthModel:
 
 def in_own_frames(mean: Array, points: Array) -> tuple[Array, Array]:
     """(N, 2L) shapes with their place, roll and size taken out, and (N, 1) those sizes."""
-    shapes = as_complex(points)
     with np.errstate(invalid="ignore"):  # a tracker's lost shape stays NaN
-        centres, axes = fit_frame(mean, shapes)
-        return as_points((shapes - centres) / axes).reshape(-1, 2 * len(mean)), abs(axes)
+        _, axes, local = localised(mean, as_complex(points))
+        return as_points(local).reshape(-1, 2 * len(mean)), abs(axes)

@@ -178,8 +178,9 @@ class HeatMaps(Cascade):
         own = abs(fit_frame(self.mean, start)[1][0]) / self.zoom
         steps = self.steps_in(*sides) if self.size else [own]
         crops = [self.frame(start, np.ones(len(start)), step, *sides) for step in steps]
-        step = self._best_of(image, crops)[2] if len(crops) > 1 else steps[0]
-        first = self.frame(start, np.ones(len(start)), step, *sides)
+        first = crops[0]
+        if len(crops) > 1:
+            first = self.frame(start, np.ones(len(start)), self._best_of(image, crops)[2], *sides)
         votes = self._look(image, first, False)
         shape, likelihood = self._peaks(votes, abs(first[1]), previous)
         centre, pixel = self.frame(shape, likelihood, abs(first[1]), *sides)
