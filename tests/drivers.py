@@ -97,7 +97,7 @@ class Driver:
         return self._run(image, "refit", _rows(shapes))
 
     def tracker(
-        self, min_confidence=0.2, smooth=True, find=False, detect_every=10, count=0, **search
+        self, min_confidence=-1, smooth=True, find=False, detect_every=10, count=0, **search
     ):
         options = min_confidence, +smooth, +find, detect_every, count
         self.send("tracker", *_search(**search), *options)

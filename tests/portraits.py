@@ -1,8 +1,12 @@
 """The test portrait, moved about."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from helpers import BOX
+
+from nforest.loading import from_spec
 
 
 def moved(image, points, degrees=0, shift=0):
@@ -20,3 +24,10 @@ def scene(head, *lefts):
 
 def points_at(shipped, head, left):
     return shipped.predict(head, (BOX - [110, 60, 110, 60]) / 2).points[0] + (left, 30)
+
+
+def unsure(model):
+    """The model, with as little confidence in every fit as it may have in a masked face."""
+    return from_spec(
+        replace(model.spec, calibration=replace(model.spec.calibration, intercept=-40))
+    )

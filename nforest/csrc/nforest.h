@@ -138,6 +138,9 @@ nf_status nf_refit(nf_context *context, const nf_image *image, const float *poin
 
 typedef struct nf_tracker nf_tracker;
 
+/* The default `min_confidence`: 0.2, but a face under that is kept while it is found. */
+enum { NF_UNLESS_FOUND = -1 };
+
 typedef struct nf_tracking {
     double min_confidence; /* a track is lost while its confidence is under this */
     int smooth;            /* steady the points */

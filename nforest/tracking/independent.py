@@ -6,11 +6,11 @@ from ..runtime.frames import as_complex
 from ..runtime.model import Model
 from ..runtime.records import Array
 from ..runtime.result import Landmarks
-from .smoothing import Smoother
 from .tracks import REMEMBERED, Box, Grid, Seen, Track, Tracks, around, can_start, posing
 
 _SAME = 0.4  # shapes whose boxes overlap by more than this are one specimen
 _RETRIED = 3  # frames for which a lost track is tried where it was, if a finder looks for it too
+_CLEAR = 0.8  # the finder's score that starts a track whose fit is unsure
 
 
 class IndependentTracks(Tracks):
@@ -19,6 +19,10 @@ class IndependentTracks(Tracks):
         self._mean = model.spec.cascade.mean
         self._to_pose = posing(self._mean)
         self._retried = _RETRIED if searches else REMEMBERED + 1
+
+    def miss_one(self, seen: Seen) -> bool:
+        """A masked face or a profile is followed by finding it again, as its fits are unsure."""
+        return self.trusts_finder and any(t.id not in seen and not t.missed for t in self.rows)
 
     def follow(self, pixels: Array) -> Seen:
         """All are fitted in one call. Those seen last have the first claim on a specimen."""
@@ -62,20 +66,27 @@ class IndependentTracks(Tracks):
                 centre = complex(track.shape.mean())
                 lost.add(around(centre, 0), (track, centre))
         for row, box in enumerate(boxes):
-            if found.confidence[row] >= self.min_confidence and _claims(box, taken):
-                track = self._track_of(as_complex(found.points[row]), lost, seen)
-                seen[track.id] = found.take([row])
+            shape = as_complex(found.points[row])
+            near = _nearest(shape, lost, seen)
+            if self._is_usable(found, row, near) and _claims(box, taken):
+                track = near or self.begin(shape)
+                track.shape, seen[track.id] = shape, found.take([row])
 
-    def _track_of(self, shape: Array, lost: Grid[tuple[Track, complex]], seen: Seen) -> Track:
-        """The nearest lost track within the shape's width, or else a new one."""
-        centre, reach, nearest = complex(shape.mean()), float(np.ptp(shape.real)), None
-        for track, place in lost.near(around(centre, reach)):
-            if track.id not in seen and abs(place - centre) < reach:
-                nearest, reach = track, abs(place - centre)
-        if nearest is None:
-            return self.begin(shape)
-        nearest.shape, nearest.smoother = shape, Smoother()
-        return nearest
+    def _is_usable(self, found: Landmarks, row: int, near: Track | None) -> bool:
+        if found.confidence[row] >= self.min_confidence:
+            return True
+        if not self.trusts_finder or found.score is None:
+            return False
+        return bool(found.score[row] >= _CLEAR or (near and near.missed < _RETRIED))
+
+
+def _nearest(shape: Array, lost: Grid[tuple[Track, complex]], seen: Seen) -> Track | None:
+    """The nearest lost track within the shape's width."""
+    centre, reach, nearest = complex(shape.mean()), float(np.ptp(shape.real)), None
+    for track, place in lost.near(around(centre, reach)):
+        if track.id not in seen and abs(place - centre) < reach:
+            nearest, reach = track, abs(place - centre)
+    return nearest
 
 
 def _claims(box: Box, taken: Grid[Box]) -> bool:

@@ -17,6 +17,7 @@ from .identities import IdentityTracks
 from .independent import IndependentTracks
 from .tracks import Seen, Track, Tracks
 
+_UNSURE = 0.2  # the confidence under which a fit needs the finder's word, by default
 _IDLE_PARTS = 3  # frames that a search takes while nothing is tracked and nothing changes
 _WAIT = 5  # frames from one look for a new face to the next
 _PAUSE = 3  # a whole search comes round in this many frames for each of `detect_every`
@@ -60,7 +61,8 @@ class Tracker:
     all of a frame that has changed, and a third of one that has not.
 
     A track is dropped while its confidence is under `min_confidence`. For some frames it is still
-    looked for where it was, and gets its id back if it is found there or by the detector.
+    looked for where it was, and gets its id back if it is found there or by the detector. By
+    default that bar is 0.2, and a face under it, such as a masked one, is kept while it is found.
 
     With `count`, it always finds, and every result has exactly the ids 0 to `count - 1`, in order.
     While one is lost, its points and errors are NaN, and its probabilities are 0. It gets its id
@@ -78,7 +80,7 @@ class Tracker:
         self,
         model: Model,
         detector: Callable[[Any], Any] | None = None,
-        min_confidence: float = 0.2,
+        min_confidence: float | None = None,
         detect_every: int = 10,
         smooth: bool = True,
         *,
@@ -90,7 +92,7 @@ class Tracker:
             raise TypeError(f"a tracker needs a landmark model from nforest.load, not {model!r}")
         if detector is not None and not callable(detector):
             raise TypeError("detector must map a frame to boxes: boxes themselves go to update")
-        if detect_every < 1 or not 0 <= min_confidence <= 1:
+        if detect_every < 1 or not 0 <= (min_confidence or 0) <= 1:
             raise ValueError("detect_every must be at least 1, and min_confidence from 0 to 1")
         whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
         if count is not None and not (whole and 1 <= count <= _MOST):
@@ -176,7 +178,8 @@ class Tracker:
                     "a detector. To get one, train it again with finder.train=true"
                 )
         tracks = self._tracks
-        tracks.min_confidence = self.min_confidence
+        tracks.trusts_finder = self.min_confidence is None
+        tracks.min_confidence = _UNSURE if self.min_confidence is None else self.min_confidence
         seen = tracks.follow(pixels)
         lacking = len(seen) < (self._most or 1)
         if given is None and self.find:

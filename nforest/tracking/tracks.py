@@ -65,6 +65,7 @@ class Tracks(abc.ABC):
 
     def __init__(self, model: Model) -> None:
         self.model, self.min_confidence = model, 0.0  # the tracker sets it for each frame
+        self.trusts_finder = False  # and this: whether a finder's score can make up for it
         self.rows: list[Track] = []
         self.next_id, self.heeds_previous = 0, model.kind == "heatmaps"
 

@@ -30,7 +30,7 @@ const commands = {
   async tracker(...values) {
     const [minConfidence, smooth, find, shares, count] = values.slice(4);
     const options = {
-      minConfidence,
+      ...(minConfidence >= 0 && { minConfidence }),
       smooth: !!smooth,
       find: !!find,
       shares,

@@ -11,6 +11,7 @@ import pytest
 from c_cases import STARS, both, changed, film, paste, released, widened, with_domains
 from drivers import Refusal, assert_same, assert_same_solid
 from helpers import BOX, RELEASED, SIZE, distance
+from portraits import unsure
 
 import nforest
 from nforest.loading import from_spec
@@ -180,6 +181,20 @@ def test_a_newcomer_is_found_within_five_frames(driver, faces, face):
         assert_same(driver.track(frame), seen := tracker.update(frame), 0.008)
         counts.append(len(seen))
     assert counts == [1] * 10 + [2] * 2
+
+
+@both
+@pytest.mark.parametrize("options, count", [({}, 2), ({"min_confidence": 0.2}, 0)])
+def test_unsure_faces_are_tracked_while_they_are_found(driver, faces, face, options, count):
+    driver.load(model := unsure(faces))
+    driver.tracker(find=True, **options)
+    tracker = nforest.Tracker(model, **options)
+    for time in range(4):
+        frame = np.full((240, 480, 3), 90, np.uint8)
+        for x in (100 + time, 390):
+            paste(face, frame, x, 130, 0.35)
+        assert_same(driver.track(frame), seen := tracker.update(frame), 0.008)
+        assert seen.ids.tolist() == list(range(count))
 
 
 @both

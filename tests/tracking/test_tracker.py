@@ -9,7 +9,7 @@ import pytest
 from helpers import BOX, RELEASED, SIZE, distance
 from hypothesis import given
 from hypothesis import strategies as st
-from portraits import moved, points_at, scene
+from portraits import moved, points_at, scene, unsure
 
 import nforest
 from nforest.tracking import detections, independent
@@ -48,6 +48,32 @@ def test_most_frames_are_not_searched(shipped, head, monkeypatch, count):
     for _ in range(31):
         tracker.update(scene(head, 10))
     assert parts[0] == (0, 1) and parts[1:] == ([] if count else [(0, 1)])
+
+
+def test_a_face_that_is_found_is_tracked_though_its_fit_is_unsure(shipped, head):
+    film = [(10 + n, 380) for n in range(7)] + [(17,)] * 2 + [()]
+    tracker, strict = (nforest.Tracker(unsure(shipped), min_confidence=bar) for bar in (None, 0.2))
+    results = [tracker.update(scene(head, *lefts)) for lefts in film]
+    assert list(map(len, results)) == list(map(len, film))
+    assert len({found.ids[found.points[:, 0, 0].argmin()] for found in results[:-1]}) == 1
+    assert distance(results[-2].points[0], points_at(shipped, head, 17)) < 1.5
+    assert results[0].confidence.max() < 0.2 and not len(strict.update(scene(head, 10)))
+
+
+def test_an_unsure_face_needs_a_clear_score_to_start_a_track_but_not_to_keep_it(
+    shipped, head, monkeypatch
+):
+    def find(*image, **options):
+        found = real(*image, **options)
+        found.score[:] = score
+        return found
+
+    model, counts = unsure(shipped), []
+    tracker, real = nforest.Tracker(model, detect_every=1), model.find
+    monkeypatch.setattr(model, "find", find)
+    for score, left in (0.7, 10), (0.9, 380), (0.6, 382), (0.6, 10):  # noqa: B007
+        counts.append(len(tracker.update(scene(head, left))))
+    assert counts == [0, 1, 1, 0]
 
 
 def test_after_a_cut_no_frame_is_lost(shipped, head):

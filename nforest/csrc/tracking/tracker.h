@@ -5,14 +5,17 @@ enum { IDLE_PARTS = 3 }; /* frames that a search takes while nothing is tracked 
 enum { WAIT = 5 };       /* frames from one look for a new face to the next */
 enum { PAUSE = 3 };      /* and from one share of a search to the next while animals are tracked */
 enum { MOST_PARTS = 10000 };
-static const double LEASH = 0.25; /* pixels that smoothing may move an animal's point */
-static const double MOSTLY = 0.8; /* of a frame: if more has changed, all is searched at once */
+static const double UNSURE = 0.2;     /* the confidence under which a fit needs the finder's word */
+static const double CLEAR_FIND = 0.8; /* the finder's score that starts a track with such a fit */
+static const double LEASH = 0.25;     /* pixels that smoothing may move an animal's point */
+static const double MOSTLY = 0.8;     /* of a frame: if more has changed, all is searched at once */
 
 struct nf_tracker {
     Heap heap;
     nf_tracking options;
     nf_context context;
     Tracks tracks;
+    int trusts_finder;    /* whether its score can make up for a fit's confidence */
     int keeps_identities; /* whether `identities` gives shapes to tracks: with a count, and for
                              animals */
     Identities identities;
@@ -23,7 +26,8 @@ struct nf_tracker {
 };
 
 nf_tracking nf_default_tracking(const nf_model *model) {
-    nf_tracking options = {0.2, 1, model && model->info.finds, 10, nf_default_search(model), 0};
+    nf_tracking options = {NF_UNLESS_FOUND,          1, model && model->info.finds, 10,
+                           nf_default_search(model), 0};
     return options;
 }
 
@@ -31,7 +35,8 @@ static nf_status check_tracking(const nf_model *model, int capacity, const nf_tr
     if (capacity < 1 || capacity > MOST_SHAPES) return NF_BAD_COUNT;
     if (options->count < 0 || options->count > capacity) return NF_BAD_COUNT;
     if (options->find && !model->info.finds) return NF_NO_FINDER;
-    if (!(0 <= options->min_confidence && options->min_confidence <= 1)) return NF_BAD_OPTION;
+    const double least = options->min_confidence;
+    if (!(0 <= least && least <= 1) && least != NF_UNLESS_FOUND) return NF_BAD_OPTION;
     if (options->shares < 1 || options->shares > MOST_PARTS) return NF_BAD_OPTION;
     return check_search(&options->search, capacity);
 }
@@ -71,6 +76,8 @@ nf_status nf_tracker_create(const nf_model *model, int capacity, const nf_tracki
     reserve_tracks(&heap, model, capacity, &made->tracks);
     reserve_specimens(&heap, capacity, &made->known);
     made->options = chosen, made->blank = reserve_reports(&heap, model, 1);
+    made->trusts_finder = chosen.min_confidence < 0;
+    if (made->trusts_finder) made->options.min_confidence = UNSURE;
     made->keeps_identities = chosen.count || (model->any_pose && searches(made));
     if (made->keeps_identities) reserve_identities(&heap, model, capacity, &made->identities);
     if (heap.exhausted) {
@@ -134,11 +141,13 @@ static void adopt(nf_tracker *tracker) {
     const nf_context *context = &tracker->context;
     for (const nf_shape *found = context->shapes; found < context->shapes + context->count;
          found++) {
-        if (!is_usable(tracker, found, tracker->options.min_confidence)) continue;
+        if (!is_usable(tracker, found, 0)) continue;
         Track *track = lost_near(&tracker->tracks, context->fitter.spare);
+        const double clear = track && track->missed < RETRIED ? 0 : CLEAR_FIND;
+        const int is_vouched_for = tracker->trusts_finder && found->score >= clear;
+        if (found->confidence < tracker->options.min_confidence && !is_vouched_for) continue;
         if (!track) track = new_track(&tracker->tracks);
         if (!track) return;
-        track->is_steady = 0;
         assign(context->model, found, track);
     }
 }
@@ -188,15 +197,24 @@ static int has_changed(Glimpse *glimpse, const Pixels *image) {
     return !take_glimpse(glimpse, image) || next_change(glimpse, image, &window, &corner);
 }
 
+/* A masked face or a profile is followed by finding it again, as its fits are unsure. */
+static int misses_face(const nf_tracker *tracker) {
+    for (int i = 0; tracker->trusts_finder && i < tracker->tracks.count; i++)
+        if (!tracker->tracks.rows[i].seen && !tracker->tracks.rows[i].missed) return 1;
+    return 0;
+}
+
 /* This frame's share of the search: all of it if nothing is tracked and the frame changed. */
 static nf_status search_share(nf_tracker *tracker, const Pixels *image) {
     const int seen = count_seen(&tracker->tracks);
+    const int misses =
+        tracker->keeps_identities ? misses_one(&tracker->identities) : misses_face(tracker);
     int parts = 1, pause = 1;
     if (seen < MAX(tracker->identities.most, 1))
         parts = has_changed(&tracker->glimpse, image) ? 1 : IDLE_PARTS;
     else if (tracker->keeps_identities) parts = tracker->options.shares, pause = PAUSE;
-    else if (!may_have_newcomer(tracker, image)) return NF_OK;
-    if (tracker->keeps_identities && misses_one(&tracker->identities)) parts = pause = 1;
+    else if (!may_have_newcomer(tracker, image) && !misses) return NF_OK;
+    if (misses) parts = pause = 1;
     if (is_settled(&tracker->identities, seen) || tracker->frames % pause) return NF_OK;
     return find_others(tracker, image, point(0, 0), &tracker->options.search,
                        (int)(tracker->frames / pause % parts), parts);

@@ -81,7 +81,8 @@ static Track *new_track(Tracks *tracks) {
     Track *track = &tracks->rows[tracks->count++];
     track->id = tracks->next_id;
     tracks->next_id = tracks->next_id < INT_MAX ? tracks->next_id + 1 : 0;
-    track->missed = track->crowded = 0, track->velocity = point(0, 0), track->length = 0;
+    track->missed = track->crowded = track->is_steady = 0;
+    track->velocity = point(0, 0), track->length = 0;
     return track;
 }
 

@@ -4,6 +4,7 @@ import { amount, asImage, asRows, asSearch, bytesOf, flag, noOthers, whole } fro
 
 const SHAPE_WORDS = 13; // of nf_shape
 const GROUP_WORDS = 3; // of nf_group
+const UNLESS_FOUND = -1; // NF_UNLESS_FOUND
 
 export async function open(model, wasm, { capacity = 1000, ...others }) {
   noOthers(others);
@@ -41,7 +42,7 @@ class Model {
   }
 
   async tracker({
-    minConfidence = 0.2,
+    minConfidence,
     smooth = true,
     find = this.finds,
     shares = 10,
@@ -53,7 +54,7 @@ class Model {
     binding.call(
       "createTracker",
       this.#capacity,
-      amount("minConfidence", minConfidence),
+      minConfidence === undefined ? UNLESS_FOUND : amount("minConfidence", minConfidence),
       flag("smooth", smooth),
       flag("find", find),
       whole("shares", shares),

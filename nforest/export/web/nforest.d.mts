@@ -80,7 +80,10 @@ export interface Search {
 }
 
 export interface Tracking extends Search {
-  /** A track is lost while its confidence is under this. By default it is 0.2. */
+  /**
+   * A track is lost while its confidence is under this. By default it is 0.2, and a face under
+   * that, such as a masked one, is kept while it is found.
+   */
   minConfidence?: number;
   /** Steady the points. It is on by default. */
   smooth?: boolean;
