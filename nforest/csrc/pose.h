@@ -110,10 +110,27 @@ static void distant_pose(const Head *head, const Point *seen, Pose *pose) {
     for (int i = 0; i < POSE_STEPS; i++) improve_pose(head, seen, pose);
 }
 
-/* Each round undoes the perspective that the last pose implies (DeMenthon and Davis's POSIT). */
-static void head_transform(const Head *head, const Point *rays, Pose *pose, float *out) {
+/* Replaces rays by those of a camera that is turned to their middle, and gives its three axes. */
+static void turn_camera(Point *rays, int count, double axes[3][3]) {
+    const Point to = centre_of(rays, count);
+    const double level = sqrt(1 + to.x * to.x), far = sqrt(1 + squared(to));
+    axes[0][0] = 1 / level, axes[0][1] = 0, axes[0][2] = -to.x / level;
+    axes[2][0] = to.x / far, axes[2][1] = to.y / far, axes[2][2] = 1 / far;
+    axes[1][0] = axes[2][1] * axes[0][2], axes[1][1] = level / far,
+    axes[1][2] = -axes[2][1] / level;
+    for (int i = 0; i < count; i++) {
+        const double ray[] = {rays[i].x, rays[i].y, 1};
+        rays[i] = scaled(point(inner(axes[0], ray), inner(axes[1], ray)), 1 / inner(axes[2], ray));
+    }
+}
+
+/* Each round undoes the perspective that the last pose implies (DeMenthon and Davis's POSIT).
+ * That diverges far from a camera's axis, so it is done for a camera that is turned to the face. */
+static void head_transform(const Head *head, Point *rays, Pose *pose, float *out) {
     Point seen[MOST_RIGID];
-    double at[3];
+    double at[3], axes[3][3];
+    turn_camera(rays, head->count, axes);
+    distant_pose(head, rays, pose);
     for (int round = 0; round < POSE_ROUNDS; round++) {
         for (int i = 0; i < head->count; i++) {
             turn_point(pose, head->body + 3 * i, at);
@@ -123,13 +140,13 @@ static void head_transform(const Head *head, const Point *rays, Pose *pose, floa
         improve_pose(head, seen, pose);
     }
     at[0] = pose->centre.x, at[1] = pose->centre.y, at[2] = 1;
-    for (int i = 0; i < 3; i++) {
-        const double aside = i < 2 ? inner(pose->rotation[i], head->middle) : 0;
-        for (int j = 0; j < 3; j++) out[4 * i + j] = (float)pose->rotation[i][j];
-        out[4 * i + 3] = (float)(PUPIL_DISTANCE * (at[i] / pose->scale - aside));
-        out[12 + i] = 0;
+    for (int i = 0; i < 16; i++) out[i] = i == 15;
+    for (int k = 0; k < 3; k++) {
+        const double *row = pose->rotation[k], aside = k < 2 ? inner(row, head->middle) : 0;
+        const double place = PUPIL_DISTANCE * (at[k] / pose->scale - aside);
+        for (int i = 0; i < 12; i++)
+            out[i] += (float)(axes[k][i / 4] * (i % 4 < 3 ? row[i % 4] : place));
     }
-    out[15] = 1;
 }
 
 /* Yaw stays within 90 degrees unless the head faces sideways and away. */

@@ -15,8 +15,6 @@ from ..runtime.result import Shape
 from .heads import as_faces
 
 _WIDEST = 3.0  # the tangent of the largest angle from its axis that a camera is taken to see
-# The same, along x or y: a result's own camera sees to the first, and `transforms` needs no help
-_USUAL, _WIDE = 0.5, 0.6
 
 
 def head_pose(found: Any) -> Array:
@@ -78,27 +76,9 @@ def head_transform(
                 f"focal_length is {focal_length:g}, too short for where this face is: give pixels, "
                 "which are millimetres times the photo's width over the sensor's"
             )
-        turns = _turns_towards(rays.mean(1))
-        turned = rays @ turns[:, :2] + turns[:, None, 2]
-        matrices = transforms(heads.body, turned[..., :2] / turned[..., 2:], pupil_distance)
-        matrices[:, :3] = turns @ matrices[:, :3]
-        return matrices
+        return transforms(heads.body, rays, pupil_distance)
 
     return _each_known(found, millimetres)
-
-
-def _turns_towards(rays: Array) -> Array:
-    """(N, 3, 3) from a camera that is turned to each of (N, 2) rays, to the real one.
-
-    The fit diverges far from a camera's axis, so the edge of a wide lens needs this. Within the
-    usual view there is no turn, so that the fit is exactly that of a result's `transform`.
-    """
-    share = np.interp(abs(rays).max(1), (_USUAL, _WIDE), (0, 1))
-    ahead = np.c_[share[:, None] * rays, np.ones(len(rays))]
-    ahead /= np.linalg.norm(ahead, axis=1, keepdims=True)
-    right = np.cross((0, 1, 0), ahead)
-    right /= np.linalg.norm(right, axis=1, keepdims=True)
-    return np.stack([right, np.cross(ahead, right), ahead], 2)
 
 
 def _each_known(found: Any, measure: Callable[[Heads], Array]) -> Array:

@@ -108,7 +108,11 @@ def transforms(body: Array, rays: Array, pupil_distance: float = PUPIL_DISTANCE)
     """(N, 4, 4) from head to camera, for a pinhole camera that sees x / z and y / z as `rays`.
 
     Each round undoes the perspective that the last pose implies (DeMenthon and Davis's POSIT).
+    That diverges far from a camera's axis, so it is done for a camera that is turned to the face.
     """
+    turns = _turns_towards(rays.mean(1))
+    turned = rays @ turns[:, :2] + turns[:, None, 2]
+    rays = turned[..., :2] / turned[..., 2:]
     pose = distant_pose(body, rays)
     for _ in range(_ROUNDS):
         depths = 1 + pose.scale[:, None, None] * (body @ pose.rotation[:, 2, :, None])
@@ -117,7 +121,17 @@ def transforms(body: Array, rays: Array, pupil_distance: float = PUPIL_DISTANCE)
     matrices[:, :3, :3] = pose.rotation
     matrices[:, :3, 3] = np.c_[pose.origin, np.ones(len(rays))] / pose.scale[:, None]
     matrices[:, :3, 3] *= pupil_distance
+    matrices[:, :3] = turns @ matrices[:, :3]
     return matrices
+
+
+def _turns_towards(rays: Array) -> Array:
+    """(N, 3, 3) from a camera that is turned to each of (N, 2) rays, to the real one."""
+    ahead = np.c_[rays, np.ones(len(rays))]
+    ahead /= np.linalg.norm(ahead, axis=1, keepdims=True)
+    right = np.cross((0, 1, 0), ahead)
+    right /= np.linalg.norm(right, axis=1, keepdims=True)
+    return np.stack([right, np.cross(ahead, right), ahead], 2)
 
 
 def usual_cameras(sizes: Array) -> Array:

@@ -139,7 +139,7 @@ def test_the_yaw_of_real_faces(data, name):
 
 
 @pytest.mark.parametrize("size", [(640, 480), (480, 640)])
-@pytest.mark.parametrize("place", [(0, 0, 600), (-120, 90, 400)])
+@pytest.mark.parametrize("place", [(0, 0, 600), (-120, 90, 400), (110, -110, 300)])
 def test_the_transform_takes_a_head_to_the_usual_camera(scheme, size, place):
     camera = np.array([[640, 0, size[0] / 2 - 0.5], [0, 640, size[1] / 2 - 0.5], [0, 0, 1]])
     vector, expected = turn(50, 15, -20), np.eye(4)
