@@ -2,7 +2,8 @@
  * tracker. Once those are made, the memory above them takes each call's pixels and numbers.
  *
  * wasm.flags has the compiler's arguments. -O2 would double the size for little speed, and loop
- * strength reduction is off because it makes the module both larger and slower. */
+ * strength reduction is off because it makes the module both larger and slower. The hot loops are
+ * inlined by name, so little else need be. */
 
 #include "nforest.h"
 

@@ -60,10 +60,10 @@ static Point origin_of(const Window *window) {
     return point((double)window->left + middle, (double)window->top + middle);
 }
 
+/* `count` is at least GREY_RUN. */
 INLINE void to_greys(const uint8_t *RESTRICT from, ptrdiff_t across, ptrdiff_t colour, int count,
                      uint8_t *RESTRICT out) {
-    for (int x = 0; count < GREY_RUN && x < count; x++) out[x] = grey_of(from + x * across, colour);
-    for (int x = 0; count >= GREY_RUN && x < count; x += GREY_RUN) {
+    for (int x = 0; x < count; x += GREY_RUN) {
         const int first = MIN(x, count - GREY_RUN); /* the last run steps back to stay inside */
         for (int i = 0; i < GREY_RUN; i++)
             out[first + i] = grey_of(from + (first + i) * across, colour);
@@ -76,7 +76,11 @@ static void grey_row(const Pixels *image, int64_t left, int64_t y, int count, ui
     if (0 < image->across && image->across <= 4)
         prefetch(pixel_at(image, row_at(image, y + 4), left), (last - first) * (int)image->across);
     memset(out, grey_of(row, image->colour), first);
-    WITH_LAYOUT(image, to_greys(from, across, colour, last - first, out + first));
+    if (last - first >= GREY_RUN)
+        WITH_LAYOUT(image, to_greys(from, across, colour, last - first, out + first));
+    else
+        for (int x = first; x < last; x++, from += image->across)
+            out[x] = grey_of(from, image->colour);
     memset(out + last, grey_of(pixel_at(image, row, image->width), image->colour), count - last);
 }
 
