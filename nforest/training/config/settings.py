@@ -183,6 +183,7 @@ class FinderSettings:
     mirror: bool
     smallest: float | None
     unlabelled: float
+    obscured: float
     steps: int | None
     batch: int | None
     scanner_effort: float
@@ -197,9 +198,9 @@ class FinderSettings:
         if self.scanner_width % 8 or self.verifier_width % 8:
             raise ValueError("finder.scanner_width and verifier_width must be multiples of 8")
         check(self, "finder.", roll=(0, 60), smallest=(1, 10**5), unlabelled=(0, 0.5))
-        check(self, "finder.", steps=(1, 10**8), batch=(6, 4096), scanner_effort=(0.01, 100))
+        check(self, "finder.", steps=(1, 10**8), batch=(6, 4096), scanner_effort=(0, 100))
         check(self, "finder.", scanner_width=(8, 224), verifier_width=(8, 224), scans=(1, 100))
-        check(self, "finder.", learning_rate=(1e-9, 1))
+        check(self, "finder.", learning_rate=(1e-9, 1), obscured=(0, 3))
 
 
 @dataclass
@@ -269,6 +270,10 @@ class Settings:
         check(self, "", seed=(0, 2**31))
         if self.resume and (self.overwrite or not self.output):
             raise ValueError("resume=true needs output=RUN, and cannot go with overwrite=true")
+        if not self.finder.scanner_effort and not (self.init and self.finder.train == "only"):
+            raise ValueError(
+                "finder.scanner_effort=0 keeps a scanner: it needs init= and finder.train=only"
+            )
 
     def of_kind(self, kind: str) -> "Settings":
         """With the family chosen, if it was open."""

@@ -17,10 +17,9 @@ from .mistakes import Mistakes
 from .photos import Photos, cut_off
 
 _SPECIMENS, _TURNED = 0.38, 0.1  # shares of a batch, and of its specimens
-_CUT, _COVERED, _MOVED, _COARSE = 0.15, 0.2, 0.2, 0.22  # shares of all crops
+_CUT, _COVERED, _MOVED, _COARSE, _CROWDED = 0.15, 0.2, 0.2, 0.22, 0.12  # shares of all crops
 _MASKS = 512
 _MIRRORED = np.array([-1, 1, 1, -1, 1])
-_LIGHTING = Lighting(blur=(0.4, 1.5))
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Crops:
     photos: Photos
     mistakes: Mistakes
     symmetric: bool
+    obscured: float = 1.0  # times the usual shares that are cut, covered or blurred
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """`greys`, and for each whether a specimen is `there` and `upright`, and its `moves`."""
@@ -59,8 +59,9 @@ class Crops:
         greys[mirrored], moves[mirrored] = greys[mirrored, :, ::-1], moves[mirrored] * _MIRRORED
         greys[(invert < 0.15) & ~there] ^= 255  # background is scarcer than it needs to be
         greys[folded, :, : CROP // 2] = greys[folded, :, : CROP // 2 - 1 : -1]
-        greys = standardised(_LIGHTING(_overlaid(greys, there, random), random))
-        return batch | {"greys": greys, "moves": moves}
+        lighting = Lighting(blur=(0.4, 1.5), blurred=self.obscured * Lighting.blurred)
+        greys = lighting(_overlaid(greys, there, self.obscured, random), random)
+        return batch | {"greys": standardised(greys), "moves": moves}
 
     def _crop(
         self, owner: int, centre: complex, axis: complex, random: np.random.Generator
@@ -68,9 +69,9 @@ class Crops:
         """Perhaps from a photo that ends inside the specimen, and perhaps of few pixels."""
         grey = self.photos.photos[owner].grey
         cut, coarse, *draws = random.random(6).tolist()
-        if cut < _CUT:
+        if cut < self.obscured * _CUT:
             grey, centre = cut_off(grey, centre, abs(axis), random)
-        side = round(CROP * (0.3 + 0.55 * draws[0]) if coarse < _COARSE else CROP)
+        side = round(CROP * (0.3 + 0.55 * draws[0]) if coarse < self.obscured * _COARSE else CROP)
         height, width = (round(side * (0.93 + 0.14 * draw)) for draw in draws[1:3])
         step = axis / VIEW * CROP / side
         origin = centre - step * complex(width - 1, height - 1) / 2
@@ -85,7 +86,7 @@ def _errors(random: np.random.Generator, count: int, share: Array) -> tuple[Arra
     return 0.085 * spread * (x + 1j * y), spread * (0.16 * size + 0.24j * turn)
 
 
-def _overlaid(greys: Array, there: Array, random: np.random.Generator) -> Array:
+def _overlaid(greys: Array, there: Array, obscured: float, random: np.random.Generator) -> Array:
     """Give some crops another's surroundings, and partly cover some."""
     count, values = len(greys), greys.astype(np.float32)
     surrounds, patches = _masks()
@@ -93,10 +94,10 @@ def _overlaid(greys: Array, there: Array, random: np.random.Generator) -> Array:
     if not len(specimens) or not len(background):
         return values
     for share, masks in ((_MOVED, surrounds), (_COVERED, patches)):
-        rows = np.flatnonzero(random.random(count) < share)
+        rows = np.flatnonzero(random.random(count) < obscured * share)
         others = background[random.integers(len(background), size=len(rows)), ::-1]
         paste(values, rows, others, masks[random.integers(_MASKS, size=len(rows))])
-    for row in np.flatnonzero(random.random(count) < 0.12):  # another specimen stands in front
+    for row in np.flatnonzero(random.random(count) < obscured * _CROWDED):  # one stands in front
         away = VIEW * random.uniform(0.55, 1.0) * np.exp(1j * random.uniform(-0.3, np.pi + 0.3))
         matrix = np.array([[1, 0, away.real], [0, 1, away.imag]])
         layers = np.dstack(

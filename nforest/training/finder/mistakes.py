@@ -14,6 +14,7 @@ from .photos import Photo, Photos
 
 _AT_RANDOM = 2  # frames in each scan of a photo, so that a faultless scanner still leaves some
 _PIXELS = 250 * 250  # about the most in one scan
+_MOST_SCANS = 20_000  # in all. They leave a few hundred thousand mistakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,18 @@ class Mistakes:
 
 
 def collect(finder: Finder, photos: Photos, scans: int, random: np.random.Generator) -> Mistakes:
-    """Scan each photo several times, at random scales, and in turn upright and turned."""
+    """Scan each photo several times, at random scales, and in turn upright and turned.
+
+    Where there are too many photos for that, some are drawn by their areas.
+    """
+    areas = np.array([photo.grey.size for photo in photos.photos])
+    firsts, counts = np.zeros(len(areas), int), np.full(len(areas), scans)
+    if counts.sum() > _MOST_SCANS:
+        counts = random.multinomial(_MOST_SCANS, areas / areas.sum())
+        firsts = counts.cumsum()
     found = [
-        Specimens.join([_scan(finder, photo, photos.size, scan, random) for scan in range(scans)])
-        for photo in photos.photos
+        Specimens.join([_scan(finder, photo, photos.size, first + n, random) for n in range(count)])
+        for photo, first, count in zip(photos.photos, firsts, counts, strict=True)
     ]
     if not any(map(len, found)):  # specimens fill their photos: take a speck of one's corner
         found[0] = Specimens(

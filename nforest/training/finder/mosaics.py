@@ -22,7 +22,7 @@ _CENTRES = (_CELLS + 1j * _CELLS[:, None]).ravel()
 _CORE = np.array([x + 1j * y for x in (-0.3, -0.1, 0.1, 0.3) for y in (-0.3, 0, 0.3)])
 _LARGEST = 2.25 * SPAN
 _CUT = 0.15  # the share of crops from a photo that ends at the specimen
-_LIGHTING = Lighting(blur=(0.4, 1.3))
+_PATCHED = 0.6  # the share of mosaics with a patch of background on top
 _CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
 
 
@@ -58,6 +58,7 @@ class Mosaics:
     roll: float  # radians to each side of upright
     symmetric: bool
     least: float  # the smallest size to find, in the scanner's pixels
+    obscured: float = 1.0  # times the usual shares that are cut, covered or blurred
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """`greys`, and for each cell `there`, whether that is `known`, and the frame's `moves`."""
@@ -70,14 +71,15 @@ class Mosaics:
 
     def vary(self, batch: dict[str, Array], random: np.random.Generator) -> dict[str, Array]:
         """The same mosaics in another light, which costs much less than drawing new ones."""
-        return batch | {"greys": _LIGHTING(batch["greys"], random)}
+        lighting = Lighting(blur=(0.4, 1.3), blurred=self.obscured * Lighting.blurred)
+        return batch | {"greys": lighting(batch["greys"], random)}
 
     def _paint(self, canvas: _Canvas, random: np.random.Generator) -> _Canvas:
         self._background(canvas, None, random)
         for corner in random.permutation(_CORNERS)[: 1 if random.random() < 0.25 else 4]:
             place = SIDE * (0.5 + 0.5j + 0.26 * corner + complex(*random.uniform(-0.2, 0.2, 2)))
             self._specimen(canvas, place, random)
-        if random.random() < 0.6:
+        if random.random() < self.obscured * _PATCHED:
             self._background(canvas, random.uniform(3, 14, 2), random)
         return canvas
 
@@ -109,7 +111,9 @@ class Mosaics:
         y0, y1 = max(centre.imag - top, 0), min(centre.imag + bottom, photo.grey.shape[0])
         outline = np.array([complex(x0, y0), complex(x1, y0), complex(x1, y1), complex(x0, y1)])
         factor = cmath.rect(size, turn) / axis
-        if random.random() < _CUT:  # a search repeats a photo's edges, as pasting does
+        if (
+            random.random() < self.obscured * _CUT
+        ):  # a search repeats a photo's edges, as pasting does
             grey, inside = cut_off(photo.grey, centre, abs(axis), random)
             parts = (moved(boxes, inside - centre, 1) for boxes in (photo.specimens, photo.ignored))
             photo = Photo(grey, *(_within(grey, part) for part in parts))

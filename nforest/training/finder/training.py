@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,10 +27,20 @@ from .mosaics import Mosaics
 from .photos import Photo, Photos
 
 _FIRST_ROUND = 0.25  # of the verifier's steps come before its mistakes are weighed
+_ROUND = 1_000_000  # crops, after which a long training looks for new mistakes
 # Of SPAN, the least size that a scanner learns. A `smallest` from the labels has a margin already.
 _LEAST, _LEAST_IF_TOLD = 0.87, 0.7
 _BESIDE_MAPS = 900  # steps
 _SCANNER_WEIGHT = 0.3  # of its logit in a score, beside the verifier's
+
+
+class _Round(NamedTuple):
+    """One run of Lightning's trainer, on one network."""
+
+    name: str
+    steps: int
+    rate: float  # times the settings'
+    decay: bool = True
 
 
 class FinderTraining:
@@ -80,69 +91,80 @@ class FinderTraining:
         return Photos(real.photos + drawn), Photos(validation)
 
     def run(self) -> FrozenFinder:
-        scanning = max(2, round(self.steps * self.settings.scanner_effort))
-        first = max(2, round(self.steps * _FIRST_ROUND))
-        second, progress = max(2, self.steps - first), self.trainer.log.progress
+        effort, rounds, progress = (
+            self.settings.scanner_effort,
+            self._rounds(),
+            self.trainer.log.progress,
+        )
+        done = max(2, round(self.steps * effort)) if effort else 0
         progress.close()
-        progress.begin(scanning + first + second, 0)
+        progress.begin(done + sum(one.steps for one in rounds), 0)
         torch.manual_seed(seed_from(*named_key(self.seed, "finder")))
         scanner = networks.scanner(self.settings.scanner_width)
         verifier = networks.verifier(self.settings.verifier_width)
         progress.announce("finder: scanner", 0)
-        frozen = self._unverified(self._fit_scanner(scanner, scanning), verifier)
-        progress.announce("finder: verifier", scanning)
-        found = [self._mistakes(frozen, photos) for photos in (self.photos, self.validation)]
+        frozen = self._unverified(self._fit_scanner(scanner, done), verifier)
+        progress.announce("finder: verifier", done)
+        found, held = (self._mistakes(frozen, photos) for photos in (self.photos, self.validation))
         if self.initial:
             frozen = dataclasses.replace(frozen, verifier=self.initial.verifier)
-            self._thaw(verifier, frozen.verifier, Crops(self.photos, found[0], self.symmetric))
-            found[0] = self._weighted(found[0], frozen)
-        frozen = self._fit_verifier(frozen, verifier, "verifier", found, first, 0.6)
-        progress.announce("finder: verifier", scanning + first)
-        found[0] = self._weighted(found[0], frozen)
-        frozen = self._fit_verifier(frozen, verifier, "verifier-hard", found, second, 0.5)
+            self._thaw(verifier, frozen.verifier, self._crops(self.photos, found))
+        for number, one in enumerate(rounds):
+            progress.announce("finder: verifier", done)
+            if number > 1:
+                found = self._mistakes(frozen, self.photos, one.name)
+            if number or self.initial:
+                unlabelled = self.settings.unlabelled
+                found = mistakes.weighted(found, finder_for(frozen), self.photos, unlabelled)
+            crops = self._crops(self.photos, found), self._crops(self.validation, held)
+            frozen = dataclasses.replace(frozen, verifier=self._fit(verifier, crops, one))
+            done += one.steps
         shrunk = self.photos.size / float(np.median(abs(self.labels.specimens.axes)))
         return calibrated(frozen, self.validation, shrunk)
+
+    def _rounds(self) -> list[_Round]:
+        """The verifier's. Over those on its worst mistakes, the rate falls in steps."""
+        longest = _ROUND // self.batch
+        first = max(2, min(round(self.steps * _FIRST_ROUND), longest))
+        rest = max(2, self.steps - first)
+        count, rounds = math.ceil(rest / longest), [_Round("verifier", first, 0.6)]
+        for done in range(count):
+            name, steps = "verifier-hard" + f"-{done + 1}" * (done > 0), (rest + done) // count
+            rounds.append(_Round(name, steps, 0.5 * (1 - done / count), done + 1 == count))
+        return rounds
+
+    def _crops(self, photos: Photos, found: mistakes.Mistakes) -> Crops:
+        return Crops(photos, found, self.symmetric, self.settings.obscured)
 
     def _thaw(self, network: networks.Network, frozen: ConvNet, samples: Samples) -> None:
         random = self._random("thaw")
         greys = samples.vary(samples.draw(random, 256), random)["greys"]
         networks.thaw(network, frozen, torch.from_numpy(greys))
 
-    def _weighted(self, found: mistakes.Mistakes, frozen: FrozenFinder) -> mistakes.Mistakes:
-        return mistakes.weighted(found, finder_for(frozen), self.photos, self.settings.unlabelled)
-
     def _fit(
-        self, name: str, network: networks.Network, samples: list[Samples], steps: int, rate: float
+        self, network: networks.Network, samples: tuple[Samples, Samples], one: _Round
     ) -> ConvNet:
-        scans = name == "scanner"
+        scans = one.name == "scanner"
         loss = networks.scanner_loss if scans else networks.verifier_loss
-        groups = [{"lr": rate * self.settings.learning_rate}]
-        module = MuonModule(network, loss, groups, f"finder-{name}")
+        groups = [{"lr": one.rate * self.settings.learning_rate}]
+        module = MuonModule(network, loss, groups, f"finder-{one.name}", one.decay)
         batch = max(2, self.batch // 6) if scans else self.batch
-        typical = fit(module, (samples[0], samples[1]), steps, batch, self.trainer, self.seed)
+        typical = fit(module, samples, one.steps, batch, self.trainer, self.seed)
         frozen: ConvNet = self.trainer.hardware.broadcast(network.freeze(typical))
         return frozen
 
     def _fit_scanner(self, network: networks.Network, steps: int) -> ConvNet:
-        roll, both = math.radians(self.settings.roll), (self.photos, self.validation)
+        if self.initial and not steps:
+            return self.initial.scanner
+        roll, obscured = math.radians(self.settings.roll), self.settings.obscured
         least = SPAN * (_LEAST_IF_TOLD if self.settings.smallest else _LEAST)
-        mosaics: list[Samples] = [Mosaics(photos, roll, self.symmetric, least) for photos in both]
+        training, validation = (
+            Mosaics(photos, roll, self.symmetric, least, obscured)
+            for photos in (self.photos, self.validation)
+        )
         if self.initial:
-            self._thaw(network, self.initial.scanner, mosaics[0])
-        return self._fit("scanner", network, mosaics, steps, 1)
-
-    def _fit_verifier(
-        self,
-        frozen: FrozenFinder,
-        network: networks.Network,
-        name: str,
-        found: list[mistakes.Mistakes],
-        steps: int,
-        rate: float,
-    ) -> FrozenFinder:
-        pairs = zip((self.photos, self.validation), found, strict=True)
-        crops: list[Samples] = [Crops(photos, wrong, self.symmetric) for photos, wrong in pairs]
-        return dataclasses.replace(frozen, verifier=self._fit(name, network, crops, steps, rate))
+            self._thaw(network, self.initial.scanner, training)
+        return self._fit(network, (training, validation), _Round("scanner", steps, 1))
 
     def _unverified(self, scanner: ConvNet, verifier: networks.Network) -> FrozenFinder:
         """The finder, with all that the labels say of it, and a verifier that has yet to learn."""
@@ -166,11 +188,13 @@ class FinderTraining:
         needed = math.ceil(self.labels.largest / frozen.step(frozen.smallest) ** 2)
         return dataclasses.replace(frozen, pixels=max(PIXELS, needed))
 
-    def _mistakes(self, frozen: FrozenFinder, photos: Photos) -> mistakes.Mistakes:
+    def _mistakes(
+        self, frozen: FrozenFinder, photos: Photos, purpose: str = "scans"
+    ) -> mistakes.Mistakes:
         """Few photos are scanned more often, if there are steps enough to learn from that."""
         scans = int(np.clip(self.steps * self.batch / 50 / len(self.photos.photos), 1, 12))
         scans = self.settings.scans or scans
-        return mistakes.collect(finder_for(frozen), photos, scans, self._random("scans"))
+        return mistakes.collect(finder_for(frozen), photos, scans, self._random(purpose))
 
 
 def calibrated(frozen: FrozenFinder, validation: Photos, shrunk: float) -> FrozenFinder:

@@ -24,7 +24,7 @@ trainer.callbacks trainer.logger trainer.profiler"""
 _MAY_CHANGE = """trainer. data.train data.images data.skip_missing data.ignore_sizes
 data.by_position data.accept_predictions"""
 _NETWORK = r"stage\d+(-select|(-offsets)?-(gate|qp))?|judge(-select)?|refiner|heatmaps"
-_NETWORK += "|finder-(scanner|verifier|verifier-hard)"
+_NETWORK += r"|finder-(scanner|verifier(-hard(-\d+)?)?)"
 # A run that overwrites another trains in the first of these. Taking the second name marks the
 # moment from which it is the folder's run, even if it is killed while its files move.
 _REPLACEMENT, _FINISHED = ".replacement", ".replacement-finished"
