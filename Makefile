@@ -35,9 +35,10 @@ bench: $(ENGINE) .venv-mediapipe/installed
 ablations: $(ENGINE)
 	$(ONE_THREAD) $(BIN)/python benchmarks/ablations.py runs/ablations
 
-# Labels FairFace with MediaPipe, and trains the shipped face finder again, into runs/finder.
+# Labels FairFace with MediaPipe, and trains the shipped face finder further, into runs/finder.
+CLIP_ART ?= /usr/share/openclipart/png
 finder: $(ENGINE) .venv-mediapipe/installed
-	$(BIN)/python benchmarks/face_finder.py .venv-mediapipe/bin/python runs/finder
+	$(BIN)/python benchmarks/face_finder.py .venv-mediapipe/bin/python "$(CLIP_ART)" runs/finder
 
 # Labels the photos, and trains the shipped model NAME again, into runs/faces.
 model: $(ENGINE) .venv-mediapipe/installed

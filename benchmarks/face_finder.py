@@ -1,13 +1,18 @@
-"""Make the shipped finder: python benchmarks/face_finder.py MEDIAPIPE_PYTHON FOLDER [SETTING ...]
+"""Train the shipped finder further: face_finder.py MEDIAPIPE_PYTHON CLIP_ART FOLDER [SETTING ...]
 
-It labels FairFace's train split, and trains a first finder on it alone. That one completes the
-labels, and learns further from harder scenes. The result is nforest/models/face-finder.npz.
-Run again with the same FOLDER, it goes on from where it was.
+CLIP_ART is the `png` folder of Open Clip Art 0.18, which Debian has as `openclipart-png`.
+
+MediaPipe labels FairFace's train split, and the shipped finder adds the faces that it missed.
+Harder scenes are drawn from those, and the scanner and the verifier learn from them side by side,
+on a core each. The result replaces nforest/models/face-finder.npz. Run again with the same FOLDER,
+it goes on from where it was.
 """
 
 import dataclasses
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import face_scenes
@@ -19,46 +24,53 @@ from nforest.runtime.finder.frozen import Evidence
 
 TERMS = (
     "Learned from FairFace (Karkkainen and Joo, CC BY 4.0), model-labelled by MediaPipe "
-    "(Google, Apache-2.0). Commercial use is allowed, with attribution."
+    "(Google, Apache-2.0), and from Open Clip Art (public domain). Commercial use is allowed, "
+    "with attribution."
 )
-SETTINGS = """finder.train=only finder.smallest=28 finder.any_heading=false
-trainer.accelerator=cpu trainer.tensorboard=false"""
-FIRST = """finder.unlabelled=0.01 finder.steps=24000 finder.scanner_effort=0.7 finder.scans=4
-data.memory_gb=2 data.validation=0.02"""
-FURTHER = """finder.unlabelled=0.003 finder.steps=11000 finder.scanner_effort=1.1 finder.scans=2
-finder.learning_rate=0.02 data.memory_gb=4 data.validation=0.01"""
-# So many hard faces make it take more things for faces. It ends on fewer of them, at a low rate.
-LAST = """finder.unlabelled=0.002 finder.steps=2400 finder.scanner_effort=0.3 finder.scans=1
-finder.learning_rate=0.005 data.memory_gb=4 data.validation=0.01"""
+FACES, EMPTY = 70_000, 4_000  # drawn scenes with a face, and with none
+SETTINGS = """finder.train=only finder.smallest=28 finder.any_heading=false finder.batch=192
+finder.unlabelled=0.002 data.memory_gb=12 data.validation=0.002 trainer.accelerator=cpu
+trainer.threads=1 trainer.tensorboard=false"""
+RUNS = {  # each gives the network of its name
+    "scanner": "finder.steps=800 finder.scanner_effort=100 finder.learning_rate=0.009 "
+    "finder.obscured=0.4",
+    "verifier": "finder.steps=57000 finder.scanner_effort=0 finder.learning_rate=0.018 "
+    "finder.obscured=0.5",
+}
 # Chosen on the tuning photos of FDDB and of masks: FairFace's own backgrounds are too plain.
-FIRST_CHOSEN = {"evidence": Evidence(0.35, 1.0, 0.2, -0.9), "propose_above": -0.5}
 CHOSEN = {"evidence": Evidence(0.35, 1.0, 0.31, -1.1), "propose_above": -1.1}
 
 
-def trained(labels, run, settings, chosen):
-    options = [*SETTINGS.split(), f"terms='{TERMS}'", f"resume={run.exists()}", *settings]
-    frozen = nforest.train(labels, run, *options).frozen
-    info = {name: frozen.info[name] for name in ("settings", "terms")}
-    return nforest.Finder(dataclasses.replace(frozen, info=info, **chosen))
+def main(mediapipe, clip_art, folder, *settings):
+    def trained(name):
+        run = Path(folder, name)
+        if not (run / "metrics.json").exists():
+            paths = (
+                f"data.train={scenes}",
+                f"init={first}",
+                f"output={run}",
+                f"resume={run.exists()}",
+            )
+            options = [*paths, *SETTINGS.split(), *RUNS[name].split(), *settings]
+            subprocess.run([sys.executable, "-m", "nforest", "train", *options], check=True)
+        return nforest.load_finder(run).frozen
 
-
-def main(mediapipe, folder, *settings):
     labels, first, scenes = (
         Path(folder, name) for name in ("labels.json", "first.npz", "scenes.json")
     )
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    if not first.exists():
+        shutil.copy(SHIPPED_FINDER, first)
     if not labels.exists():
-        labels.parent.mkdir(parents=True, exist_ok=True)
         script = Path(__file__).with_name("label_faces.py")
         subprocess.run([mediapipe, script, data_folder() / "fairface", labels], check=True)
-    if not first.exists():
-        trained(labels, Path(folder, "run"), [*FIRST.split(), *settings], FIRST_CHOSEN).save(first)
     if not scenes.exists():
-        face_scenes.write(labels, nforest.load_finder(first), scenes, seed=1)
-    further = [*FURTHER.split(), f"init={first}", *settings]
-    trained(scenes, Path(folder, "further"), further, {})
-    face_scenes.thin(scenes, fewer := Path(folder, "fewer.json"))
-    last = [*LAST.split(), f"init={Path(folder, 'further')}", *settings]
-    trained(fewer, Path(folder, "last"), last, CHOSEN).save(SHIPPED_FINDER)
+        face_scenes.write(labels, clip_art, nforest.load_finder(first), scenes, FACES, EMPTY)
+    with ThreadPoolExecutor() as pool:
+        runs = dict(zip(RUNS, pool.map(trained, RUNS), strict=True))
+    info = {"settings": {name: run.info["settings"] for name, run in runs.items()}, "terms": TERMS}
+    both = dataclasses.replace(runs["verifier"], scanner=runs["scanner"].scanner, info=info)
+    nforest.Finder(dataclasses.replace(both, **CHOSEN)).save(SHIPPED_FINDER)
 
 
 if __name__ == "__main__":

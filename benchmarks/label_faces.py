@@ -4,6 +4,7 @@ Usage: label_faces.py FAIRFACE_FOLDER OUTPUT.json [PHOTOS]
 
 A box bounds the face's mesh when the face is upright, and `roll` turns it about its centre.
 What may be a face is marked `iscrowd`, so that training takes it for neither face nor background.
+Each photo also gets a `matte`: a small picture that is white where a person is.
 """
 
 import csv
@@ -19,6 +20,7 @@ from mediapipe.framework import calculator_pb2
 from mediapipe.framework.formats import rect_pb2
 from mediapipe.python.solution_base import SolutionBase
 from mediapipe.python.solutions.face_detection import FaceDetection
+from mediapipe.python.solutions.selfie_segmentation import SelfieSegmentation
 from mediapipe_peer import GRAPH
 
 SIDE = 320  # of every FairFace photo
@@ -44,7 +46,7 @@ class Labeller:
     def __init__(self):
         self.near, self.far = (FaceDetection(DOUBTFUL, model) for model in (0, 1))
         graph = text_format.Parse(GRAPH, calculator_pb2.CalculatorGraphConfig())
-        self.mesher = SolutionBase(graph_config=graph)
+        self.mesher, self.segmenter = SolutionBase(graph_config=graph), SelfieSegmentation(0)
 
     def __call__(self, photo):
         """Each face, and whether it is sure. FairFace has one in the middle of every photo."""
@@ -62,6 +64,10 @@ class Labeller:
                 sure = bool(mesh and agree(mesh, guess) and is_inside(mesh))
                 faces.append((mesh if sure else guess, sure))
         return faces
+
+    def matte(self, photo):
+        share = self.segmenter.process(photo).segmentation_mask
+        return cv2.resize(255 * share, None, fx=0.5, fy=0.5).astype(np.uint8)
 
     def detections(self, photo):
         found = detected(self.far, photo, 0) + detected(self.near, photo, BORDER)
@@ -117,10 +123,13 @@ def main(folder, output, count=None):
     with open(Path(folder) / "photos.csv", newline="") as table:
         files = [row["file"] for row in csv.DictReader(table) if row["split"] == "train"]
     label, images, annotations = Labeller(), [], []
+    (mattes := Path(output).resolve().with_suffix("")).mkdir(exist_ok=True)
     for number, file in enumerate(files[: count and int(count)]):
-        path = Path(folder).resolve() / file
+        path, matte = Path(folder).resolve() / file, str(mattes / f"{number}.png")
         photo = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)
-        images.append({"id": number, "file_name": str(path), "width": SIDE, "height": SIDE})
+        cv2.imwrite(matte, label.matte(photo))
+        sides = {"width": SIDE, "height": SIDE}
+        images.append({"id": number, "file_name": str(path), "matte": matte} | sides)
         for face in label(photo):
             annotations.append({"id": len(annotations), "image_id": number} | annotation(*face))
     categories = [{"id": 1, "name": "face"}]
