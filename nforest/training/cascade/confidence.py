@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...runtime.cascade.cascade import Cascade
-from ...runtime.cascade.doubt import BY_DEPARTURE, BY_ERROR, BY_MOVE, Doubt
+from ...runtime.cascade.doubt import BY_DEPARTURE, BY_ERROR, BY_MOVE, LEAST_EYES, Doubt
 from ...runtime.frames import fit_frame
 from ...runtime.records import Array
 from ...runtime.spec import Calibration
@@ -90,7 +90,9 @@ class ConfidenceSampler(StageSampler):
         if not ends:
             return self.tolerance * scenes.zoom
         eyes = (scenes.truth[:, ends[0]].mean(1) - scenes.truth[:, ends[1]].mean(1)).abs()
-        return _GOOD_FACE * eyes.clamp_min(0.5 * fit_frame(self.mean, scenes.truth)[1].abs()[:, 0])
+        return _GOOD_FACE * eyes.clamp_min(
+            LEAST_EYES * fit_frame(self.mean, scenes.truth)[1].abs()[:, 0]
+        )
 
 
 def train_confidence_head(
