@@ -54,6 +54,12 @@ def configure(parser: ArgumentParser) -> None:
         help="keep this many identities, with a row for each in every frame",
     )
     parser.add_argument(
+        "--min-confidence",
+        type=shared.probability,
+        metavar="P",
+        help="track no face under this; by default one under 0.2 is kept while it is found",
+    )
+    parser.add_argument(
         "--draw",
         metavar="FILE.mp4",
         help="write an annotated video (.mp4 or .avi), or a folder of them",

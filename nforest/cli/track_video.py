@@ -78,8 +78,8 @@ class Plan:
 
     def tracker(self) -> Tracker:
         options, find = self.options, bool(self.model.finder)
-        search = shared.search(options)
-        return Tracker(self.model, smooth=options.smooth, find=find, count=options.count, **search)
+        chosen = {name: getattr(options, name) for name in ("min_confidence", "smooth", "count")}
+        return Tracker(self.model, find=find, **chosen, **shared.search(options))
 
 
 def track_video(plan: Plan, task: Task) -> bool:

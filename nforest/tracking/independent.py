@@ -22,7 +22,8 @@ class IndependentTracks(Tracks):
 
     def miss_one(self, seen: Seen) -> bool:
         """A masked face or a profile is followed by finding it again, as its fits are unsure."""
-        return self.trusts_finder and any(t.id not in seen and not t.missed for t in self.rows)
+        lately = (track.id not in seen and track.missed < _RETRIED for track in self.rows)
+        return self.trusts_finder and any(lately)
 
     def follow(self, pixels: Array) -> Seen:
         """All are fitted in one call. Those seen last have the first claim on a specimen."""

@@ -62,7 +62,8 @@ class Tracker:
 
     A track is dropped while its confidence is under `min_confidence`. For some frames it is still
     looked for where it was, and gets its id back if it is found there or by the detector. By
-    default that bar is 0.2, and a face under it, such as a masked one, is kept while it is found.
+    default that bar is 0.2, and a face under it, such as a masked one, is kept while it is found,
+    unless there is a `count`.
 
     With `count`, it always finds, and every result has exactly the ids 0 to `count - 1`, in order.
     While one is lost, its points and errors are NaN, and its probabilities are 0. It gets its id

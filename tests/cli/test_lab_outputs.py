@@ -13,6 +13,7 @@ import yaml
 from helpers import RELEASED
 from lab_samples import NAMES, SHAPE, number_of, numbered_frame, sleap_labels, write_video
 from numpy.testing import assert_allclose
+from portraits import unsure
 
 import nforest
 from nforest import read_dataset, suggesting
@@ -125,6 +126,14 @@ def film(folder, face):
     gone, small = (10, 11, 12, 29), face[:600:4, :512:4]
     frames = [np.roll(small, n // 3, 1) * np.uint8(n not in gone) for n in range(30)]
     return write_video(folder / "videos/film.mp4", frames)
+
+
+@pytest.mark.parametrize("options, rows", [([], 3), (["--min-confidence", 0.2], 0)])
+def test_unsure_faces_are_tracked_unless_a_confidence_is_asked(cli, film, shipped, options, rows):
+    unsure(shipped).save("unsure.npz")
+    asked = "--model", "unsure.npz", "--frames", 3, "--no-summary", *options
+    assert cli("track", film, "--output", "faces.csv", *asked)[0] == 0
+    assert len(pandas.read_csv("faces.csv")) == rows
 
 
 def test_counted_tracks_have_a_row_each_in_every_format(cli, film):

@@ -60,6 +60,15 @@ def test_a_face_that_is_found_is_tracked_though_its_fit_is_unsure(shipped, head)
     assert results[0].confidence.max() < 0.2 and not len(strict.update(scene(head, 10)))
 
 
+def test_an_unsure_face_beside_another_is_back_at_once_after_a_missed_frame(shipped, head):
+    tracker, film = nforest.Tracker(unsure(shipped)), [(10, 380), (10, 380), (10,), (10, 380)]
+    assert [sorted(tracker.update(scene(head, *lefts)).ids) for lefts in film][-1] == [0, 1]
+    tracker = nforest.Tracker(shipped)
+    tracker.update(scene(head, 10, 380))
+    tracker.update(scene(head, 10))
+    assert len(tracker.update(scene(head, 10, 200))) == 2  # too far for a fit from where it was
+
+
 def test_an_unsure_face_needs_a_clear_score_to_start_a_track_but_not_to_keep_it(
     shipped, head, monkeypatch
 ):

@@ -200,7 +200,7 @@ static int has_changed(Glimpse *glimpse, const Pixels *image) {
 /* A masked face or a profile is followed by finding it again, as its fits are unsure. */
 static int misses_face(const nf_tracker *tracker) {
     for (int i = 0; tracker->trusts_finder && i < tracker->tracks.count; i++)
-        if (!tracker->tracks.rows[i].seen && !tracker->tracks.rows[i].missed) return 1;
+        if (!tracker->tracks.rows[i].seen && tracker->tracks.rows[i].missed < RETRIED) return 1;
     return 0;
 }
 

@@ -82,7 +82,7 @@ export interface Search {
 export interface Tracking extends Search {
   /**
    * A track is lost while its confidence is under this. By default it is 0.2, and a face under
-   * that, such as a masked one, is kept while it is found.
+   * that, such as a masked one, is kept while it is found, unless there is a `count`.
    */
   minConfidence?: number;
   /** Steady the points. It is on by default. */
