@@ -29,8 +29,8 @@ TERMS = (
 )
 FACES, EMPTY = 70_000, 4_000  # drawn scenes with a face, and with none
 SETTINGS = """finder.train=only finder.smallest=28 finder.any_heading=false finder.batch=192
-finder.unlabelled=0.002 data.memory_gb=12 data.validation=0.002 trainer.accelerator=cpu
-trainer.threads=1 trainer.tensorboard=false"""
+finder.round_steps=5200 finder.unlabelled=0.002 data.memory_gb=12 data.validation=0.002
+trainer.accelerator=cpu trainer.threads=1 trainer.tensorboard=false"""
 RUNS = {  # each gives the network of its name
     "scanner": "finder.steps=800 finder.scanner_effort=100 finder.learning_rate=0.009 "
     "finder.obscured=0.4",
@@ -58,6 +58,8 @@ def main(mediapipe, clip_art, folder, *settings):
     labels, first, scenes = (
         Path(folder, name) for name in ("labels.json", "first.npz", "scenes.json")
     )
+    if not Path(clip_art, "signs_and_symbols").is_dir():
+        raise SystemExit(f"{clip_art} holds no Open Clip Art: install Debian's openclipart-png")
     Path(folder).mkdir(parents=True, exist_ok=True)
     if not first.exists():
         shutil.copy(SHIPPED_FINDER, first)

@@ -9,6 +9,7 @@ unlabelled: 0.0       # the share of its worst mistakes that may be specimens wh
 obscured: 1.0         # times the usual share of samples that training cuts, covers or blurs
 
 steps: null           # of the verifier; by default, as many as a stage has
+round_steps: null     # for a long training: look for new mistakes after each round of this many
 batch: null           # its crops at each step; by default 3/8 of model.batch. The scanner sees a sixth
 scanner_effort: 1.0   # multiplies steps for the scanner. With init, 0 keeps the scanner as it is
 scanner_width: 32     # channels, a multiple of 8

@@ -13,7 +13,7 @@ import nforest
 from nforest.data.dataset import Dataset
 from nforest.data.synthetic import texture
 from nforest.runtime.frames import as_points
-from nforest.training.finder import mistakes, training
+from nforest.training.finder import mistakes
 from nforest.training.finder.labels import from_shapes
 
 ARROW = np.array([-1j, 0.6 - 0.1j, 0.22 - 0.1j, 0.22 + 1j, -0.22 + 1j, -0.22 - 0.1j, -0.6 - 0.1j])
@@ -121,15 +121,13 @@ def test_a_long_training_finds_new_mistakes_for_each_round(boxes, tmp_path, monk
         return pools[-1]
 
     real, pools = mistakes.collect, []
-    monkeypatch.setattr(training, "_ROUND", 3 * 12)
-    monkeypatch.setattr(mistakes, "_MOST_SCANS", 9)
     monkeypatch.setattr(mistakes, "collect", collect)
-    settings = "finder.steps=10", "finder.batch=12", "init=shipped", "finder.scanner_effort=0"
+    settings = "finder.steps=10", "finder.round_steps=3", "init=shipped", "finder.scanner_effort=0"
     trained = nforest.train(boxes, tmp_path, *ALONE, *settings)
     rounds = sorted(file.stem for file in (tmp_path / "checkpoints").glob("*.pt"))
     assert rounds == [f"finder-verifier{end}" for end in ("", "-hard", "-hard-2", "-hard-3")]
     assert len({pool.frames.centres.tobytes() for pool in pools}) == 4  # one is for validation
-    assert all(1 < len(set(pool.owners)) <= 9 for pool in pools[2:])
+    assert all(1 < len(set(pool.owners)) <= 12 for pool in pools[2:])
     scanners = (finder.frozen.scanner for finder in (trained, nforest.load_finder()))
     assert len({scanner.layers[0].weights.tobytes() for scanner in scanners}) == 1
 

@@ -185,6 +185,7 @@ class FinderSettings:
     unlabelled: float
     obscured: float
     steps: int | None
+    round_steps: int | None
     batch: int | None
     scanner_effort: float
     scanner_width: int
@@ -200,7 +201,7 @@ class FinderSettings:
         check(self, "finder.", roll=(0, 60), smallest=(1, 10**5), unlabelled=(0, 0.5))
         check(self, "finder.", steps=(1, 10**8), batch=(6, 4096), scanner_effort=(0, 100))
         check(self, "finder.", scanner_width=(8, 224), verifier_width=(8, 224), scans=(1, 100))
-        check(self, "finder.", learning_rate=(1e-9, 1), obscured=(0, 3))
+        check(self, "finder.", learning_rate=(1e-9, 1), obscured=(0, 3), round_steps=(2, 10**8))
 
 
 @dataclass

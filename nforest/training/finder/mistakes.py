@@ -14,7 +14,6 @@ from .photos import Photo, Photos
 
 _AT_RANDOM = 2  # frames in each scan of a photo, so that a faultless scanner still leaves some
 _PIXELS = 250 * 250  # about the most in one scan
-_MOST_SCANS = 20_000  # in all. They leave a few hundred thousand mistakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +27,21 @@ class Mistakes:
         return self.owners[rows], self.frames.take(rows)
 
 
-def collect(finder: Finder, photos: Photos, scans: int, random: np.random.Generator) -> Mistakes:
+def collect(
+    finder: Finder, photos: Photos, scans: int, most: int | None, random: np.random.Generator
+) -> Mistakes:
     """Scan each photo several times, at random scales, and in turn upright and turned.
 
-    Where there are too many photos for that, some are drawn by their areas.
+    Where that would be more than `most` scans in all, photos are drawn by their areas.
     """
     areas = np.array([photo.grey.size for photo in photos.photos])
-    firsts, counts = np.zeros(len(areas), int), np.full(len(areas), scans)
-    if counts.sum() > _MOST_SCANS:
-        counts = random.multinomial(_MOST_SCANS, areas / areas.sum())
-        firsts = counts.cumsum()
+    counts, begins_turned = np.full(len(areas), scans), np.zeros(len(areas), int)
+    if most and counts.sum() > most:
+        counts = random.multinomial(most, areas / areas.sum())
+        begins_turned = counts.cumsum() % 2  # or those that are scanned once would all be upright
     found = [
         Specimens.join([_scan(finder, photo, photos.size, first + n, random) for n in range(count)])
-        for photo, first, count in zip(photos.photos, firsts, counts, strict=True)
+        for photo, first, count in zip(photos.photos, begins_turned, counts, strict=True)
     ]
     if not any(map(len, found)):  # specimens fill their photos: take a speck of one's corner
         found[0] = Specimens(

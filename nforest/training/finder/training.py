@@ -27,7 +27,7 @@ from .mosaics import Mosaics
 from .photos import Photo, Photos
 
 _FIRST_ROUND = 0.25  # of the verifier's steps come before its mistakes are weighed
-_ROUND = 1_000_000  # crops, after which a long training looks for new mistakes
+_SCANS = 4  # the most for each step of a round. They leave about as many mistakes as it draws
 # Of SPAN, the least size that a scanner learns. A `smallest` from the labels has a margin already.
 _LEAST, _LEAST_IF_TOLD = 0.87, 0.7
 _BESIDE_MAPS = 900  # steps
@@ -91,20 +91,17 @@ class FinderTraining:
         return Photos(real.photos + drawn), Photos(validation)
 
     def run(self) -> FrozenFinder:
-        effort, rounds, progress = (
-            self.settings.scanner_effort,
-            self._rounds(),
-            self.trainer.log.progress,
-        )
-        done = max(2, round(self.steps * effort)) if effort else 0
+        effort, rounds = self.settings.scanner_effort, self._rounds()
+        scanning = max(2, round(self.steps * effort)) if effort else 0
+        progress = self.trainer.log.progress
         progress.close()
-        progress.begin(done + sum(one.steps for one in rounds), 0)
+        progress.begin(scanning + sum(one.steps for one in rounds), 0)
         torch.manual_seed(seed_from(*named_key(self.seed, "finder")))
         scanner = networks.scanner(self.settings.scanner_width)
         verifier = networks.verifier(self.settings.verifier_width)
         progress.announce("finder: scanner", 0)
-        frozen = self._unverified(self._fit_scanner(scanner, done), verifier)
-        progress.announce("finder: verifier", done)
+        frozen = self._unverified(self._fit_scanner(scanner, scanning), verifier)
+        progress.announce("finder: verifier", done := scanning)
         found, held = (self._mistakes(frozen, photos) for photos in (self.photos, self.validation))
         if self.initial:
             frozen = dataclasses.replace(frozen, verifier=self.initial.verifier)
@@ -124,13 +121,13 @@ class FinderTraining:
 
     def _rounds(self) -> list[_Round]:
         """The verifier's. Over those on its worst mistakes, the rate falls in steps."""
-        longest = _ROUND // self.batch
+        longest = self.settings.round_steps or self.steps + 2
         first = max(2, min(round(self.steps * _FIRST_ROUND), longest))
         rest = max(2, self.steps - first)
         count, rounds = math.ceil(rest / longest), [_Round("verifier", first, 0.6)]
-        for done in range(count):
-            name, steps = "verifier-hard" + f"-{done + 1}" * (done > 0), (rest + done) // count
-            rounds.append(_Round(name, steps, 0.5 * (1 - done / count), done + 1 == count))
+        for index in range(count):
+            name, steps = "verifier-hard" + f"-{index + 1}" * (index > 0), (rest + index) // count
+            rounds.append(_Round(name, steps, 0.5 * (1 - index / count), index + 1 == count))
         return rounds
 
     def _crops(self, photos: Photos, found: mistakes.Mistakes) -> Crops:
@@ -194,7 +191,8 @@ class FinderTraining:
         """Few photos are scanned more often, if there are steps enough to learn from that."""
         scans = int(np.clip(self.steps * self.batch / 50 / len(self.photos.photos), 1, 12))
         scans = self.settings.scans or scans
-        return mistakes.collect(finder_for(frozen), photos, scans, self._random(purpose))
+        most = self.settings.round_steps and _SCANS * self.settings.round_steps
+        return mistakes.collect(finder_for(frozen), photos, scans, most, self._random(purpose))
 
 
 def calibrated(frozen: FrozenFinder, validation: Photos, shrunk: float) -> FrozenFinder:

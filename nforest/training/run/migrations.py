@@ -42,7 +42,8 @@ def upgraded(record: dict[str, Any], folder: Path) -> dict[str, Any]:
         if saved.get("data.mirror") == "auto":
             saved["data.mirror"] = "scheme"  # which is all that auto then meant
     if record["format"] < 3:
-        record["details"], saved["finder.obscured"] = None, 1.0
+        record["details"] = None
+        saved |= {"finder.obscured": 1.0, "finder.round_steps": None}
         for stage in saved.get("model.stages", []):
             stage |= {"anchors": None, "sparsity": None, "tree_share": 1.0} | stage
         saved |= {key: "face68" for key in ("init", "model.teacher") if saved.get(key) == "shipped"}
