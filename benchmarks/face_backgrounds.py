@@ -25,8 +25,6 @@ _LARGEST = 4_000_000  # pixels of a drawing
 def clip_art(folder):
     """Each drawing as grey and alpha."""
     files = sorted(f for part in FOLDERS.split() for f in Path(folder, part).rglob("*.png"))
-    if not files:
-        raise SystemExit(f"{folder} holds no Open Clip Art: install Debian's openclipart-png")
     Image.MAX_IMAGE_PIXELS = None  # the large ones are only measured
     for file in files:
         with Image.open(file) as drawing:

@@ -17,6 +17,7 @@ import nforest
 from nforest.runtime.pixels import grey_bytes
 
 PLACES = (np.arange(SIDE) + 1j * np.arange(SIDE)[:, None]).astype(np.complex64)
+IN_PROFILE = 0.75  # most faces whose mesh has less confidence are
 WORN = {"glasses": 0.1, "sunglasses": 0.07, "mask": 0.33, "hat": 0.12, "hand": 0.05}  # shares
 # The share of those that get a hardship too. With more, many faces could not be told from none.
 ALSO_HARD = {"glasses": 1, "sunglasses": 0.5, "mask": 0.3, "hat": 0.6, "hand": 0.2}
@@ -122,18 +123,23 @@ def with_face(source, other, backgrounds, random):
     return cut(grey, labels, source, random) if hardship == "edge" else (grey, labels)
 
 
-def bystanders(photo, labels, random, copies=4):
-    """Crops round a photo's other faces, which are the only ones that are really hard."""
-    if not (rows := [row for row in range(1, len(labels)) if not labels[row]["iscrowd"]]):
-        return
-    grey = grey_bytes(nforest.read_image(photo["file_name"]))
-    for row in rows * copies:
-        x, y, width, height = labels[row]["bbox"]
-        reach = height * random.uniform(1.1, 1.6, 4) * (-1, -1, 1, 1)
-        edges = np.tile((x + width / 2, y + height / 2), 2) + reach
-        left, top, right, bottom = edges.clip(0, len(grey)).astype(int).tolist()
-        own = [label | {"iscrowd": int(label is not labels[row])} for label in labels]
-        yield grey[top:bottom, left:right], [moved(one, -complex(left, top)) for one in own]
+def crop(grey, labels, row, random):
+    """Round one of a photo's faces. The others count neither way."""
+    x, y, width, height = labels[row]["bbox"]
+    reach = height * random.uniform(1.1, 1.6, 4) * (-1, -1, 1, 1)
+    edges = np.tile((x + width / 2, y + height / 2), 2) + reach
+    left, top, right, bottom = edges.clip(0, len(grey)).astype(int).tolist()
+    own = [label | {"iscrowd": int(label is not labels[row])} for label in labels]
+    return grey[top:bottom, left:right], [moved(label, -complex(left, top)) for label in own]
+
+
+def scarce(photo, labels, person, random):
+    """Copies of the faces that are hard as they are: full profiles, and bystanders."""
+    if person.confidence < IN_PROFILE and not labels[0]["iscrowd"]:
+        yield from (crop(person.grey, person.labels, 0, random) for _ in range(20))
+    if rows := [row for row in range(1, len(labels)) if not labels[row]["iscrowd"]]:
+        grey = grey_bytes(nforest.read_image(photo["file_name"]))
+        yield from (crop(grey, labels, row, random) for row in 4 * rows)
 
 
 def drawn(people, drawings, faces, empty, random):
@@ -154,8 +160,8 @@ def write(labels_file, art_folder, finder, output, faces, empty):
     drawings, random, annotations = list(clip_art(art_folder)), np.random.default_rng(1), []
     images, labelled, people = map(list, zip(*sources(coco, finder), strict=True))
     folder.mkdir(exist_ok=True)
-    real = zip(images, labelled, strict=True)
-    crops = [crop for photo, labels in real for crop in bystanders(photo, labels, random)]
+    real = zip(images, labelled, people, strict=True)
+    crops = [copy for each in real for copy in scarce(*each, random)]
     for grey, labels in itertools.chain(crops, drawn(people, drawings, faces, empty, random)):
         path, quality = str(folder / f"{len(images)}.jpg"), int(random.integers(70, 96))
         cv2.imwrite(path, np.uint8(grey.clip(0, 255)), [cv2.IMWRITE_JPEG_QUALITY, quality])

@@ -22,6 +22,7 @@ class Source(NamedTuple):
     points: np.ndarray  # its mesh, complex
     depth: np.ndarray
     score: float  # that a finder gave it
+    confidence: float  # of the mesh, which is low in full profile
 
     @property
     def centre(self):
@@ -79,7 +80,8 @@ def sources(coco, finder):
         cv2.fillConvexPoly(matte, cv2.convexHull(np.int32(mesh.points[0] / 2)), (255,))
         small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
         halved = [moved(label, -0.25 - 0.25j, 0.5) for label in labels]
-        yield photo, labels, Source(small, matte, halved, points, mesh.depth[0] / 2, score)
+        depth, confidence = mesh.depth[0] / 2, mesh.confidence[0]
+        yield photo, labels, Source(small, matte, halved, points, depth, score, confidence)
 
 
 def turned(source, yaw, pitch):
@@ -90,8 +92,11 @@ def turned(source, yaw, pitch):
     layers, x = _swung(layers, pivot.real, yaw), x * np.cos(yaw) - depth * np.sin(yaw)
     layers = _swung(layers.swapaxes(0, 1), pivot.imag, pitch).swapaxes(0, 1)
     points = pivot + x + 1j * (y * np.cos(pitch) - depth * np.sin(pitch))
-    low, high = (complex(end(points.real), end(points.imag)) for end in (np.min, np.max))
-    box = [low.real, low.imag, (high - low).real, (high - low).imag]
+    roll = np.exp(1j * np.radians(source.labels[0]["roll"]))
+    upright = points / roll
+    low, high = (complex(end(upright.real), end(upright.imag)) for end in (np.min, np.max))
+    corner = (low + high) / 2 * roll - (high - low) / 2
+    box = [corner.real, corner.imag, (high - low).real, (high - low).imag]
     grey, matte = (np.ascontiguousarray(layers[..., n], np.uint8) for n in range(2))
     labels = [source.labels[0] | {"bbox": box}, *source.labels[1:]]
     return source._replace(grey=grey, matte=matte, labels=labels, points=points)
