@@ -38,7 +38,7 @@ RUNS = {  # each gives the network of its name
     "finder.obscured=0.5",
 }
 # Chosen on the tuning photos of FDDB and of masks: FairFace's own backgrounds are too plain.
-CHOSEN = {"evidence": Evidence(0.35, 1.0, 0.31, -1.1), "propose_above": -1.1}
+CHOSEN = {"evidence": Evidence(0.4, 1.0, 0.2, -1.5), "propose_above": -1.7}
 
 
 def main(mediapipe, clip_art, folder, *settings):
