@@ -78,7 +78,8 @@ class Model:
             rotated: Look at every angle, and not only within 45 degrees of upright. It takes four
                 times as long. A model whose labels face every way always does.
             part: `(i, n)` does only the i-th of n shares of the search, counting from 0. Together
-                they cover it, and a specimen may show in more than one.
+                they cover it, and a specimen may show in more than one. A piece of a specimen may
+                show too, with a low score, where a whole search would drop it for the specimen.
             known: Specimens to pass over: an earlier result, or its (N, L, 2) points.
 
         Raises:

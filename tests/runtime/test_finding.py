@@ -89,11 +89,19 @@ def test_arguments_choose_among_several(shipped, crowd):
     assert distance(shipped.find(image, known=shapes[[0, 2]]).points, shapes[1:2]) < 3
 
 
+def test_a_face_that_only_a_turned_scan_finds_needs_more_evidence(model, face):
+    """The portrait's cap badge, on its side, would otherwise pass for a face."""
+    upright, turned = (model.finder.find(each, rotated=True) for each in (face, face[::-1, ::-1]))
+    assert upright.logits[0] - turned.logits[0] == pytest.approx(np.log(3), abs=0.3)
+    assert len(model.find(face, rotated=True)) == 1
+
+
 def test_the_parts_of_a_search_find_everything(shipped, crowd):
     image, shapes = crowd
     known = np.empty((0, 68, 2))
     for part in range(12):
-        known = np.concatenate([known, shipped.find(image, part=(part, 12), known=known).points])
+        found = shipped.find(image, part=(part, 12), known=known, min_score=0.9)
+        known = np.concatenate([known, found.points])
     assert distance(known[np.argsort(known[:, 0, 0])], shapes) < 3
 
 

@@ -9,6 +9,7 @@ static const double FARTHEST_MOVE = 1.2; /* in each of a network's outputs */
 
 static const double MIN_SCORE = 0.5;
 static const double SECOND_CHANCE = 1.5; /* in logits: a first look this far under gets a second */
+static const double TURNED_AWAY = 1.0986122886681098; /* log 3, for the three turned scans */
 static const double SLACK = 0.8;       /* a specimen this share of `smallest` wide is still given */
 static const double ALWAYS_FOUND = 68; /* the width that a search goes down to in any photo */
 
@@ -134,7 +135,9 @@ static int verify(const Finder *finder, const Pixels *image, Levels levels, cons
     double logit = prior + finder->verifier_weight * ((double)first[THERE] + second[THERE]) / 2;
     *one = specimen_at(corrected(frame, second), exp(clipped(second[ASPECT], 4)), logit);
     if (turns_of(finder, search) > 1) one->merit -= log1p(exp(-clipped(second[UPRIGHT], 500)));
-    return logit >= search->bar && sides_of(one).x >= SLACK * search->smallest;
+    if (search->rotated && !finder->any_heading && one->frame.axis.x < fabs(one->frame.axis.y))
+        one->logit -= TURNED_AWAY;
+    return one->logit >= search->bar && sides_of(one).x >= SLACK * search->smallest;
 }
 
 /* Verify the peaks among the proposals. Should the likely ones fill their list, the worst go. */

@@ -1,5 +1,6 @@
 """A loaded finder: scan a photo, verify what is proposed, and keep each specimen once."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from .tiles import Tile, plan
 MIN_SCORE = 0.5
 SECOND_CHANCE = 1.5  # in logits: a first look this far under the bar still gets a second
 SLACK = 0.8  # a specimen this share of `smallest` wide is still given, as widths are estimates
+TURNED_AWAY = math.log(3)  # in logits: three turned scans give three times the false specimens
 FARTHEST = 1.2  # that a network may move a frame, in each of its outputs
 _WHOLE, _REAL = (int, np.integer), (int, float, np.integer, np.floating)
 MIRRORED = np.array([1, -1, 1, 1, -1, 1, 1], np.float32)  # what mirroring does to the outputs
@@ -120,8 +122,12 @@ class Finder:
             proposed = Specimens.join([self._scan(pixels, run, turns, levels) for run in runs])
             proposed = proposed.take(~known.hold(proposed.centres).any(0))
             found, upright = self._verify(pixels, proposed, bar, levels)
-            wide = found.sides.real >= SLACK * (smallest or 0)
-            return found.take(wide), (found.logits + upright * (len(turns) > 1))[wide]
+            merit = found.logits + upright * (len(turns) > 1)
+            if rotated and not frozen.any_heading:
+                away = found.axes.real < abs(found.axes.imag)
+                found = dataclasses.replace(found, logits=found.logits - TURNED_AWAY * away)
+            kept = (found.logits >= bar) & (found.sides.real >= SLACK * (smallest or 0))
+            return found.take(kept), merit[kept]
 
         found, merit = search_at(Levels())
         levels = _dim_levels(pixels, step, not len(known) and (found.logits < 0).all())
