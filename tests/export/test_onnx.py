@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from drivers import graph_of, opened
@@ -117,6 +118,15 @@ def test_finding(options, count, whole_photo, shipped, crowd):
         row = np.argmin([distance(points, other) for other in theirs.points])
         assert distance(points, theirs.points[row]) < 0.004 * np.ptp(points[:, 0])
         assert score == pytest.approx(theirs.score[row], abs=0.02)
+
+
+def test_a_turned_face_needs_as_much_evidence_as_in_python(whole_photo, shipped, face):
+    """Its score is too near 1 to show that, so the bar is put just above and below it."""
+    image = cv2.GaussianBlur(face, (0, 0), 7)[::-2, ::-2].copy()
+    score = float(shipped.find(image, rotated=True).score[0])
+    for odds, count in (0.6, 1), (1.7, 0):
+        bar = odds * score / (odds * score + 1 - score)
+        assert len(whole_photo(image, rotated=True, min_score=bar)["score"]) == count
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (120, 90, 3), (3, 900, 4)])

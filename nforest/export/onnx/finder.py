@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.convnet import BRIGHTEST, MID_GREY, ConvNet, Convolution
-from ...runtime.finder.finder import MIRRORED, SECOND_CHANCE, SLACK
+from ...runtime.finder.finder import MIRRORED, SECOND_CHANCE, SLACK, TURNED_AWAY
 from ...runtime.finder.frozen import (
     ALWAYS_FOUND,
     ASPECT,
@@ -42,9 +42,12 @@ class Finder:
 
         def verified() -> Value:
             found, upright = self._second_look(likely)
+            merit = found.logits + self.graph.Where(turned, upright, 0)
+            if not self.frozen.any_heading:
+                away = rotated & (found.axes.part(0, 1, 1) < abs(found.axes.part(1, 2, 1)))
+                found = found._replace(logits=found.logits - self.graph.floats(away) * TURNED_AWAY)
             wide = found.sides().part(0, 1, 1) >= smallest * SLACK
             wanted = ((found.logits >= bar) & wide).reshape(-1)
-            merit = found.logits + self.graph.Where(turned, upright, 0)
             table = found.table().where(wanted)
             return if_any(table, lambda: table.take(distinct(table, merit.where(wanted), INSIDE)))
 
