@@ -12,6 +12,7 @@ import numpy as np
 from face_sources import SIDE
 from PIL import Image
 
+from nforest.tracking.tracks import around
 from nforest.training.augment.coverings import cover
 
 WIDE = 2 * SIDE
@@ -42,10 +43,7 @@ def noise(random, cells, side):
 def paste(grey, layers, source, target, factor):
     """Show `source` of a grey and alpha picture at `target`, turned and scaled by `factor`."""
     reach = 0.75 * abs(factor) * max(layers.shape) + abs(factor * (source - _middle(layers)))
-    (left, right), (top, bottom) = (
-        np.clip([middle - reach, middle + reach], 0, len(grey)).astype(int)
-        for middle in (target.real, target.imag)
-    )
+    left, top, right, bottom = _edges(target, reach, grey)
     if left == right or top == bottom:
         return
     if abs(factor) < 0.7:
@@ -55,6 +53,11 @@ def paste(grey, layers, source, target, factor):
     shown = cv2.warpAffine(layers, np.array(matrix), (right - left, bottom - top))
     window = grey[top:bottom, left:right]
     window += shown[..., 1] * np.float32(1 / 255) * (shown[..., 0] - window)
+
+
+def _edges(centre, reach, grey):
+    """Left, top, right and bottom of a window round `centre`, inside a square photo."""
+    return np.clip(around(centre, reach), 0, len(grey)).astype(int)
 
 
 def _middle(layers):
@@ -75,11 +78,7 @@ def scrap(source, random):
 
 def dressed(grey, points, kinds, random):
     """Only a window round the points is drawn on, which is quicker."""
-    reach = 1.1 * np.ptp(points.imag)
-    (left, right), (top, bottom) = (
-        np.clip([middle - reach, middle + reach], 0, len(grey)).astype(int)
-        for middle in (points.real.mean(), points.imag.mean())
-    )
+    left, top, right, bottom = _edges(points.mean(), 1.1 * np.ptp(points.imag), grey)
     window, grey = (slice(top, bottom), slice(left, right)), grey.clip(0, 255)
     grey[window] = cover(np.uint8(grey[window]), points - complex(left, top), kinds, random)[0]
     return grey

@@ -90,13 +90,18 @@ def badly_lit(grey, source, random):
     return window + where * (dark - window)
 
 
+def within(edges, grey, labels):
+    """The part of a square photo between a left, top, right and bottom, with its labels."""
+    left, top, right, bottom = np.clip(edges, 0, len(grey)).astype(int).tolist()
+    return grey[top:bottom, left:right], [moved(label, -complex(left, top)) for label in labels]
+
+
 def cut(grey, labels, source, random):
     """The frame's edge passes through the face."""
     side, reach = random.integers(4), source.size * random.uniform(0.02, 0.3)
     middle, edges = (source.centre.real, source.centre.imag)[side % 2], [0, 0, SIDE, SIDE]
     edges[side] = round(middle - reach if side < 2 else middle + reach)
-    left, top, right, bottom = np.clip(edges, 0, SIDE).tolist()
-    return grey[top:bottom, left:right], [moved(label, -complex(left, top)) for label in labels]
+    return within(edges, grey, labels)
 
 
 def with_face(source, other, backgrounds, random):
@@ -128,9 +133,8 @@ def crop(grey, labels, row, random):
     x, y, width, height = labels[row]["bbox"]
     reach = height * random.uniform(1.1, 1.6, 4) * (-1, -1, 1, 1)
     edges = np.tile((x + width / 2, y + height / 2), 2) + reach
-    left, top, right, bottom = edges.clip(0, len(grey)).astype(int).tolist()
     own = [label | {"iscrowd": int(label is not labels[row])} for label in labels]
-    return grey[top:bottom, left:right], [moved(label, -complex(left, top)) for label in own]
+    return within(edges, grey, own)
 
 
 def scarce(photo, labels, person, random):

@@ -27,7 +27,7 @@ class Crops:
     photos: Photos
     mistakes: Mistakes
     symmetric: bool
-    obscured: float = 1.0  # times the usual shares that are cut, covered or blurred
+    obscured: float  # times the usual shares that are cut, covered or blurred
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """`greys`, and for each whether a specimen is `there` and `upright`, and its `moves`."""

@@ -58,7 +58,7 @@ class Mosaics:
     roll: float  # radians to each side of upright
     symmetric: bool
     least: float  # the smallest size to find, in the scanner's pixels
-    obscured: float = 1.0  # times the usual shares that are cut, covered or blurred
+    obscured: float  # times the usual shares that are cut, covered or blurred
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """`greys`, and for each cell `there`, whether that is `known`, and the frame's `moves`."""
